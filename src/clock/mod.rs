@@ -1,0 +1,73 @@
+//! The one clock: the system's boot time, read through the CPU's counter where that is safe.
+//!
+//! All threads turn ticks into time with the same [`Segment`], so they are in step. Each keeps a
+//! copy, and the first to run past its end measures the next. There is no background thread.
+
+mod calibration;
+mod counter;
+pub mod offsets;
+
+use crate::os::{self, PerProcess};
+use calibration::{Anchor, Calibration, Segment};
+use std::cell::Cell;
+
+struct ThreadClock {
+    segment: Cell<Segment>,
+    last: Cell<u64>,
+}
+
+thread_local! {
+    static CLOCK: ThreadClock =
+        const { ThreadClock { segment: Cell::new(Segment::EMPTY), last: Cell::new(0) } };
+}
+
+/// The time on the trace's clock, in nanoseconds.
+///
+/// On Linux that is `CLOCK_BOOTTIME`, which all processes share. Each reading on a thread is later
+/// than the one before. Save one to give an event its time afterwards.
+///
+/// ```
+/// let started = trackevent::now();
+/// assert!(trackevent::now() > started);
+/// ```
+#[inline]
+pub fn now() -> u64 {
+    counter::wait_for_earlier_loads();
+    now_unordered()
+}
+
+/// As [`now`], but the CPU may take the reading a little early: before it has seen another
+/// thread's message, for instance.
+#[inline]
+pub fn now_unordered() -> u64 {
+    CLOCK.with(|clock| {
+        let time = match clock.segment.get().time_at(counter::read()) {
+            Some(time) => time,
+            None => outside_segment(clock),
+        };
+        let time = time.max(clock.last.get() + 1);
+        clock.last.set(time);
+        time
+    })
+}
+
+#[cold]
+#[inline(never)]
+fn outside_segment(clock: &ThreadClock) -> u64 {
+    static CALIBRATION: PerProcess<Calibration> = PerProcess::new();
+    if !counter::is_trusted() {
+        return os::boot_time();
+    }
+    let time = CALIBRATION.try_with(|calibration| {
+        let time = calibration.time_at(counter::read(), anchor);
+        clock.segment.set(calibration.segment());
+        time
+    });
+    time.unwrap_or_else(os::boot_time)
+}
+
+/// Reads both clocks at as nearly one moment as a few tries allow.
+fn anchor() -> Anchor {
+    let (ticks, nanos, _) = offsets::tightest(counter::read_ordered, os::boot_time);
+    Anchor { ticks, nanos }
+}

@@ -1,0 +1,76 @@
+//! How far the system's other clocks are from ours.
+//!
+//! An offset stays fixed until its clock really jumps, so that one saved time always converts to
+//! one value, and a range keeps its exact length.
+
+use crate::os;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+const CHECK_EVERY_NANOS: u64 = 10_000_000;
+const JUMP_NANOS: u64 = 100_000;
+
+pub fn from_instant(instant: Instant) -> i128 {
+    static OFFSET: Offset = Offset::new();
+    static ZERO: LazyLock<Instant> = LazyLock::new(Instant::now);
+    let nanos = |instant: Instant| match instant.checked_duration_since(*ZERO) {
+        Some(after) => signed(after),
+        None => -signed(*ZERO - instant),
+    };
+    nanos(instant) + OFFSET.get(|| nanos(Instant::now()))
+}
+
+pub fn from_system_time(time: SystemTime) -> i128 {
+    static OFFSET: Offset = Offset::new();
+    let nanos = |time: SystemTime| match time.duration_since(UNIX_EPOCH) {
+        Ok(after) => signed(after),
+        Err(before) => -signed(before.duration()),
+    };
+    nanos(time) + OFFSET.get(|| nanos(SystemTime::now()))
+}
+
+pub fn from_monotonic(nanos: u64) -> i128 {
+    static OFFSET: Offset = Offset::new();
+    i128::from(nanos) + OFFSET.get(|| os::monotonic_time().into())
+}
+
+fn signed(duration: Duration) -> i128 {
+    duration.as_nanos() as i128
+}
+
+struct Offset {
+    nanos: AtomicI64,
+    next_check: AtomicU64,
+}
+
+impl Offset {
+    const UNKNOWN: i64 = i64::MIN;
+
+    const fn new() -> Self {
+        Self { nanos: AtomicI64::new(Self::UNKNOWN), next_check: AtomicU64::new(0) }
+    }
+
+    fn get(&self, read_other: impl Fn() -> i128) -> i128 {
+        let now = super::now_unordered();
+        if now >= self.next_check.load(Ordering::Acquire) {
+            let (ours, other, uncertainty) = tightest(os::boot_time, read_other);
+            let measured = (i128::from(ours) - other) as i64;
+            let _ = self.nanos.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |known| {
+                (known.abs_diff(measured) > JUMP_NANOS + uncertainty).then_some(measured)
+            });
+            self.next_check.store(now + CHECK_EVERY_NANOS, Ordering::Release);
+        }
+        self.nanos.load(Ordering::Relaxed).into()
+    }
+}
+
+/// Reads `inner` between two readings of `outer`, a few times over, since any try may be
+/// interrupted. Of the shortest, returns the middle of `outer`, `inner`, and the width.
+pub fn tightest<T>(outer: impl Fn() -> u64, inner: impl Fn() -> T) -> (u64, T, u64) {
+    let attempt = || {
+        let (before, value, after) = (outer(), inner(), outer());
+        (before.midpoint(after), value, after.abs_diff(before))
+    };
+    (0..2).fold(attempt(), |best, _| std::cmp::min_by_key(best, attempt(), |read| read.2))
+}

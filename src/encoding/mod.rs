@@ -1,0 +1,18 @@
+//! Events to bytes. No I/O, threads or globals: both the writer and the recorder build on this.
+
+pub mod arg_list;
+#[cfg(feature = "compress")]
+pub mod compress;
+mod declarations;
+pub mod event;
+pub mod header;
+mod intern;
+pub mod intervals;
+pub mod schema;
+pub mod sequence;
+#[cfg(test)]
+mod tests;
+mod tracks;
+pub mod wire;
+
+pub use tracks::{Process, TraceIds};

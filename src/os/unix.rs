@@ -1,0 +1,70 @@
+//! The system calls of Linux, macOS and their relatives.
+
+use std::ffi::CStr;
+
+/// Nanoseconds on a clock that all processes share, and that counts through a suspend.
+#[inline]
+pub fn boot_time() -> u64 {
+    #[cfg(any(target_os = "linux", target_os = "android"))]
+    const CLOCK: libc::clockid_t = libc::CLOCK_BOOTTIME;
+    #[cfg(target_vendor = "apple")]
+    const CLOCK: libc::clockid_t = libc::CLOCK_MONOTONIC_RAW;
+    #[cfg(not(any(target_os = "linux", target_os = "android", target_vendor = "apple")))]
+    const CLOCK: libc::clockid_t = libc::CLOCK_MONOTONIC;
+    read(CLOCK)
+}
+
+pub fn monotonic_time() -> u64 {
+    read(libc::CLOCK_MONOTONIC)
+}
+
+#[inline]
+fn read(clock: libc::clockid_t) -> u64 {
+    let mut time = libc::timespec::default();
+    // SAFETY: `time` is valid for the write.
+    unsafe { libc::clock_gettime(clock, &mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+#[cfg(any(target_os = "linux", target_os = "android"))]
+pub fn thread_id() -> u32 {
+    // SAFETY: the call takes no arguments and cannot fail.
+    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
+}
+
+#[cfg(target_vendor = "apple")]
+pub fn thread_id() -> u32 {
+    let mut id = 0;
+    // SAFETY: thread 0 is the calling thread, and `id` is valid for the write.
+    unsafe { libc::pthread_threadid_np(0, &mut id) };
+    id as u32
+}
+
+#[cfg(not(any(target_os = "linux", target_os = "android", target_vendor = "apple")))]
+pub fn thread_id() -> u32 {
+    use std::sync::atomic::{AtomicU32, Ordering};
+    static NEXT: AtomicU32 = AtomicU32::new(1);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
+pub fn thread_name() -> String {
+    let mut name = [0_u8; 64];
+    #[cfg(any(target_os = "linux", target_os = "android"))]
+    // SAFETY: the call writes at most 16 bytes.
+    unsafe {
+        libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr())
+    };
+    #[cfg(target_vendor = "apple")]
+    // SAFETY: the call writes at most the length that it is given.
+    unsafe {
+        libc::pthread_getname_np(libc::pthread_self(), name.as_mut_ptr().cast(), name.len())
+    };
+    let name = CStr::from_bytes_until_nul(&name).unwrap_or_default();
+    name.to_string_lossy().into_owned()
+}
+
+/// Has `handler` run in the child of every later `fork`.
+pub fn in_forked_child(handler: extern "C" fn()) {
+    // SAFETY: `handler` is a safe function that lives as long as this code.
+    unsafe { libc::pthread_atfork(None, None, Some(handler)) };
+}

@@ -1,0 +1,103 @@
+//! The one error type.
+
+use super::limits::{MAX_ANNOTATION_DEPTH, MAX_EVENT_BYTES, MAX_OPEN_SLICES};
+use super::track::Track;
+use std::io;
+use std::path::PathBuf;
+
+/// A result with this crate's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// An event was refused. Nothing was written, and the writer is still usable.
+    #[error("{cause}, on {track:?}")]
+    #[non_exhaustive]
+    BadEvent {
+        /// What was wrong with it.
+        cause: BadEvent,
+        /// Where it was meant to go.
+        track: Track,
+    },
+    /// A trace file could not be created.
+    #[error("cannot create {}: {cause}", path.display())]
+    #[non_exhaustive]
+    Create {
+        /// The file.
+        path: PathBuf,
+        /// The system's reason.
+        cause: io::Error,
+    },
+    /// The output failed. What it had taken still opens, and all later calls fail the same way.
+    #[error("cannot write the trace: {0}")]
+    Io(io::Error),
+}
+
+/// Why an event was refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum BadEvent {
+    /// An end came when no slice was open.
+    #[error("an end with no open slice")]
+    NothingOpen,
+    /// A begin or end was earlier than the one before it on its track.
+    #[error("time goes backwards, from {previous} ns to {time} ns")]
+    #[non_exhaustive]
+    TimeGoesBackwards {
+        /// The event's time.
+        time: u64,
+        /// The time of the track's last begin or end.
+        previous: u64,
+    },
+    /// An interval ended before it started.
+    #[error("an interval ends at {end} ns, before it starts at {start} ns")]
+    #[non_exhaustive]
+    EndsBeforeStart {
+        /// The interval's start.
+        start: u64,
+        /// The interval's end.
+        end: u64,
+    },
+    /// A time was above `i64::MAX`, or before the clock's zero.
+    #[error("the time {time} ns is out of range (0 to i64::MAX)")]
+    #[non_exhaustive]
+    TimeOutOfRange {
+        /// The time, on the trace's clock.
+        time: i128,
+    },
+    /// A track had 512 open slices already.
+    #[error("more than {MAX_OPEN_SLICES} open slices")]
+    TooManyOpenSlices,
+    /// An event was larger than 16 MiB.
+    #[error("an event is larger than {} MiB", MAX_EVENT_BYTES >> 20)]
+    TooLarge,
+    /// Arrays and dictionaries were nested more than 64 deep.
+    #[error("annotations are nested deeper than {MAX_ANNOTATION_DEPTH}")]
+    NestedTooDeep,
+}
+
+impl Error {
+    /// An output's failure is reported many times, and `io::Error` is not `Clone`.
+    pub(crate) fn io_copy(error: &io::Error) -> Self {
+        Self::Io(match error.raw_os_error() {
+            Some(code) => io::Error::from_raw_os_error(code),
+            None => io::Error::new(error.kind(), error.to_string()),
+        })
+    }
+
+    pub(crate) fn creating(path: &std::path::Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::Create { path: path.to_owned(), cause }
+    }
+}
+
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        let kind = match &error {
+            Error::Io(cause) | Error::Create { cause, .. } => cause.kind(),
+            _ => io::ErrorKind::InvalidInput,
+        };
+        Self::new(kind, error)
+    }
+}

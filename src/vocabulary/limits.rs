@@ -1,0 +1,7 @@
+//! What one track or event may hold.
+
+/// Perfetto's importer drops slices that are deeper.
+pub const MAX_OPEN_SLICES: usize = 512;
+pub const MAX_EVENT_BYTES: usize = 16 << 20;
+/// Keeps a packet within the recursion limit of common protobuf decoders.
+pub const MAX_ANNOTATION_DEPTH: u32 = 64;

@@ -1,0 +1,11 @@
+//! The plain values that both the writer and the macros speak in. No I/O.
+
+pub mod annotation;
+mod annotation_impls;
+pub mod counter;
+pub mod error;
+pub mod flow;
+pub mod hash;
+pub mod limits;
+pub mod time;
+pub mod track;

@@ -1,0 +1,174 @@
+//! The builders that `TraceWriter`'s calls return.
+
+use super::TraceWriter;
+use super::state::{self, Draft};
+use crate::encoding::event::{Event, Kind, Place};
+use crate::vocabulary::annotation::Annotate;
+use crate::vocabulary::counter::Counter;
+use crate::vocabulary::error::Result;
+use crate::vocabulary::flow::{Flow, FlowStep};
+use crate::vocabulary::time::{Time, Timestamp};
+use crate::vocabulary::track::Track;
+use std::io::Write;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Shape {
+    Begin,
+    End,
+    Instant,
+    Interval { start: Timestamp, end: Timestamp },
+}
+
+#[derive(Debug)]
+pub struct Request<'a> {
+    pub shape: Shape,
+    pub category: &'a str,
+    pub name: &'a str,
+    pub track: Option<&'a Track>,
+    pub time: Option<Timestamp>,
+    /// Whether the writer's draft belongs to this event.
+    pub has_details: bool,
+}
+
+/// A begin, end, instant or interval that [`emit`](Self::emit) will write.
+///
+/// ```
+/// use trackevent::{TraceWriter, Track};
+///
+/// let mut trace = TraceWriter::new(Vec::new());
+/// let disk = Track::new("disk");
+/// trace.instant("io", "retry").on(&disk).at(1_000).arg("attempt", 2).here().emit()?;
+/// # Ok::<(), trackevent::Error>(())
+/// ```
+#[must_use = "the event is not written until you call `.emit()`"]
+#[derive(Debug)]
+pub struct EventBuilder<'a, W: Write> {
+    writer: &'a mut TraceWriter<W>,
+    request: Request<'a>,
+}
+
+impl<'a, W: Write> EventBuilder<'a, W> {
+    #[inline]
+    pub(super) fn new(
+        writer: &'a mut TraceWriter<W>,
+        shape: Shape,
+        category: &'a str,
+        name: &'a str,
+    ) -> Self {
+        let request =
+            Request { shape, category, name, track: None, time: None, has_details: false };
+        Self { writer, request }
+    }
+
+    /// Puts the event on `track`, not on the calling thread's.
+    #[inline]
+    pub fn on(mut self, track: &'a Track) -> Self {
+        self.request.track = Some(track);
+        self
+    }
+
+    /// Gives the event a time other than now. An interval moves to start there.
+    #[inline]
+    pub fn at(mut self, time: impl Time) -> Self {
+        self.request.time = Some(time.timestamp());
+        self
+    }
+
+    /// Adds an annotation. Perfetto lists it under `debug`, with `_` for any `.`, `[` or `]` in `key`.
+    #[inline]
+    pub fn arg(mut self, key: &str, value: impl Annotate) -> Self {
+        self.draft().args.push(key, &value);
+        self
+    }
+
+    /// Starts or continues a flow here. An event may carry several.
+    #[inline]
+    pub fn flow(mut self, flow: impl Into<Option<Flow>>) -> Self {
+        self.draft().flows.push(FlowStep::new(flow, false));
+        self
+    }
+
+    /// Ends a flow here, which frees its id for another.
+    #[inline]
+    pub fn flow_end(mut self, flow: impl Into<Option<Flow>>) -> Self {
+        self.draft().flows.push(FlowStep::new(flow, true));
+        self
+    }
+
+    /// Says where in a source file the event comes from.
+    pub fn location(mut self, file: &str, line: u32) -> Self {
+        let draft = self.draft();
+        file.clone_into(&mut draft.file);
+        draft.line = Some(line);
+        self
+    }
+
+    /// Gives the event the [`location`](Self::location) of this call.
+    #[track_caller]
+    pub fn here(self) -> Self {
+        let caller = std::panic::Location::caller();
+        self.location(caller.file(), caller.line())
+    }
+
+    /// Marks the event as part of one operation. The UI highlights all that share an id.
+    pub fn correlation(mut self, id: u64) -> Self {
+        self.draft().correlation = Some(id);
+        self
+    }
+
+    /// Writes the event. After a [`BadEvent`](crate::BadEvent), nothing was written and the writer
+    /// is still usable.
+    #[inline]
+    pub fn emit(self) -> Result<()> {
+        self.writer.state.emit(&self.request, &mut self.writer.sink)
+    }
+
+    #[inline]
+    fn draft(&mut self) -> &mut Draft {
+        let draft = &mut self.writer.state.draft;
+        if !std::mem::replace(&mut self.request.has_details, true) {
+            draft.clear();
+        }
+        draft
+    }
+}
+
+/// A counter's sample that [`emit`](Self::emit) will write.
+///
+/// ```
+/// use trackevent::{Counter, TraceWriter};
+///
+/// let mut trace = TraceWriter::new(Vec::new());
+/// trace.counter(&Counter::new("loss"), 0.25).at(1_000).emit()?;
+/// # Ok::<(), trackevent::Error>(())
+/// ```
+#[must_use = "the sample is not written until you call `.emit()`"]
+#[derive(Debug)]
+pub struct SampleBuilder<'a, W: Write> {
+    writer: &'a mut TraceWriter<W>,
+    counter: &'a Counter,
+    sample: Kind,
+    time: Option<Timestamp>,
+}
+
+impl<'a, W: Write> SampleBuilder<'a, W> {
+    #[inline]
+    pub(super) fn new(writer: &'a mut TraceWriter<W>, counter: &'a Counter, sample: Kind) -> Self {
+        Self { writer, counter, sample, time: None }
+    }
+
+    /// Gives the sample a time other than now.
+    #[inline]
+    pub fn at(mut self, time: impl Time) -> Self {
+        self.time = Some(time.timestamp());
+        self
+    }
+
+    /// Writes the sample.
+    pub fn emit(self) -> Result<()> {
+        let (TraceWriter { state, sink }, track) = (self.writer, &self.counter.0);
+        let time = state::given_or_now(self.time)
+            .map_err(|cause| state::refusal(sink, cause, Some(track)))?;
+        sink.write(&mut state.sequence, &Event::new(self.sample, time, Place::Track(track)))
+    }
+}

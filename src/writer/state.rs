@@ -1,0 +1,180 @@
+//! What the writer knows of its tracks, and the checks that keep Perfetto from mispairing slices.
+
+use super::builder::{Request, Shape};
+use super::sink::Sink;
+use crate::encoding::TraceIds;
+use crate::encoding::arg_list::ArgList;
+use crate::encoding::event::{Details, Event, Kind, Place};
+use crate::encoding::intervals::{InstantRun, Intervals};
+use crate::encoding::sequence::{DECLARATION_BUDGET_BYTES, Sequence};
+use crate::vocabulary::error::{BadEvent, Error, Result};
+use crate::vocabulary::flow::FlowStep;
+use crate::vocabulary::hash::KeyMap;
+use crate::vocabulary::limits::MAX_OPEN_SLICES;
+use crate::vocabulary::time::Timestamp;
+use crate::vocabulary::track::Track;
+use crate::{clock, os};
+use std::io::Write;
+
+#[derive(Default)]
+struct Nesting {
+    open: usize,
+    /// The time of the last begin or end.
+    last: u64,
+    instants: InstantRun,
+}
+
+/// The details of the event that is being built. Their memory serves again for the next.
+#[derive(Default)]
+pub struct Draft {
+    pub args: ArgList,
+    pub flows: Vec<FlowStep>,
+    pub file: String,
+    pub line: Option<u32>,
+    pub correlation: Option<u64>,
+}
+
+impl Draft {
+    pub fn clear(&mut self) {
+        self.args.clear();
+        self.flows.clear();
+        (self.line, self.correlation) = (None, None);
+    }
+
+    fn details(&self) -> Details<'_> {
+        Details {
+            list: Some(&self.args),
+            args: &[],
+            flows: &self.flows,
+            location: self.line.map(|line| (&*self.file, line)),
+            correlation: self.correlation,
+        }
+    }
+}
+
+pub struct State {
+    pub sequence: Sequence,
+    pub draft: Draft,
+    /// The first thread to use its own track. That track is the sequence's default.
+    default_thread: Option<(u32, u64)>,
+    default_nesting: Nesting,
+    /// The latest other thread to use its own.
+    other_thread: Option<(u32, Track)>,
+    nestings: KeyMap<Nesting>,
+    intervals: Intervals,
+}
+
+impl State {
+    pub fn new(ids: TraceIds) -> Self {
+        Self {
+            sequence: Sequence::new(ids, 1, DECLARATION_BUDGET_BYTES),
+            draft: Draft::default(),
+            default_thread: None,
+            default_nesting: Nesting::default(),
+            other_thread: None,
+            nestings: KeyMap::default(),
+            intervals: Intervals::default(),
+        }
+    }
+
+    #[inline]
+    pub fn emit(&mut self, request: &Request<'_>, sink: &mut Sink<impl Write>) -> Result<()> {
+        let is_default = |tid| self.default_thread.is_some_and(|thread| thread.0 == tid);
+        let track = match request.track {
+            None if is_default(os::thread_id()) => None,
+            None => {
+                self.meet_thread().then(|| self.other_thread.as_ref().map(|it| &it.1)).flatten()
+            }
+            given => given,
+        };
+        let default_key = self.default_thread.map(|thread| thread.1);
+        let key = track.map(Track::key).filter(|&key| Some(key) != default_key);
+
+        let refuse = |cause| refusal(sink, cause, track.or(self.sequence.default_track()));
+        let time = given_or_now(request.time).map_err(refuse)?;
+        let details = request.has_details.then(|| self.draft.details());
+        let mut event = Event {
+            kind: Kind::Instant,
+            time,
+            place: track.map_or(Place::Default, Place::Track),
+            category: request.category,
+            name: request.name,
+            details: details.as_ref(),
+        };
+        if let Some(cause) = details.and_then(|_| self.draft.args.cut()) {
+            return Err(refuse(cause));
+        } else if event.is_too_large() {
+            return Err(refuse(BadEvent::TooLarge));
+        }
+
+        if let Shape::Interval { start, end } = request.shape {
+            let end = in_range(Timestamp(end.0 + (i128::from(time) - start.0))).map_err(refuse)?;
+            if end < time {
+                return Err(refuse(BadEvent::EndsBeforeStart { start: time, end }));
+            }
+            let lane = self.intervals.place(key.or(default_key).unwrap_or_default(), time, end);
+            (event.kind, event.place) = (Kind::Interval { end }, Place::Lane(track, lane));
+            return sink.write(&mut self.sequence, &event);
+        }
+
+        let nesting = match key {
+            Some(key) => self.nestings.entry(key).or_default(),
+            None => &mut self.default_nesting,
+        };
+        match request.shape {
+            Shape::End if nesting.open == 0 => return Err(refuse(BadEvent::NothingOpen)),
+            Shape::Begin if nesting.open == MAX_OPEN_SLICES => {
+                return Err(refuse(BadEvent::TooManyOpenSlices));
+            }
+            Shape::Begin | Shape::End if time < nesting.last => {
+                return Err(refuse(BadEvent::TimeGoesBackwards { time, previous: nesting.last }));
+            }
+            Shape::Begin => {
+                (event.kind, nesting.open, nesting.last) = (Kind::Begin, nesting.open + 1, time)
+            }
+            Shape::End => {
+                (event.kind, nesting.open, nesting.last) = (Kind::End, nesting.open - 1, time)
+            }
+            _ if nesting.instants.fits(time, nesting.open) => {}
+            _ => {
+                event.kind = Kind::Interval { end: time };
+                event.place = Place::Lane(track, InstantRun::OVERFLOW_LANE);
+            }
+        }
+        sink.write(&mut self.sequence, &event)
+    }
+
+    /// Makes the calling thread the default one, or else `other_thread`, and then returns true.
+    #[cold]
+    fn meet_thread(&mut self) -> bool {
+        let tid = os::thread_id();
+        if self.default_thread.is_none() {
+            let track = Track::current_thread();
+            self.default_thread = Some((tid, track.key()));
+            self.default_nesting = self.nestings.remove(&track.key()).unwrap_or_default();
+            self.sequence.set_default_track(track);
+            return false;
+        }
+        if self.other_thread.as_ref().is_none_or(|thread| thread.0 != tid) {
+            self.other_thread = Some((tid, Track::current_thread()));
+        }
+        true
+    }
+}
+
+#[inline]
+pub fn given_or_now(time: Option<Timestamp>) -> Result<u64, BadEvent> {
+    time.map_or_else(|| Ok(clock::now()), in_range)
+}
+
+#[inline]
+fn in_range(time: Timestamp) -> Result<u64, BadEvent> {
+    time.nanos().ok_or(BadEvent::TimeOutOfRange { time: time.0 })
+}
+
+/// A failed sink comes first: the refusal may only be a result of the event that it lost.
+#[cold]
+pub fn refusal(sink: &Sink<impl Write>, cause: BadEvent, track: Option<&Track>) -> Error {
+    let track = track.cloned().unwrap_or_else(Track::current_thread);
+    sink.check().err().unwrap_or(Error::BadEvent { cause, track })
+}
