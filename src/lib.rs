@@ -1,8 +1,11 @@
-#![cfg_attr(feature = "writer", doc = include_str!("../README.md"))]
-#![cfg_attr(not(feature = "writer"), doc = "Writes Perfetto traces. This build records nothing.")]
-// Builds without every feature leave parts of the lower layers unused.
-#![allow(dead_code, unused_imports)]
+#![cfg_attr(feature = "record", doc = include_str!("../README.md"))]
+#![cfg_attr(
+    not(feature = "record"),
+    doc = "Writes Perfetto's native traces. In this build the macros compile to nothing.",
+    allow(dead_code, unused_imports, reason = "much of the lower layers serves the recorder")
+)]
 
+// The layers, each of which uses only those above it.
 mod clock;
 mod os;
 
@@ -16,7 +19,23 @@ mod origin;
 #[cfg(feature = "writer")]
 mod writer;
 
+#[cfg(feature = "record")]
+mod buffer;
+mod outputs;
+
+mod recording;
+
+mod fronts;
+
 pub use clock::now;
+#[doc(hidden)]
+pub use fronts::private as __private;
+pub use fronts::future::{Traced, TracedFuture};
+#[cfg(feature = "tracing")]
+pub use fronts::layer::{Layer, layer};
+pub use fronts::span::Span;
+pub use outputs::Output;
+pub use recording::{Handle, Recording, RecordingBuilder, Report};
 pub use vocabulary::annotation::{Annotate, Dict, Value, debug, dict, display};
 pub use vocabulary::counter::{Counter, CounterValue, Unit};
 pub use vocabulary::error::{BadEvent, Error, Result};

@@ -7,6 +7,8 @@ mod calibration;
 mod counter;
 pub mod offsets;
 
+pub use counter::wait_for_earlier_loads;
+
 use crate::os::{self, PerProcess};
 use calibration::{Anchor, Calibration, Segment};
 use std::cell::Cell;

@@ -4,9 +4,10 @@
 //! is the key's length and the body's (`u32` each), the key, then the body: the value's fields of a
 //! `DebugAnnotation`. Keys are interned when the event is written.
 
+use super::marks::{TOO_DEEP, TOO_LARGE};
 use super::schema::field::debug_annotation as field;
 use super::wire::{Nested, Out};
-use crate::vocabulary::annotation::{Annotate, Mark, Plain, Value, ValueSink};
+use crate::vocabulary::annotation::{Annotate, Arg, Mark, Plain, Value, ValueSink};
 use crate::vocabulary::error::BadEvent;
 use crate::vocabulary::limits::{MAX_ANNOTATION_DEPTH, MAX_EVENT_BYTES};
 use std::fmt;
@@ -15,12 +16,11 @@ const HEADER_BYTES: usize = 8;
 /// A list gives back memory beyond this when it is cleared.
 const KEPT_BYTES: usize = 16 << 10;
 
-/// Stand where a value passed a limit.
-pub const TOO_LARGE: &str = "[cut: too large]";
-const TOO_DEEP: &str = "[cut: nested too deep]";
 
 #[derive(Clone, Debug, Default)]
 pub struct ArgList {
+    /// How far below `MAX_EVENT_BYTES` the list has to stay.
+    reserved: usize,
     bytes: Vec<u8>,
     /// The end of the last whole record. A panic leaves part of another after it.
     len: usize,
@@ -28,8 +28,8 @@ pub struct ArgList {
 }
 
 impl ArgList {
-    pub const fn new() -> Self {
-        Self { bytes: Vec::new(), len: 0, cut: None }
+    pub fn with_limit(bytes: usize) -> Self {
+        Self { reserved: MAX_EVENT_BYTES - bytes, ..Self::default() }
     }
 
     #[inline]
@@ -72,26 +72,43 @@ impl ArgList {
         }
     }
 
+    #[inline]
+    pub fn push_arg(&mut self, arg: &Arg<'_>) {
+        match arg.value {
+            Ok(plain) => self.push_plain(arg.key, plain),
+            Err(other) => self.push_with(arg.key, &|place| other.annotate(place)),
+        }
+    }
+
     pub fn push_plain(&mut self, key: &str, plain: Plain<'_>) {
-        let mut record = self.start_record(key);
+        let mut record = self.start_record(key.as_bytes());
         record.plain(plain);
         record.finish();
     }
 
     fn push_with(&mut self, key: &str, annotate: &dyn Fn(Value<'_>)) {
-        let mut record = self.start_record(key);
+        let mut record = self.start_record(key.as_bytes());
         annotate(Value { sink: &mut record, depth: 0 });
         record.finish();
     }
 
     #[inline]
-    fn start_record(&mut self, key: &str) -> Record<'_> {
+    fn start_record(&mut self, key: &[u8]) -> Record<'_> {
         self.bytes.truncate(self.len);
         self.bytes.reserve(128);
         self.bytes.word(0, HEADER_BYTES);
-        let is_too_large = key.len() > MAX_EVENT_BYTES;
-        self.bytes.bytes(if is_too_large { TOO_LARGE } else { key }.as_bytes());
+        let is_too_large = self.len + self.reserved + key.len() > MAX_EVENT_BYTES;
+        self.bytes.bytes(if is_too_large { TOO_LARGE.as_bytes() } else { key });
         Record { body: self.bytes.len(), list: self, is_too_large }
+    }
+
+    /// Adds a record that [`iter`](Self::iter) gave.
+    pub fn push_record(&mut self, key: &[u8], body: &[u8]) {
+        let mut record = self.start_record(key);
+        if record.has_room(body.len()) {
+            record.list.bytes.bytes(body);
+        }
+        record.finish();
     }
 
     /// Each record's key and body.
@@ -132,16 +149,16 @@ struct Record<'a> {
 impl Record<'_> {
     #[inline]
     fn has_room(&mut self, bytes: usize) -> bool {
-        self.is_too_large |= self.list.bytes.len() + bytes > MAX_EVENT_BYTES;
+        self.is_too_large |= self.list.bytes.len() + self.list.reserved + bytes > MAX_EVENT_BYTES;
         !self.is_too_large
     }
 
     #[inline]
     fn finish(self) {
-        let ArgList { bytes, len, cut } = self.list;
+        let ArgList { bytes, len, cut, reserved } = self.list;
         if self.is_too_large {
             *cut = Some(BadEvent::TooLarge);
-            if *len > MAX_EVENT_BYTES {
+            if *len + *reserved > MAX_EVENT_BYTES {
                 return;
             }
             bytes.truncate(self.body);

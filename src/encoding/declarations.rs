@@ -19,7 +19,7 @@ pub struct Declarations {
     pub pending: Vec<u8>,
     /// Set once the sequence has declared its budget, and must start afresh to bound its memory.
     pub is_full: bool,
-    strings: InternTable,
+    pub strings: InternTable,
     /// The revisions of tracks, and the uuids of lanes.
     described: KeySet,
     declared_bytes: usize,

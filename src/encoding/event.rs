@@ -1,7 +1,7 @@
 //! One event, as the encoder takes it.
 
 use super::arg_list::ArgList;
-use crate::vocabulary::annotation::Plain;
+use crate::vocabulary::annotation::{Arg, Plain};
 use crate::vocabulary::counter::sealed::Number;
 use crate::vocabulary::flow::FlowStep;
 use crate::vocabulary::limits::MAX_EVENT_BYTES;
@@ -17,6 +17,14 @@ pub enum Kind {
         end: u64,
     },
     Sample(Number),
+}
+
+impl Kind {
+    /// How many events are lost with this one: a begin takes its end along.
+    #[inline]
+    pub fn events(self) -> u64 {
+        if let Self::Begin = self { 2 } else { 1 }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -48,7 +56,8 @@ pub struct Event<'a> {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Details<'a> {
     pub list: Option<&'a ArgList>,
-    pub args: &'a [(&'a str, Plain<'a>)],
+    /// All of them plain.
+    pub args: &'a [Arg<'a>],
     pub flows: &'a [FlowStep],
     pub location: Option<(&'a str, u32)>,
     pub correlation: Option<u64>,
@@ -85,8 +94,8 @@ impl<'a> Event<'a> {
 impl Details<'_> {
     #[inline]
     fn size_without_list(&self) -> usize {
-        let args = self.args.iter().map(|(key, value)| {
-            ARG_BYTES + key.len() + if let Plain::Text(text) = value { text.len() } else { 0 }
+        let args = self.args.iter().map(|Arg { key, value }| {
+            ARG_BYTES + key.len() + if let Ok(Plain::Text(text)) = value { text.len() } else { 0 }
         });
         let location = self.location.map_or(0, |(file, _)| file.len());
         args.sum::<usize>() + FLOW_BYTES * self.flows.len() + location

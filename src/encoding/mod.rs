@@ -8,6 +8,8 @@ pub mod event;
 pub mod header;
 mod intern;
 pub mod intervals;
+pub mod marks;
+pub mod scan;
 pub mod schema;
 pub mod sequence;
 #[cfg(test)]

@@ -21,14 +21,14 @@ use super::schema::track_event::Type;
 use super::tracks::{SEQUENCE_ID_BYTES, TraceIds, UUID_BYTES};
 use super::wire::WireType::{Delimited, Varint};
 use super::wire::{Cursor, Nested, Out, short_key, varint_word};
-use crate::vocabulary::annotation::Plain;
+use crate::vocabulary::annotation::{Arg, Plain};
 use crate::vocabulary::counter::sealed::Number;
 use crate::vocabulary::track::Track;
 
 /// What a sequence may declare before it starts afresh. This bounds its tables.
 pub const DECLARATION_BUDGET_BYTES: usize = 256 << 10;
 
-const HEAD_BYTES: usize = 14;
+pub(super) const HEAD_BYTES: usize = 14;
 /// Where the bodies of the packet and of its event start, within the head.
 const PACKET_BODY: usize = 2;
 const EVENT_BODY: usize = 12;
@@ -39,6 +39,10 @@ const EARLY_EVENTS_TO_REWIND: u8 = 16;
 /// The event needs this many bytes. It was not written.
 #[derive(Clone, Copy, Debug)]
 pub struct NoRoom(pub usize);
+
+/// A whole packet for the default track with no details, lacking only its time.
+#[derive(Clone, Copy, Default)]
+pub struct Template([u64; 3]);
 
 #[derive(Clone, Copy, Default)]
 struct DeltaClock {
@@ -83,6 +87,56 @@ impl Sequence {
     pub fn set_default_track(&mut self, track: Track) {
         self.default_track = Some(track);
         self.declarations.is_full = true;
+    }
+
+    /// Changes whenever the templates of named events stop being valid.
+    #[inline]
+    pub fn restarts(&self) -> u32 {
+        self.restarts
+    }
+
+    /// For a begin or instant like one that was just written. `None` if a name is not interned.
+    pub fn template(&self, event: &Event<'_>) -> Option<Template> {
+        let strings = &self.declarations.strings;
+        let category = strings.get(Namespace::Category, event.category.as_bytes())?;
+        let name = strings.get(Namespace::Name, event.name.as_bytes())?;
+        let kind = if let Kind::Begin = event.kind { Type::SliceBegin } else { Type::Instant };
+        Some(self.make_template(kind, &[(track_event::CATEGORY_IIDS, category), (track_event::NAME_IID, name)]))
+    }
+
+    /// For an end. It stays valid.
+    pub fn end_template(&self) -> Template {
+        self.make_template(Type::SliceEnd, &[])
+    }
+
+    fn make_template(&self, kind: Type, iids: &[(u32, u16)]) -> Template {
+        let mut bytes = [0; 32];
+        let out = &mut Cursor::new(&mut bytes);
+        let [packet, body] = self.open_packet(out, &mut DeltaClock::default(), 0, kind, None);
+        iids.iter().for_each(|&(field, iid)| out.varint_field(field, iid.into()));
+        out.close(body);
+        out.close(packet);
+        let (words, _) = bytes.as_chunks();
+        Template(std::array::from_fn(|index| u64::from_le_bytes(words[index])))
+    }
+
+    /// The fastest path. Gives `keep` a packet's little-endian words and its length, and returns
+    /// whether it kept them. `time` must come from the clock: after a restart, only its distance
+    /// from zero keeps this from overtaking the pending declarations.
+    #[inline(always)]
+    pub fn stamp(
+        &mut self,
+        &Template([first, second, third]): &Template,
+        time: u64,
+        keep: impl FnOnce([u64; 3], usize) -> bool,
+    ) -> bool {
+        let delta = time.wrapping_sub(self.clock.time);
+        let len = PACKET_BODY + usize::from((first >> 8) as u8);
+        let is_kept = delta < SHORT_DELTA_LIMIT && keep([with_delta(first, delta), second, third], len);
+        if is_kept {
+            self.clock.time = time;
+        }
+        is_kept
     }
 
     /// Writes whole packets to the start of `out`, and returns their length. The caller must keep
@@ -211,8 +265,8 @@ impl Sequence {
             out.bytes(body);
             out.close(annotation);
         }
-        for (key, value) in details.args {
-            if !matches!(value, Plain::Nothing) {
+        for Arg { key, value } in details.args {
+            if let Ok(value) = value && !matches!(value, Plain::Nothing) {
                 let annotation = out.open(track_event::DEBUG_ANNOTATIONS);
                 self.write_text(out, Namespace::Key, key.as_bytes());
                 write_plain(out, value);

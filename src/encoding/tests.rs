@@ -8,7 +8,7 @@ use super::schema::trace_packet::Data;
 use super::schema::track_event::Type;
 use super::schema::{DebugAnnotation, SourceLocation, Trace, TrackEvent, debug_annotation};
 use super::sequence::{NoRoom, Sequence};
-use crate::vocabulary::annotation::{Annotate, Plain, Value};
+use crate::vocabulary::annotation::{Annotate, Arg, Plain, Value};
 use crate::vocabulary::counter::sealed::Number;
 use crate::vocabulary::flow::{Flow, FlowStep};
 use crate::vocabulary::track::Track;
@@ -156,9 +156,9 @@ fn check(seed: u64) {
 
         let listed: Vec<_> = (0..rng.usize(..3)).map(|_| named_annotation(rng, 3)).collect();
         let plain: Vec<_> = (0..rng.usize(..3)).map(|_| named_annotation(rng, 0)).collect();
-        let mut list = ArgList::new();
+        let mut list = ArgList::default();
         listed.iter().for_each(|it| list.push(it.name(), it));
-        let args: Vec<_> = plain.iter().map(|it| (it.name(), it.plain().unwrap())).collect();
+        let args: Vec<_> = plain.iter().map(|it| Arg::new(it.name(), it)).collect();
         want.debug_annotations = [&listed[..], &plain[..]].concat();
         want.flow_ids = (0..rng.usize(..3)).map(|_| number(rng)).collect();
         want.terminating_flow_ids = (0..rng.usize(..2)).map(|_| number(rng)).collect();

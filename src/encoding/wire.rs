@@ -33,6 +33,20 @@ const fn varint_len(value: u64) -> usize {
     (70 - value.leading_zeros() as usize) / 7
 }
 
+/// Takes a varint from the front of `bytes`.
+#[inline]
+pub fn take_varint(bytes: &mut &[u8]) -> Option<u64> {
+    let mut value = 0;
+    for (index, &byte) in bytes.iter().enumerate().take(10) {
+        value |= u64::from(byte & 0x7F) << (7 * index);
+        if byte < 0x80 {
+            *bytes = &bytes[index + 1..];
+            return Some(value);
+        }
+    }
+    None
+}
+
 /// Where the body of an unfinished nested message starts.
 #[derive(Clone, Copy)]
 pub struct Nested(pub usize);

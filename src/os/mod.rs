@@ -3,13 +3,17 @@
 
 #[cfg(feature = "writer")]
 pub mod file;
+#[cfg(feature = "record")]
+pub mod exit;
+#[cfg(all(unix, feature = "record"))]
+pub mod mapping;
 mod per_process;
 #[cfg_attr(all(unix, feature = "writer"), path = "unix.rs")]
 #[cfg_attr(not(all(unix, feature = "writer")), path = "portable.rs")]
 mod system;
 
 pub use per_process::{PerProcess, fork_generation};
-pub use system::{boot_time, monotonic_time};
+pub use system::{boot_time, in_forked_child, monotonic_time, thread_name as system_thread_name};
 
 use std::cell::Cell;
 use std::hash::{BuildHasher, RandomState};

@@ -43,32 +43,58 @@ impl<T: Default> PerProcess<T> {
         Self { state: AtomicU32::new(0), value: UnsafeCell::new(MaybeUninit::uninit()) }
     }
 
-    /// Gives up after a few microseconds. `work` must not panic.
+    /// Gives up after some microseconds.
     pub fn try_with<R>(&self, work: impl FnOnce(&mut T) -> R) -> Option<R> {
-        let free = fork_generation() << 1;
-        let held = free | 1;
-        let before = (0..1000).find_map(|_| {
-            std::hint::spin_loop();
-            let take = |state| (state != held).then_some(held);
-            self.state.fetch_update(Ordering::Acquire, Ordering::Relaxed, take).ok()
-        })?;
-        // SAFETY: this thread holds the lock.
-        let slot = unsafe { &mut *self.value.get() };
-        if before != free {
-            slot.write(T::default());
-        }
-        // SAFETY: this generation wrote the value, just now or when it first took the lock.
-        let result = work(unsafe { slot.assume_init_mut() });
-        self.state.store(free, Ordering::Release);
-        Some(result)
+        self.spin().map(|mut held| work(held.value()))
     }
 
-    pub fn with<R>(&self, mut work: impl FnMut(&mut T) -> R) -> R {
+    #[inline]
+    pub fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
+        work(self.try_lock().unwrap_or_else(|| self.wait()).value())
+    }
+
+    #[inline]
+    fn try_lock(&self) -> Option<Held<'_, T>> {
+        let free = fork_generation() << 1;
+        let take = |state| (state != free | 1).then_some(free | 1);
+        if self.state.fetch_update(Ordering::Acquire, Ordering::Relaxed, take).ok()? != free {
+            // SAFETY: this thread holds the lock.
+            unsafe { &mut *self.value.get() }.write(T::default());
+        }
+        Some(Held { lock: self, free })
+    }
+
+    fn spin(&self) -> Option<Held<'_, T>> {
+        (0..200).find_map(|_| self.try_lock().ok_or_else(std::hint::spin_loop).ok())
+    }
+
+    #[cold]
+    fn wait(&self) -> Held<'_, T> {
         loop {
-            match self.try_with(&mut work) {
-                Some(result) => return result,
+            match self.spin() {
+                Some(held) => return held,
                 None => std::thread::sleep(Duration::from_micros(50)),
             }
         }
+    }
+}
+
+struct Held<'a, T> {
+    lock: &'a PerProcess<T>,
+    free: u32,
+}
+
+impl<T> Held<'_, T> {
+    #[inline]
+    fn value(&mut self) -> &mut T {
+        // SAFETY: this thread holds the lock, and its generation wrote the value on first taking it.
+        unsafe { (*self.lock.value.get()).assume_init_mut() }
+    }
+}
+
+impl<T> Drop for Held<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        self.lock.state.store(self.free, Ordering::Release);
     }
 }

@@ -42,6 +42,7 @@ pub trait Annotate {
     }
 }
 
+/// A value that can be encoded without running the user's code.
 #[derive(Clone, Copy, Debug)]
 pub enum Plain<'a> {
     Nothing,
@@ -51,6 +52,33 @@ pub enum Plain<'a> {
     Float(f64),
     Pointer(u64),
     Text(&'a str),
+}
+
+/// One annotation. Making it runs none of the user's formatting code.
+#[doc(hidden)]
+#[derive(Clone, Copy)]
+pub struct Arg<'a> {
+    pub(crate) key: &'a str,
+    /// An error holds a value that has to go through an `ArgList` first.
+    pub(crate) value: Result<Plain<'a>, &'a dyn Annotate>,
+}
+
+impl<'a> Arg<'a> {
+    #[inline(always)]
+    pub fn new(key: &'a str, value: &'a impl Annotate) -> Self {
+        Self { key, value: value.plain().ok_or(value) }
+    }
+
+    #[inline]
+    pub(crate) const fn plain(key: &'a str, value: Plain<'a>) -> Self {
+        Self { key, value: Ok(value) }
+    }
+}
+
+impl fmt::Debug for Arg<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.key)
+    }
 }
 
 /// Where a child value began.

@@ -33,6 +33,15 @@ pub enum Error {
     /// The output failed. What it had taken still opens, and all later calls fail the same way.
     #[error("cannot write the trace: {0}")]
     Io(io::Error),
+    /// A recording was started while another was running.
+    #[error("a recording is already running in this process")]
+    AlreadyRecording,
+    /// This build of the crate lacks the named Cargo feature.
+    #[error("trackevent was built without its `{0}` feature")]
+    MissingFeature(&'static str),
+    /// A filter, an output or an environment variable cannot work as given. The text says why.
+    #[error("{0}")]
+    BadSetting(String),
 }
 
 /// Why an event was refused.
@@ -80,15 +89,23 @@ pub enum BadEvent {
 
 impl Error {
     /// An output's failure is reported many times, and `io::Error` is not `Clone`.
-    pub(crate) fn io_copy(error: &io::Error) -> Self {
-        Self::Io(match error.raw_os_error() {
-            Some(code) => io::Error::from_raw_os_error(code),
-            None => io::Error::new(error.kind(), error.to_string()),
-        })
+    pub(crate) fn copy(&self) -> Self {
+        match self {
+            Self::Io(cause) => Self::Io(copy(cause)),
+            Self::Create { path, cause } => Self::Create { path: path.clone(), cause: copy(cause) },
+            other => Self::Io(io::Error::other(other.to_string())),
+        }
     }
 
     pub(crate) fn creating(path: &std::path::Path) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::Create { path: path.to_owned(), cause }
+    }
+}
+
+pub(crate) fn copy(error: &io::Error) -> io::Error {
+    match error.raw_os_error() {
+        Some(code) => io::Error::from_raw_os_error(code),
+        None => io::Error::new(error.kind(), error.to_string()),
     }
 }
 

@@ -4,7 +4,7 @@
 use crate::encoding::compress::Compressor;
 use crate::encoding::event::Event;
 use crate::encoding::sequence::{NoRoom, Sequence};
-use crate::vocabulary::error::{Error, Result};
+use crate::vocabulary::error::{self, Error, Result};
 use bytes::BytesMut;
 use std::io::{self, Write};
 
@@ -40,7 +40,7 @@ impl<W: Write> Sink<W> {
     }
 
     pub fn check(&self) -> Result<()> {
-        self.out.as_ref().map(drop).map_err(Error::io_copy)
+        self.out.as_ref().map(drop).map_err(|cause| Error::Io(error::copy(cause)))
     }
 
     #[inline]

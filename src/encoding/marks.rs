@@ -1,0 +1,26 @@
+//! What we add to a trace to show that something was not recorded as given. Stored traces hold
+//! these, so they cannot change.
+
+/// The category of the events below, and of a panic's.
+pub const CATEGORY: &str = "trackevent";
+
+/// An instant where a thread began to drop events.
+pub const GAP_START: &str = "dropping events";
+/// An instant where it stopped, with a `count`.
+pub const GAP_END: &str = "dropped events";
+/// An instant at the end of the trace, with the whole recording's `count`.
+pub const GAP_TOTAL: &str = "dropped events in all";
+/// An instant with the details of an end whose slice had been cut.
+pub const LATE_END: &str = "end of a cut slice";
+
+/// A key on a begin that was written again, because its slice was open when this file started.
+pub const CARRIED: &str = "trackevent_carried";
+/// A key on an end that gives its slice no length, because it was written again on a lane.
+pub const MOVED: &str = "trackevent_moved";
+/// A key on an end that is not at the time that was asked for. Its value says why.
+pub const ADJUSTED: &str = "trackevent_adjusted";
+
+/// Texts that stand where a value passed a limit.
+pub const TOO_LARGE: &str = "[cut: too large]";
+pub const NO_ROOM: &str = "[cut: the output was behind]";
+pub const TOO_DEEP: &str = "[cut: nested too deep]";

@@ -1,0 +1,127 @@
+//! Where a recording's chunks go: the public description, and the sinks that carry it out.
+
+mod parse;
+#[cfg(feature = "record")]
+pub mod sinks;
+
+use std::fmt;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+/// Where a [`Recording`](crate::Recording) goes. A path converts to [`Output::file`].
+///
+/// Starting a recording refuses a combination that cannot work, and says why.
+///
+/// ```
+/// use trackevent::Output;
+///
+/// let week_long = Output::rotating("server.perfetto-trace", 64 << 20, 8).compressed().never_block();
+/// let flight_recorder = Output::ring(16 << 20).dump_on_panic("crash.perfetto-trace");
+/// ```
+#[derive(Debug)]
+#[must_use = "pass this to `Recording::start`"]
+pub struct Output {
+    pub(crate) target: Target,
+    pub(crate) is_compressed: bool,
+    pub(crate) never_blocks: bool,
+    pub(crate) panic_dump: Option<PathBuf>,
+    pub(crate) finish_dump: Option<PathBuf>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Target {
+    File(PathBuf),
+    Writer(AnyWriter),
+    Durable(PathBuf),
+    Rotating { path: PathBuf, bytes_per_file: u64, files_kept: usize },
+    Ring { bytes: usize },
+}
+
+pub(crate) struct AnyWriter(pub Box<dyn Write + Send>);
+
+impl fmt::Debug for AnyWriter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
+}
+
+impl Output {
+    fn to(target: Target) -> Self {
+        Self { target, is_compressed: false, never_blocks: false, panic_dump: None, finish_dump: None }
+    }
+
+    /// One file, which is created or emptied. Events reach it within about 100 ms, and all of them
+    /// do at an exit or a panic.
+    ///
+    /// On Unix, a file that another recording is writing is refused.
+    pub fn file(path: impl Into<PathBuf>) -> Self {
+        Self::to(Target::File(path.into()))
+    }
+
+    /// Any [`Write`], which needs no buffer of its own. The recording's thread calls it, and drops
+    /// it at the end. Events that it emits itself are dropped and counted.
+    pub fn writer(writer: impl Write + Send + 'static) -> Self {
+        Self::to(Target::Writer(AnyWriter(Box::new(writer))))
+    }
+
+    /// A file that holds every event whose call has returned, even after SIGKILL, an abort or a
+    /// segfault. Unix only.
+    ///
+    /// Threads write straight into the mapped file. That does not promise to survive a power cut,
+    /// and no other program may shorten the file meanwhile.
+    pub fn durable(path: impl Into<PathBuf>) -> Self {
+        Self::to(Target::Durable(path.into()))
+    }
+
+    /// Numbered files of at most `bytes_per_file` (4 KiB or more), of which the newest `files_kept`
+    /// stay. For `app.perfetto-trace` they are `app.000001.perfetto-trace` and so on.
+    ///
+    /// Each opens alone, with the slices that were open when it began. A file passes the cap only
+    /// if those slices or a single event leave it no room. Numbering continues after any files
+    /// that are there already, and those are never touched.
+    pub fn rotating(path: impl Into<PathBuf>, bytes_per_file: u64, files_kept: usize) -> Self {
+        Self::to(Target::Rotating { path: path.into(), bytes_per_file, files_kept })
+    }
+
+    /// A flight recorder: keeps the newest `bytes` (4 KiB or more) in memory, and touches no disk
+    /// until [`snapshot`](crate::Recording::snapshot).
+    ///
+    /// A slice that began before the window keeps its name and its true start.
+    pub fn ring(bytes: usize) -> Self {
+        Self::to(Target::Ring { bytes })
+    }
+
+    /// Compresses the trace, or a ring's snapshots, off the recording threads. Perfetto opens it as
+    /// it is. This needs the `compress` feature.
+    pub fn compressed(mut self) -> Self {
+        self.is_compressed = true;
+        self
+    }
+
+    /// Drops events when the output cannot keep up, where threads would otherwise wait.
+    ///
+    /// A slice is dropped whole or kept whole. The trace marks each gap, and
+    /// [`Report::dropped_events`](crate::Report::dropped_events) has the count.
+    pub fn never_block(mut self) -> Self {
+        self.never_blocks = true;
+        self
+    }
+
+    /// Has a ring write a snapshot to `path` whenever a thread panics.
+    pub fn dump_on_panic(mut self, path: impl Into<PathBuf>) -> Self {
+        self.panic_dump = Some(path.into());
+        self
+    }
+
+    /// Has a ring write a snapshot to `path` when the recording finishes or the program exits.
+    pub fn dump_on_finish(mut self, path: impl Into<PathBuf>) -> Self {
+        self.finish_dump = Some(path.into());
+        self
+    }
+}
+
+impl<P: AsRef<Path>> From<P> for Output {
+    fn from(path: P) -> Self {
+        Self::file(path.as_ref())
+    }
+}

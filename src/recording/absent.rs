@@ -1,0 +1,93 @@
+//! Stands in for the engine in a build without the `record` feature. No recording can start, so
+//! the macros only need these to type-check.
+#![allow(missing_docs, reason = "only the macros call these")]
+
+use super::call::{Call, CounterRef, Label};
+use super::description::Description;
+use super::filter::Filter;
+use super::site::Site;
+use crate::vocabulary::counter::sealed::Number;
+use crate::vocabulary::flow::FlowStep;
+use crate::{Annotate, Error, Output, Report, Result, Timestamp, Track};
+use std::path::Path;
+use std::sync::Arc;
+
+pub enum Session {}
+
+impl Session {
+    pub fn start(_: Output, _: Filter) -> Result<Arc<Self>> {
+        Err(Error::MissingFeature("record"))
+    }
+    pub fn belongs_to_this_process(&self) -> bool {
+        match *self {}
+    }
+    pub fn set_filter(&self, _: Filter) {}
+    pub fn flush(&self) -> Result<()> {
+        match *self {}
+    }
+    pub fn snapshot(&self, _: &Path) -> Result<()> {
+        match *self {}
+    }
+    pub fn finish(&self) -> Result<Report> {
+        match *self {}
+    }
+    pub fn finish_in_passing(&self) {}
+}
+
+pub fn verdict(_: &str) -> Option<(usize, bool)> {
+    None
+}
+pub fn allows(_: Label<'_>) -> bool {
+    false
+}
+pub fn scope_at_site(_: &'static Site) -> u64 {
+    0
+}
+pub fn instant_at_site(_: &'static Site) {}
+pub fn scope(_: &Call<'_>) -> (u64, u64) {
+    (0, 0)
+}
+pub fn end_scope(_: u64, _: u64) {}
+pub fn begin(_: &Call<'_>) {}
+pub fn skip_begin(_: Option<&Track>) {}
+pub fn wants_end(_: Option<&Track>) -> bool {
+    false
+}
+pub fn end(_: &Call<'_>) {}
+pub fn instant(_: &Call<'_>) {}
+pub fn interval(_: &Call<'_>, _: Timestamp, _: Timestamp) {}
+pub fn counter(_: &Call<'_>, _: CounterRef<'_>, _: Number) {}
+
+#[derive(Clone, Debug, Default)]
+pub struct Notes {}
+
+impl Notes {
+    pub fn arg(&mut self, _: &str, _: &impl Annotate) {}
+    pub fn flow(&mut self, _: FlowStep) {}
+}
+
+impl Description<'_> {
+    pub fn instant(self, _: Option<&Track>, _: Option<Timestamp>) {}
+    pub fn open_here(self) -> Option<OpenSlice> {
+        None
+    }
+    pub fn open_on_lane(self, _: &Track, _: Option<OpenSlice>) -> Option<OpenSlice> {
+        None
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct OpenSlice(());
+
+impl OpenSlice {
+    pub fn span(_: &Call<'_>, _: &Track) -> Option<Self> {
+        None
+    }
+    pub fn is_in_current_recording(self) -> bool {
+        false
+    }
+    pub fn end_quickly(self) -> bool {
+        true
+    }
+    pub fn end(self, _: Option<Timestamp>, _: &Notes, _: Option<Description<'_>>) {}
+}

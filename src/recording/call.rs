@@ -1,0 +1,121 @@
+//! What a macro passes to the engine.
+
+use crate::vocabulary::annotation::Arg;
+use crate::vocabulary::counter::Counter;
+use crate::vocabulary::flow::FlowStep;
+use crate::vocabulary::time::{Time, Timestamp};
+use crate::vocabulary::track::Track;
+use std::borrow::Cow;
+use std::fmt;
+use std::rc::Rc;
+use std::sync::Arc;
+
+/// A name or a category.
+#[derive(Clone, Copy, Debug)]
+pub enum Label<'a> {
+    #[doc(hidden)]
+    Text(&'a str),
+    #[doc(hidden)]
+    Formatted(&'a fmt::Arguments<'a>),
+}
+
+#[doc(hidden)]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a name or a category",
+    note = "give a string, or `format_args!(..)`"
+)]
+pub trait AsLabel {
+    fn label(&self) -> Label<'_>;
+}
+
+impl AsLabel for str {
+    #[inline]
+    fn label(&self) -> Label<'_> {
+        Label::Text(self)
+    }
+}
+
+impl AsLabel for fmt::Arguments<'_> {
+    #[inline]
+    fn label(&self) -> Label<'_> {
+        self.as_str().map_or(Label::Formatted(self), Label::Text)
+    }
+}
+
+macro_rules! labels_by_deref {
+    ($([$($generics:tt)*] $type:ty),+) => {$(
+        impl<$($generics)*> AsLabel for $type {
+            #[inline]
+            fn label(&self) -> Label<'_> {
+                (**self).label()
+            }
+        }
+    )+};
+}
+
+labels_by_deref!(
+    [T: AsLabel + ?Sized] &T, [T: AsLabel + ?Sized] &mut T,
+    [] String, [] Cow<'_, str>, [] Box<str>, [] Rc<str>, [] Arc<str>
+);
+
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub enum CounterRef<'a> {
+    Named(Label<'a>),
+    Given(&'a Counter),
+}
+
+#[doc(hidden)]
+#[diagnostic::on_unimplemented(message = "`{Self}` is neither a name nor a `&Counter`")]
+pub trait AsCounter {
+    fn counter(&self) -> CounterRef<'_>;
+}
+
+impl<T: AsLabel + ?Sized> AsCounter for T {
+    #[inline]
+    fn counter(&self) -> CounterRef<'_> {
+        CounterRef::Named(self.label())
+    }
+}
+
+macro_rules! given_counters {
+    ($($type:ty),+) => {$(
+        impl AsCounter for $type {
+            #[inline]
+            fn counter(&self) -> CounterRef<'_> {
+                CounterRef::Given(self)
+            }
+        }
+    )+};
+}
+
+given_counters!(Counter, &Counter, &&Counter);
+
+/// One use of a macro.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub struct Call<'a> {
+    pub category: Label<'a>,
+    pub name: Label<'a>,
+    pub track: Option<&'a Track>,
+    pub time: Option<Timestamp>,
+    pub flows: &'a [FlowStep],
+    pub args: &'a [Arg<'a>],
+}
+
+impl Call<'_> {
+    pub const EMPTY: Self = Self { category: Label::Text(""), name: Label::Text(""), track: None, time: None, flows: &[], args: &[] };
+}
+
+#[doc(hidden)]
+#[inline]
+pub fn timestamp(time: impl Time) -> Timestamp {
+    time.timestamp()
+}
+
+/// The name of the function around an item called `f`, without the path of its module.
+#[doc(hidden)]
+pub fn function_name(path_of_f: &'static str, module: &str) -> &'static str {
+    let path = path_of_f.trim_end_matches("::f").trim_end_matches("::{{closure}}");
+    path.strip_prefix(module).and_then(|rest| rest.strip_prefix("::")).unwrap_or(path)
+}

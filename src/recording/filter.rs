@@ -1,0 +1,80 @@
+//! Which categories are recorded.
+
+use crate::vocabulary::error::{Error, Result};
+
+const SYNTAX: &str = "a filter is category prefixes with commas between, where `-` excludes and \
+    `*` alone matches all: for example `myapp,-myapp::poll`";
+
+#[derive(Debug)]
+pub struct Filter {
+    /// Each prefix and its verdict, longest first.
+    rules: Vec<(String, bool)>,
+    otherwise: bool,
+}
+
+impl Filter {
+    pub fn parse(text: &str) -> Result<Self> {
+        let mut rules: Vec<(String, bool)> = Vec::new();
+        for term in text.trim().split_terminator(',').map(str::trim) {
+            let (prefix, verdict) = term.strip_prefix('-').map_or((term, true), |rest| (rest, false));
+            let problem = match prefix {
+                "" => Some("a prefix is missing"),
+                "*" => None,
+                _ if prefix.starts_with('-') => Some("there is more than one `-`"),
+                _ if prefix.contains('*') => Some("a prefix needs no `*`"),
+                _ if prefix.contains('=') => Some("there are no levels"),
+                _ if prefix.contains(char::is_whitespace) => Some("a prefix has a space in it"),
+                _ => None,
+            };
+            let prefix = prefix.trim_matches('*').to_owned();
+            let conflict = rules.contains(&(prefix.clone(), !verdict));
+            if let Some(problem) = problem.or(conflict.then_some("it is both included and excluded")) {
+                let message = format!("bad filter {text:?} at {term:?}: {problem}; {SYNTAX}");
+                return Err(Error::BadSetting(message));
+            }
+            rules.push((prefix, verdict));
+        }
+        rules.sort_by_key(|(prefix, _)| std::cmp::Reverse(prefix.len()));
+        Ok(Self { otherwise: rules.iter().all(|(_, verdict)| !verdict), rules })
+    }
+
+    pub fn allows(&self, category: &str) -> bool {
+        let rule = self.rules.iter().find(|(prefix, _)| category.starts_with(prefix));
+        rule.map_or(self.otherwise, |(_, verdict)| *verdict)
+    }
+
+    pub fn allows_all(&self) -> bool {
+        self.rules.iter().all(|(_, verdict)| *verdict) && self.allows("")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Filter;
+
+    #[test]
+    fn the_longest_prefix_decides() {
+        let categories = ["app", "app::poll", "app::poll::io", "gpu"];
+        for (text, expected) in [
+            ("", [true, true, true, true]),
+            ("*", [true, true, true, true]),
+            ("-*", [false, false, false, false]),
+            ("app", [true, true, true, false]),
+            ("-app::poll", [true, false, false, true]),
+            (" app::poll::io, -app::poll ,app,", [true, false, true, false]),
+            ("*,-app,app::poll", [false, true, true, true]),
+        ] {
+            let filter = Filter::parse(text).unwrap();
+            assert_eq!(categories.map(|category| filter.allows(category)), expected, "{text}");
+            assert_eq!(filter.allows_all(), expected == [true; 4], "{text}");
+        }
+    }
+
+    #[test]
+    fn a_bad_filter_shows_the_syntax() {
+        for text in ["-", "a,,b", "--a", "app*", "app=debug", "a b", "a,-a"] {
+            let message = Filter::parse(text).unwrap_err().to_string();
+            assert!(message.contains(text) && message.contains("`myapp,-myapp::poll`"), "{message}");
+        }
+    }
+}

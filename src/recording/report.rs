@@ -1,0 +1,34 @@
+//! What a recording could not write as it was given.
+
+/// What a finished [`Recording`](crate::Recording) could not write as it was given. In an exact
+/// trace, every count is zero.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Report {
+    pub(crate) dropped_events: u64,
+    pub(crate) cut_events: u64,
+    pub(crate) adjusted_slices: u64,
+}
+
+impl Report {
+    /// Events that are missing: a [never-blocking](crate::Output::never_block) output was behind,
+    /// the output's own writer emitted them, a track had 512 open slices, or a time was impossible.
+    ///
+    /// A begin that is dropped takes its end along, and counts as two.
+    pub fn dropped_events(&self) -> u64 {
+        self.dropped_events
+    }
+
+    /// Events that lost part of their name or annotations: over 16 MiB, nested deeper than 64, or
+    /// an end in a never-blocking output's gap. A text that starts with `[cut` marks the place.
+    pub fn cut_events(&self) -> u64 {
+        self.cut_events
+    }
+
+    /// Slices that do not end when they were told to, because they would have crossed another on
+    /// their track, as in `begin!("a"); scope!("b"); end!();`. Each has the annotation
+    /// `trackevent_adjusted`, which says why.
+    pub fn adjusted_slices(&self) -> u64 {
+        self.adjusted_slices
+    }
+}
