@@ -28,11 +28,11 @@ mod recording;
 mod fronts;
 
 pub use clock::now;
-#[doc(hidden)]
-pub use fronts::private as __private;
 pub use fronts::future::{Traced, TracedFuture};
 #[cfg(feature = "tracing")]
 pub use fronts::layer::{Layer, layer};
+#[doc(hidden)]
+pub use fronts::private as __private;
 pub use fronts::span::Span;
 pub use outputs::Output;
 pub use recording::{Handle, Recording, RecordingBuilder, Report};

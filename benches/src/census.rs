@@ -9,7 +9,8 @@ const COMPRESSED_PACKETS: u64 = 50;
 
 /// The events and the bytes of all files in `folder`.
 pub fn count(folder: &Path) -> (u64, u64) {
-    let files = folder.read_dir().unwrap().map(|entry| std::fs::read(entry.unwrap().path()).unwrap());
+    let files =
+        folder.read_dir().unwrap().map(|entry| std::fs::read(entry.unwrap().path()).unwrap());
     files.fold((0, 0), |(total, bytes), file| (total + events(&file), bytes + file.len() as u64))
 }
 

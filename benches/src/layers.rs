@@ -10,12 +10,18 @@ pub fn cases() -> Vec<Case> {
     vec![
         case("tracing span: empty layer", 0, |run| empty(run, span)),
         case("tracing span: trackevent", 2, |run| ours(run, trackevent::layer(), span)),
-        case("tracing span: tracing-perfetto-file", 2, |run| peer(run, SpanMode::ThreadTracks, span)),
-        case("tracing life: trackevent", 4, |run| ours(run, trackevent::layer().with_lifetimes(), span)),
+        case("tracing span: tracing-perfetto-file", 2, |run| {
+            peer(run, SpanMode::ThreadTracks, span)
+        }),
+        case("tracing life: trackevent", 4, |run| {
+            ours(run, trackevent::layer().with_lifetimes(), span)
+        }),
         case("tracing life: tracing-perfetto-file", 4, |run| peer(run, SpanMode::Both, span)),
         case("tracing event: empty layer", 0, |run| empty(run, event)),
         case("tracing event: trackevent", 1, |run| ours(run, trackevent::layer(), event)),
-        case("tracing event: tracing-perfetto-file", 1, |run| peer(run, SpanMode::ThreadTracks, event)),
+        case("tracing event: tracing-perfetto-file", 1, |run| {
+            peer(run, SpanMode::ThreadTracks, event)
+        }),
         case("scope: tracing-perfetto-file", 2, |run| {
             peer(run, SpanMode::ThreadTracks, |_| drop(tracing::info_span!("work").entered()));
         }),
@@ -23,11 +29,22 @@ pub fn cases() -> Vec<Case> {
 }
 
 fn span(index: u64) {
-    let _entered = tracing::info_span!("work", index = index as i64, even = index.is_multiple_of(2), text = black_box(TEXT)).entered();
+    let _entered = tracing::info_span!(
+        "work",
+        index = index as i64,
+        even = index.is_multiple_of(2),
+        text = black_box(TEXT)
+    )
+    .entered();
 }
 
 fn event(index: u64) {
-    tracing::info!(index = index as i64, even = index.is_multiple_of(2), text = black_box(TEXT), "work");
+    tracing::info!(
+        index = index as i64,
+        even = index.is_multiple_of(2),
+        text = black_box(TEXT),
+        "work"
+    );
 }
 
 fn empty(run: &mut Run, work: impl FnMut(u64)) {
@@ -44,7 +61,8 @@ fn ours(run: &mut Run, layer: trackevent::Layer, work: impl FnMut(u64)) {
 
 fn peer(run: &mut Run, mode: SpanMode, work: impl FnMut(u64)) {
     let file = std::fs::File::create(run.path()).unwrap();
-    let (layer, guard) = PerfettoLayer::builder(file).span_mode(mode).with_debug_annotations().build();
+    let (layer, guard) =
+        PerfettoLayer::builder(file).span_mode(mode).with_debug_annotations().build();
     set_global_default(Registry::default().with(layer)).unwrap();
     run.time(work);
     guard.flush().unwrap();

@@ -59,7 +59,9 @@ fn main() {
     let medians: BTreeMap<_, _> = samples.iter().map(|(&name, all)| (name, median(all))).collect();
     for Case { name, .. } in &cases {
         let Figures { caller_ns, on_disk_ns, allocations, peak_mib, bytes } = medians[name];
-        println!("| {name} | {caller_ns:.1} | {on_disk_ns:.1} | {bytes:.1} | {allocations:.2} | {peak_mib:.1} |");
+        println!(
+            "| {name} | {caller_ns:.1} | {on_disk_ns:.1} | {bytes:.1} | {allocations:.2} | {peak_mib:.1} |"
+        );
     }
     targets::print(&medians);
 }
@@ -76,7 +78,13 @@ fn measure(case: &Case) -> Figures {
     let expected = case.events * (case.iterations + harness::WARM_UP);
     assert!(events >= expected, "{} wrote {events} of {expected} events", case.name);
     let bytes = bytes as f64 / (case.iterations + harness::WARM_UP) as f64;
-    Figures { caller_ns: numbers[0], on_disk_ns: numbers[1], allocations: numbers[2], peak_mib: numbers[3], bytes }
+    Figures {
+        caller_ns: numbers[0],
+        on_disk_ns: numbers[1],
+        allocations: numbers[2],
+        peak_mib: numbers[3],
+        bytes,
+    }
 }
 
 fn median(samples: &[Figures]) -> Figures {

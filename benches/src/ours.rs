@@ -3,7 +3,9 @@
 use crate::harness::{Case, Run, TEXT, WARM_UP, case};
 use std::hint::black_box;
 use std::task::{Context, Waker};
-use trackevent::{Output, Recording, TraceWriter, Traced, begin, counter, end, instant, scope, span};
+use trackevent::{
+    Output, Recording, TraceWriter, Traced, begin, counter, end, instant, scope, span,
+};
 
 pub fn cases() -> Vec<Case> {
     vec![
@@ -14,7 +16,9 @@ pub fn cases() -> Vec<Case> {
             });
         }),
         case("instant: trackevent", 1, |run| record(run, run.path().into(), |_| instant!("work"))),
-        case("counter: trackevent", 1, |run| record(run, run.path().into(), |index| counter!("depth", index))),
+        case("counter: trackevent", 1, |run| {
+            record(run, run.path().into(), |index| counter!("depth", index))
+        }),
         case("formatted: trackevent", 2, |run| {
             record(run, run.path().into(), |index| {
                 scope!(format_args!("stage {}", index % 100));
@@ -29,17 +33,26 @@ pub fn cases() -> Vec<Case> {
         }),
         case("other: span!", 2, |run| record(run, run.path().into(), |_| span!("work").end())),
         case("other: slice!", 2, |run| {
-            record(run, run.path().into(), |index| trackevent::slice!("work", index * 100..index * 100 + 50));
+            record(run, run.path().into(), |index| {
+                trackevent::slice!("work", index * 100..index * 100 + 50)
+            });
         }),
         case("other: traced poll", 2, |run| {
             let mut task = std::pin::pin!(std::future::pending::<()>().traced("work"));
-            record(run, run.path().into(), |_| _ = task.as_mut().poll(&mut Context::from_waker(Waker::noop())));
+            record(run, run.path().into(), |_| {
+                _ = task.as_mut().poll(&mut Context::from_waker(Waker::noop()))
+            });
         }),
         case("scale: 10 million events", 2, |run| scopes(run, run.path().into())).times(5_000_000),
-        case("scale: 100 million events", 2, |run| scopes(run, run.path().into())).times(50_000_000),
+        case("scale: 100 million events", 2, |run| scopes(run, run.path().into()))
+            .times(50_000_000),
         case("scale: two threads", 4, |run| two_threads(run, run.path().into())).times(5_000_000),
-        case("scale: one thread, no disk", 0, |run| scopes(run, Output::writer(std::io::sink()))).times(5_000_000),
-        case("scale: two threads, no disk", 0, |run| two_threads(run, Output::writer(std::io::sink()))).times(5_000_000),
+        case("scale: one thread, no disk", 0, |run| scopes(run, Output::writer(std::io::sink())))
+            .times(5_000_000),
+        case("scale: two threads, no disk", 0, |run| {
+            two_threads(run, Output::writer(std::io::sink()))
+        })
+        .times(5_000_000),
         #[cfg(unix)]
         case("output: durable", 2, |run| scopes(run, Output::durable(run.path()))),
         case("output: ring", 0, |run| scopes(run, Output::ring(4 << 20))),
@@ -53,7 +66,11 @@ pub fn cases() -> Vec<Case> {
         case("writer: trackevent", 2, |run| {
             let mut trace = TraceWriter::create(run.path()).unwrap();
             run.time(|index| {
-                trace.begin(black_box("bench"), black_box("work")).at(index * 2_000).emit().unwrap();
+                trace
+                    .begin(black_box("bench"), black_box("work"))
+                    .at(index * 2_000)
+                    .emit()
+                    .unwrap();
                 trace.end().at(index * 2_000 + 1_000).emit().unwrap();
             });
             trace.finish().unwrap();

@@ -9,7 +9,9 @@ pub fn cases() -> Vec<Case> {
         #[cfg(target_arch = "x86_64")]
         case("scope: two bare rdtsc", 0, |run| {
             // SAFETY: every x86-64 CPU has the instruction.
-            run.time(|_| _ = black_box(unsafe { (std::arch::x86_64::_rdtsc(), std::arch::x86_64::_rdtsc()) }));
+            run.time(|_| {
+                _ = black_box(unsafe { (std::arch::x86_64::_rdtsc(), std::arch::x86_64::_rdtsc()) })
+            });
         }),
         case("scope: perfetto-recorder", 2, |run| {
             recorder(run, |_| {
@@ -18,7 +20,12 @@ pub fn cases() -> Vec<Case> {
         }),
         case("arguments: perfetto-recorder", 2, |run| {
             recorder(run, |index| {
-                perfetto_recorder::scope!("work", index = index as i64, even = index % 2 == 0, text = black_box(TEXT));
+                perfetto_recorder::scope!(
+                    "work",
+                    index = index as i64,
+                    even = index % 2 == 0,
+                    text = black_box(TEXT)
+                );
             });
         }),
         case("scope: puffin, no file", 0, |run| {
@@ -42,7 +49,10 @@ fn recorder(run: &mut Run, work: impl FnMut(u64)) {
     perfetto_recorder::start().unwrap();
     run.time(work);
     let mut trace = TraceBuilder::new().unwrap();
-    trace.process_thread_data(&ThreadTraceData::take_current_thread()).write_to_file(run.path()).unwrap();
+    trace
+        .process_thread_data(&ThreadTraceData::take_current_thread())
+        .write_to_file(run.path())
+        .unwrap();
     // Freeing its memory is not part of getting to the disk.
     std::mem::forget(trace);
 }

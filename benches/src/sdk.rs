@@ -6,10 +6,14 @@ use perfetto_sdk::heap_buffer::HeapBuffer;
 use perfetto_sdk::pb_msg::{PbMsg, PbMsgWriter};
 use perfetto_sdk::producer::{Backends, Producer, ProducerInitArgsBuilder};
 use perfetto_sdk::protos::config::data_source_config::DataSourceConfig;
-use perfetto_sdk::protos::config::trace_config::{TraceConfig, TraceConfigBufferConfig, TraceConfigDataSource};
+use perfetto_sdk::protos::config::trace_config::{
+    TraceConfig, TraceConfigBufferConfig, TraceConfigDataSource,
+};
 use perfetto_sdk::protos::config::track_event::track_event_config::TrackEventConfig;
 use perfetto_sdk::tracing_session::TracingSession;
-use perfetto_sdk::track_event::{EventContext, TrackEvent, TrackEventCounter, TrackEventTrack, TrackEventType};
+use perfetto_sdk::track_event::{
+    EventContext, TrackEvent, TrackEventCounter, TrackEventTrack, TrackEventType,
+};
 use std::io::Write;
 
 perfetto_sdk::track_event_categories! {
@@ -21,35 +25,52 @@ perfetto_sdk::track_event_categories! {
 pub fn cases() -> Vec<Case> {
     vec![
         case("scope: perfetto-sdk", 2, |run| {
-            record(run, || |_| {
-                perfetto_sdk::scoped_track_event!("bench", "work");
+            record(run, || {
+                |_| {
+                    perfetto_sdk::scoped_track_event!("bench", "work");
+                }
             });
         }),
-        case("instant: perfetto-sdk", 1, |run| record(run, || |_| perfetto_sdk::track_event_instant!("bench", "work"))),
+        case("instant: perfetto-sdk", 1, |run| {
+            record(run, || |_| perfetto_sdk::track_event_instant!("bench", "work"))
+        }),
         case("counter: perfetto-sdk", 1, |run| {
             record(run, || {
-                let track = TrackEventTrack::register_counter_track("depth", TrackEventTrack::process_track_uuid()).unwrap();
+                let track = TrackEventTrack::register_counter_track(
+                    "depth",
+                    TrackEventTrack::process_track_uuid(),
+                )
+                .unwrap();
                 move |index| {
                     perfetto_sdk::track_event_counter!("bench", |context: &mut EventContext| {
-                        context.set_track(&track).set_counter(TrackEventCounter::Int64(index as i64));
+                        context
+                            .set_track(&track)
+                            .set_counter(TrackEventCounter::Int64(index as i64));
                     });
                 }
             });
         }),
         case("formatted: perfetto-sdk", 2, |run| {
             let mut name = Vec::new();
-            record(run, || |index| {
-                name.clear();
-                write!(name, "stage {}\0", index % 100).unwrap();
-                perfetto_sdk::track_event!("bench", TrackEventType::SliceBegin(name.as_ptr().cast()), |_| {});
-                perfetto_sdk::track_event_end!("bench");
+            record(run, || {
+                |index| {
+                    name.clear();
+                    write!(name, "stage {}\0", index % 100).unwrap();
+                    perfetto_sdk::track_event!(
+                        "bench",
+                        TrackEventType::SliceBegin(name.as_ptr().cast()),
+                        |_| {}
+                    );
+                    perfetto_sdk::track_event_end!("bench");
+                }
             });
         }),
     ]
 }
 
 fn record<W: FnMut(u64)>(run: &mut Run, make_work: impl FnOnce() -> W) {
-    let producer = ProducerInitArgsBuilder::new().backends(Backends::IN_PROCESS).shmem_size_hint_kb(32 << 10);
+    let producer =
+        ProducerInitArgsBuilder::new().backends(Backends::IN_PROCESS).shmem_size_hint_kb(32 << 10);
     Producer::init(producer.build());
     TrackEvent::init();
     perfetto_te_ns::register().unwrap();
@@ -73,7 +94,9 @@ fn config() -> Vec<u8> {
         .set_data_sources(|source: &mut TraceConfigDataSource| {
             source.set_config(|config: &mut DataSourceConfig| {
                 config.set_name("track_event");
-                config.set_track_event_config(|events: &mut TrackEventConfig| _ = events.set_enabled_categories("bench"));
+                config.set_track_event_config(|events: &mut TrackEventConfig| {
+                    _ = events.set_enabled_categories("bench")
+                });
             });
         });
     message.finalize();

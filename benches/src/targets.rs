@@ -16,9 +16,14 @@ pub fn print(medians: &BTreeMap<&str, Figures>) {
     let figure = |name: &str, pick: fn(&Figures) -> f64| medians.get(name).map_or(f64::NAN, pick);
     let caller = |name: &str| figure(name, |it| it.caller_ns);
     let disk = |name: &str| figure(name, |it| it.on_disk_ns);
-    let lead = |work: &str, peer: &str| caller(&format!("{work}: {peer}")) / caller(&format!("{work}: trackevent"));
+    let lead = |work: &str, peer: &str| {
+        caller(&format!("{work}: {peer}")) / caller(&format!("{work}: trackevent"))
+    };
     let layer_lead = |work: &str, empty: &str| {
-        let added = |who| caller(&format!("tracing {work}: {who}")) - caller(&format!("tracing {empty}: empty layer"));
+        let added = |who| {
+            caller(&format!("tracing {work}: {who}"))
+                - caller(&format!("tracing {empty}: empty layer"))
+        };
         added("tracing-perfetto-file") / added("trackevent")
     };
     let scopes = |name: &str| caller(name) / caller("scope: trackevent");
@@ -30,16 +35,40 @@ pub fn print(medians: &BTreeMap<&str, Figures>) {
     let ratios = [
         ("Scope / two rdtsc", 1.0 / scopes("scope: two bare rdtsc"), AtMost(2.0)),
         ("Scope: perfetto-recorder / ours", lead("scope", "perfetto-recorder"), AtLeast(2.5)),
-        ("Scope until on disk: best peer / ours", best_on_disk / disk("scope: trackevent"), AtLeast(10.0)),
-        ("Arguments: perfetto-recorder / ours", lead("arguments", "perfetto-recorder"), AtLeast(4.0)),
+        (
+            "Scope until on disk: best peer / ours",
+            best_on_disk / disk("scope: trackevent"),
+            AtLeast(10.0),
+        ),
+        (
+            "Arguments: perfetto-recorder / ours",
+            lead("arguments", "perfetto-recorder"),
+            AtLeast(4.0),
+        ),
         ("Instant: perfetto-sdk / ours", lead("instant", "perfetto-sdk"), AtLeast(5.0)),
         ("Counter: perfetto-sdk / ours", lead("counter", "perfetto-sdk"), AtLeast(5.0)),
         ("Formatted name: perfetto-sdk / ours", lead("formatted", "perfetto-sdk"), AtLeast(5.0)),
         ("Not recording: puffin / ours", lead("off", "puffin"), AtLeast(1.0)),
-        ("Writer: perfetto-recorder until on disk / ours", disk("scope: perfetto-recorder") / disk("writer: trackevent"), AtLeast(20.0)),
-        ("Two threads / one", caller("scale: two threads") / caller("scale: 10 million events"), Any),
-        ("Two threads / one, no disk", caller("scale: two threads, no disk") / caller("scale: one thread, no disk"), Any),
-        ("100 million events / 10 million", caller("scale: 100 million events") / caller("scale: 10 million events"), Any),
+        (
+            "Writer: perfetto-recorder until on disk / ours",
+            disk("scope: perfetto-recorder") / disk("writer: trackevent"),
+            AtLeast(20.0),
+        ),
+        (
+            "Two threads / one",
+            caller("scale: two threads") / caller("scale: 10 million events"),
+            Any,
+        ),
+        (
+            "Two threads / one, no disk",
+            caller("scale: two threads, no disk") / caller("scale: one thread, no disk"),
+            Any,
+        ),
+        (
+            "100 million events / 10 million",
+            caller("scale: 100 million events") / caller("scale: 10 million events"),
+            Any,
+        ),
         ("Durable / file", scopes("output: durable"), AtMost(2.0)),
         ("Ring / file", scopes("output: ring"), AtMost(1.0)),
         ("Traced poll / scope", scopes("other: traced poll"), AtMost(2.0)),

@@ -51,11 +51,19 @@ impl Drop for Chunk {
 pub struct Filler {
     chunk: Arc<Chunk>,
     len: usize,
+    /// These copies save the hot path a pointer's chase.
+    start: NonNull<u8>,
+    capacity: usize,
+    /// Where the spare room starts, after `len`: beyond the padding's header, in a file.
+    gap: usize,
 }
 
 /// Reads what a chunk's filler has published.
 #[derive(Clone)]
 pub struct Reader(Arc<Chunk>);
+
+// SAFETY: `start` is the chunk's, which any thread may use.
+unsafe impl Send for Filler {}
 
 impl Filler {
     pub fn on_heap(capacity: usize) -> Self {
@@ -66,13 +74,22 @@ impl Filler {
     /// # Safety
     /// The memory must be initialized, used by nothing else, and valid while `file` lives. It must
     /// be covered as by [`cover`].
-    pub(super) unsafe fn in_file(start: NonNull<u8>, capacity: usize, file: Arc<dyn Send + Sync>) -> Self {
+    pub(super) unsafe fn in_file(
+        start: NonNull<u8>,
+        capacity: usize,
+        file: Arc<dyn Send + Sync>,
+    ) -> Self {
         Self::new(start, capacity, Some(file))
     }
 
     fn new(start: NonNull<u8>, capacity: usize, file: Option<Arc<dyn Send + Sync>>) -> Self {
         let (published, taken) = (AtomicUsize::new(0), AtomicUsize::new(0));
-        Self { chunk: Arc::new(Chunk { start, capacity, published, taken, file }), len: 0 }
+        Self::of(Arc::new(Chunk { start, capacity, published, taken, file }))
+    }
+
+    fn of(chunk: Arc<Chunk>) -> Self {
+        let gap = if chunk.file.is_some() { PADDING_HEADER_BYTES } else { 0 };
+        Self { len: 0, start: chunk.start, capacity: chunk.capacity, gap, chunk }
     }
 
     pub fn reader(&self) -> Reader {
@@ -80,33 +97,33 @@ impl Filler {
     }
 
     pub fn capacity(&self) -> usize {
-        self.chunk.capacity
+        self.capacity
     }
 
     /// Where the next packets go, for [`commit`](Self::commit).
-    #[inline]
+    #[inline(always)]
     pub fn spare(&mut self) -> &mut [u8] {
-        let from = self.len + if self.chunk.file.is_some() { PADDING_HEADER_BYTES } else { 0 };
+        let from = self.len + self.gap;
         // SAFETY: `from` is within the chunk, since a file's always has room for its padding
         // header. Readers stay below `len`.
         unsafe {
-            std::slice::from_raw_parts_mut(self.chunk.start.add(from).as_ptr(), self.chunk.capacity - from)
+            std::slice::from_raw_parts_mut(self.start.add(from).as_ptr(), self.capacity - from)
         }
     }
 
     /// Publishes the first `len` bytes of the spare room. They are whole packets, 8 bytes or more.
-    #[inline]
+    #[inline(always)]
     pub fn commit(&mut self, len: usize) {
         assert!((8..=self.spare().len()).contains(&len));
-        if self.chunk.file.is_some() {
+        if self.gap != 0 {
             // SAFETY: all of this lies between `self.len` and the end of the spare room's first
             // `len` bytes, which the assertion keeps within the chunk.
             unsafe {
-                let place = self.chunk.start.add(self.len);
+                let place = self.start.add(self.len);
                 let staged = place.add(PADDING_HEADER_BYTES);
                 let first = staged.cast::<u64>().read_unaligned();
                 staged.add(8).copy_to(place.add(8), len - 8);
-                cover(place.add(len), self.chunk.capacity - self.len - len);
+                cover(place.add(len), self.capacity - self.len - len);
                 uncover(place, first);
             }
         }
@@ -116,15 +133,15 @@ impl Filler {
     /// Appends one packet of 8 to 24 bytes, given as little-endian words, if there is room.
     #[inline(always)]
     pub fn push(&mut self, words: [u64; 3], len: usize) -> bool {
-        let room = self.chunk.capacity - self.len;
+        let room = self.capacity - self.len;
         if room < PUSH_BYTES {
             return false;
         }
         let len = len.min(size_of_val(&words));
-        let is_in_file = self.chunk.file.is_some();
+        let is_in_file = self.gap != 0;
         // SAFETY: all of this lies in the `PUSH_BYTES` after `self.len`, and readers stay below.
         unsafe {
-            let place = self.chunk.start.add(self.len);
+            let place = self.start.add(self.len);
             place.add(8).cast::<u64>().write_unaligned(words[1].to_le());
             place.add(16).cast::<u64>().write_unaligned(words[2].to_le());
             if is_in_file {
@@ -150,7 +167,12 @@ impl Filler {
 #[inline(always)]
 pub(super) unsafe fn cover(place: NonNull<u8>, len: usize) {
     // SAFETY: the caller vouches for it.
-    unsafe { place.copy_from_nonoverlapping(NonNull::from(&padding_header(len).to_le_bytes()).cast(), PADDING_HEADER_BYTES) };
+    unsafe {
+        place.copy_from_nonoverlapping(
+            NonNull::from(&padding_header(len).to_le_bytes()).cast(),
+            PADDING_HEADER_BYTES,
+        )
+    };
 }
 
 /// The header of a padding field of `len` bytes in all, as a little-endian word.
@@ -190,6 +212,6 @@ impl Reader {
     pub fn recycle(mut self) -> Option<Filler> {
         let chunk = Arc::get_mut(&mut self.0).filter(|chunk| chunk.file.is_none())?;
         (chunk.published, chunk.taken) = (AtomicUsize::new(0), AtomicUsize::new(0));
-        Some(Filler { chunk: self.0, len: 0 })
+        Some(Filler::of(self.0))
     }
 }

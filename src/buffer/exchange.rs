@@ -99,7 +99,12 @@ impl<R> Exchange<R> {
             waiting_producers: 0,
             is_closed: false,
         };
-        Self { state: Mutex::new(state), has_work: Condvar::new(), has_room: Condvar::new(), limits }
+        Self {
+            state: Mutex::new(state),
+            has_work: Condvar::new(),
+            has_room: Condvar::new(),
+            limits,
+        }
     }
 
     fn lock(&self) -> MutexGuard<'_, State<R>> {
@@ -121,7 +126,8 @@ impl<R> Exchange<R> {
     pub fn admit(&self, account: &Account, patient: bool) -> Result<(), Refusal> {
         let mut state = self.lock();
         while !state.is_closed {
-            let is_crowded = !account.has_had_chunk && state.orphan_bytes >= self.limits.orphan_bytes;
+            let is_crowded =
+                !account.has_had_chunk && state.orphan_bytes >= self.limits.orphan_bytes;
             if !is_crowded && !self.is_backlogged(account) {
                 return Ok(());
             }
@@ -196,7 +202,8 @@ impl<R> Exchange<R> {
         let mut state = self.lock();
         if !state.is_urgent && state.queue.is_empty() {
             state.is_dozing = doze;
-            (state, _) = self.has_work.wait_timeout(state, longest).unwrap_or_else(PoisonError::into_inner);
+            (state, _) =
+                self.has_work.wait_timeout(state, longest).unwrap_or_else(PoisonError::into_inner);
             state.is_dozing = false;
         }
     }
@@ -209,13 +216,20 @@ impl<R> Exchange<R> {
         let mut entries: Vec<_> = state.queue.drain(..).collect();
         let has_full_chunks = !entries.is_empty();
         if with_partial || state.is_closed || !state.requests.is_empty() {
-            entries.extend(state.filling.iter().map(|(&id, chunk)| (id, Entry::Partial(chunk.clone()))));
+            entries.extend(
+                state.filling.iter().map(|(&id, chunk)| (id, Entry::Partial(chunk.clone()))),
+            );
         }
         if state.is_closed {
             state.filling.clear();
             state.spare.clear();
         }
-        Batch { entries, requests: std::mem::take(&mut state.requests), has_full_chunks, is_last: state.is_closed }
+        Batch {
+            entries,
+            requests: std::mem::take(&mut state.requests),
+            has_full_chunks,
+            is_last: state.is_closed,
+        }
     }
 
     /// Passes a batch's bytes to `write`, and gives each chunk's room back as soon as it is done.

@@ -40,17 +40,21 @@ pub fn now() -> u64 {
 
 /// As [`now`], but the CPU may take the reading a little early: before it has seen another
 /// thread's message, for instance.
-#[inline]
+#[inline(always)]
 pub fn now_unordered() -> u64 {
-    CLOCK.with(|clock| {
-        let time = match clock.segment.get().time_at(counter::read()) {
-            Some(time) => time,
-            None => outside_segment(clock),
-        };
-        let time = time.max(clock.last.get() + 1);
-        clock.last.set(time);
-        time
-    })
+    os::with_local(
+        &CLOCK,
+        #[inline(always)]
+        |clock| {
+            let time = match clock.segment.get().time_at(counter::read()) {
+                Some(time) => time,
+                None => outside_segment(clock),
+            };
+            let time = time.max(clock.last.get() + 1);
+            clock.last.set(time);
+            time
+        },
+    )
 }
 
 #[cold]

@@ -4,13 +4,16 @@
 //! event that fails has nothing to roll back.
 
 use super::TraceIds;
-use super::intern::{self, InternTable, Namespace};
+use super::intern::{self, AddressCache, InternTable, Namespace};
 use super::schema::trace_packet::Data;
 use super::schema::{TracePacket, TrackDescriptor, field};
 use super::wire::Out;
 use crate::vocabulary::counter::Counter;
 use crate::vocabulary::hash::{self, KeySet};
+use crate::vocabulary::text::Text;
 use crate::vocabulary::track::Track;
+
+const CACHED_LANES: usize = 32;
 
 pub struct Declarations {
     pub ids: TraceIds,
@@ -20,6 +23,10 @@ pub struct Declarations {
     /// Set once the sequence has declared its budget, and must start afresh to bound its memory.
     pub is_full: bool,
     pub strings: InternTable,
+    iids: [AddressCache<u16>; 3],
+    counter_uuids: AddressCache<u64>,
+    /// Each lane that was used lately: its track's key, its number and its uuid.
+    lanes: [(u64, u64, u64); CACHED_LANES],
     /// The revisions of tracks, and the uuids of lanes.
     described: KeySet,
     declared_bytes: usize,
@@ -34,6 +41,9 @@ impl Declarations {
             sequence_id,
             pending: Vec::new(),
             is_full: true,
+            iids: Default::default(),
+            counter_uuids: Default::default(),
+            lanes: Default::default(),
             described: KeySet::default(),
             declared_bytes: 0,
             budget_bytes,
@@ -43,14 +53,31 @@ impl Declarations {
     pub fn clear(&mut self) {
         self.pending.clear();
         self.strings.clear();
+        (self.iids, self.counter_uuids, self.lanes) = Default::default();
         self.described.clear();
         (self.declared_bytes, self.is_full) = (0, false);
     }
 
     /// `None` if the text has to be written in place.
     #[inline(always)]
-    pub fn intern(&mut self, namespace: Namespace, text: &[u8]) -> Option<u16> {
-        self.strings.get(namespace, text).or_else(|| self.declare_string(namespace, text))
+    pub fn intern(&mut self, namespace: Namespace, text: &Text<'_>) -> Option<u16> {
+        self.iids[namespace as usize]
+            .get(text.string)
+            .or_else(|| self.intern_by_content(namespace, text.string, text.is_static))
+    }
+
+    #[inline(never)]
+    fn intern_by_content(
+        &mut self,
+        namespace: Namespace,
+        string: &str,
+        is_static: bool,
+    ) -> Option<u16> {
+        let bytes = string.as_bytes();
+        let iid =
+            self.strings.get(namespace, bytes).or_else(|| self.declare_string(namespace, bytes))?;
+        self.iids[namespace as usize].set(Text { string, is_static }, iid);
+        Some(iid)
     }
 
     #[cold]
@@ -89,8 +116,18 @@ impl Declarations {
         self.ids.uuid(track)
     }
 
-    /// Lanes of different sequences never share a uuid, so each numbers its own.
+    #[inline]
     pub fn lane(&mut self, track: &Track, lane: u64) -> u64 {
+        let slot = (track.key() ^ lane) as usize % CACHED_LANES;
+        if (self.lanes[slot].0, self.lanes[slot].1) != (track.key(), lane) {
+            self.lanes[slot] = (track.key(), lane, self.find_lane(track, lane));
+        }
+        self.lanes[slot].2
+    }
+
+    /// Lanes of different sequences never share a uuid, so each numbers its own.
+    #[inline(never)]
+    fn find_lane(&mut self, track: &Track, lane: u64) -> u64 {
         let uuid = self.ids.salted(hash::combine(track.key() ^ u64::from(self.sequence_id), lane));
         if self.described.insert(uuid) {
             self.track(track);
@@ -100,11 +137,17 @@ impl Declarations {
     }
 
     #[inline]
-    pub fn counter_named(&mut self, name: &str) -> u64 {
-        let key = Counter::key_of(name);
+    pub fn counter_named(&mut self, name: &Text<'_>) -> u64 {
+        self.counter_uuids.get(name.string).unwrap_or_else(|| self.find_counter(name))
+    }
+
+    #[inline(never)]
+    fn find_counter(&mut self, name: &Text<'_>) -> u64 {
+        let key = Counter::key_of(name.string);
         if !self.described.contains(&key) {
-            self.declare_track(&Counter::new(name).0);
+            self.declare_track(&Counter::new(name.string).0);
         }
+        self.counter_uuids.set(*name, self.ids.salted(key));
         self.ids.salted(key)
     }
 

@@ -1,10 +1,11 @@
 //! One event, as the encoder takes it.
 
 use super::arg_list::ArgList;
-use crate::vocabulary::annotation::{Arg, Plain};
+use crate::vocabulary::annotation::Arg;
 use crate::vocabulary::counter::sealed::Number;
 use crate::vocabulary::flow::FlowStep;
 use crate::vocabulary::limits::MAX_EVENT_BYTES;
+use crate::vocabulary::text::Text;
 use crate::vocabulary::track::Track;
 
 #[derive(Clone, Copy, Debug)]
@@ -34,7 +35,7 @@ pub enum Place<'a> {
     Track(&'a Track),
     /// A lane of the given track, or else of the default one.
     Lane(Option<&'a Track>, u64),
-    CounterNamed(&'a str),
+    CounterNamed(&'a Text<'a>),
 }
 
 /// Lane 0 is for instants that their track has no depth left for. The rest are numbered from here.
@@ -46,58 +47,66 @@ pub struct Event<'a> {
     /// At most `i64::MAX`.
     pub time: u64,
     pub place: Place<'a>,
-    /// Only begins, instants and intervals have a category and a name.
-    pub category: &'a str,
-    pub name: &'a str,
-    pub details: Option<&'a Details<'a>>,
+    pub content: &'a Content<'a>,
 }
 
-/// What most events go without.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Details<'a> {
+impl<'a> Event<'a> {
+    #[inline(always)]
+    pub fn new(kind: Kind, time: u64, place: Place<'a>, content: &'a Content<'a>) -> Self {
+        Self { kind, time, place, content }
+    }
+}
+
+/// What an event says. Only begins, instants and intervals use the category and the name.
+#[derive(Clone, Copy, Debug)]
+pub struct Content<'a> {
+    pub category: Text<'a>,
+    pub name: Text<'a>,
     pub list: Option<&'a ArgList>,
     /// All of them plain.
     pub args: &'a [Arg<'a>],
     pub flows: &'a [FlowStep],
-    pub location: Option<(&'a str, u32)>,
+    pub extras: Option<&'a Extras>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Extras {
+    pub file: String,
+    /// Without a line, `file` is left over from an earlier event.
+    pub line: Option<u32>,
     pub correlation: Option<u64>,
 }
 
 /// Covers two packets' fixed fields, and the cursor's slack.
 const FRAME_BYTES: usize = 160;
-const ARG_BYTES: usize = 24;
 const FLOW_BYTES: usize = 10;
 
-impl<'a> Event<'a> {
-    #[inline]
-    pub fn new(kind: Kind, time: u64, place: Place<'a>) -> Self {
-        Self { kind, time, place, category: "", name: "", details: None }
+impl<'a> Content<'a> {
+    pub const EMPTY: &'static Content<'static> = &Content::named(Text::fixed(""), Text::fixed(""));
+
+    #[inline(always)]
+    pub const fn named(category: Text<'a>, name: Text<'a>) -> Self {
+        Self { category, name, list: None, args: &[], flows: &[], extras: None }
     }
 
-    /// At least the bytes that this takes, leaving out what it declares.
-    #[inline]
+    /// Whether it has anything but a category and a name.
+    pub fn has_details(&self) -> bool {
+        !(self.list.is_none_or(ArgList::is_empty) && self.args.is_empty() && self.flows.is_empty())
+    }
+
+    /// At least the bytes that an event with this takes, leaving out what it declares.
     pub fn size_bound(&self) -> usize {
-        let details = self.details.map_or(0, |details| {
-            details.list.map_or(0, ArgList::size_bound) + details.size_without_list()
-        });
-        FRAME_BYTES + self.category.len() + self.name.len() + details
+        FRAME_BYTES + self.size()
     }
 
     pub fn is_too_large(&self) -> bool {
-        let details = self.details.map_or(0, |details| {
-            details.list.map_or(0, ArgList::len) + details.size_without_list()
-        });
-        self.category.len() + self.name.len() + details > MAX_EVENT_BYTES
+        self.size() > MAX_EVENT_BYTES
     }
-}
 
-impl Details<'_> {
-    #[inline]
-    fn size_without_list(&self) -> usize {
-        let args = self.args.iter().map(|Arg { key, value }| {
-            ARG_BYTES + key.len() + if let Ok(Plain::Text(text)) = value { text.len() } else { 0 }
-        });
-        let location = self.location.map_or(0, |(file, _)| file.len());
-        args.sum::<usize>() + FLOW_BYTES * self.flows.len() + location
+    fn size(&self) -> usize {
+        let args = self.args.iter().map(ArgList::size_of).sum::<usize>();
+        let file = self.extras.filter(|extras| extras.line.is_some()).map_or(0, |it| it.file.len());
+        let texts = self.category.string.len() + self.name.string.len() + file;
+        texts + args + self.list.map_or(0, ArgList::size) + FLOW_BYTES * self.flows.len()
     }
 }

@@ -4,6 +4,7 @@
 //! its slot, and a new text costs no allocation of its own.
 
 use crate::vocabulary::hash;
+use crate::vocabulary::text::Text;
 
 /// Perfetto numbers each of these on its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -121,12 +122,49 @@ impl InternTable {
     #[inline(always)]
     fn hash(&self, [first, last]: [u64; 2], shape: u16, long_text: &[u8]) -> usize {
         let start = hash::mix(first ^ self.seed, last ^ u64::from(shape));
-        let words = long_text.as_chunks().0.iter().skip(1);
-        words.fold(start, |state, word| hash::mix(state ^ u64::from_le_bytes(*word), 0)) as usize
+        let blocks = long_text.get(8..).unwrap_or_default().chunks(16).map(hash::ends);
+        blocks.fold(start, |state, [first, last]| hash::mix(state ^ first, last)) as usize
     }
 }
 
 #[inline(always)]
 fn shape(namespace: Namespace, text: &[u8]) -> u16 {
     (text.len() as u16) << 2 | namespace as u16
+}
+
+/// Remembers a value for each of some static strings, by address, without reading them.
+pub struct AddressCache<T>([Remembered<T>; CACHED_ADDRESSES]);
+
+const CACHED_ADDRESSES: usize = 128;
+
+#[derive(Clone, Copy, Default)]
+struct Remembered<T> {
+    address: usize,
+    len: usize,
+    value: T,
+}
+
+impl<T: Copy + Default> Default for AddressCache<T> {
+    fn default() -> Self {
+        Self([Remembered::default(); CACHED_ADDRESSES])
+    }
+}
+
+impl<T: Copy> AddressCache<T> {
+    /// Only static strings are ever set, so another at the same address is the same text.
+    #[inline(always)]
+    pub fn get(&self, text: &str) -> Option<T> {
+        let address = text.as_ptr().addr();
+        let slot = &self.0[address % CACHED_ADDRESSES];
+        (slot.address == address && slot.len == text.len()).then_some(slot.value)
+    }
+
+    #[inline]
+    pub fn set(&mut self, text: Text<'_>, value: T) {
+        if text.is_static {
+            let address = text.string.as_ptr().addr();
+            self.0[address % CACHED_ADDRESSES] =
+                Remembered { address, len: text.string.len(), value };
+        }
+    }
 }

@@ -16,7 +16,11 @@ pub const END: u8 = Type::SliceEnd as u8;
 
 pub enum Skimmed {
     /// `track` is `None` for the default one.
-    Event { kind: u8, time: u64, track: Option<u64> },
+    Event {
+        kind: u8,
+        time: u64,
+        track: Option<u64>,
+    },
     /// The sequence's start, or a rewind of its clock.
     Snapshot,
     Declaration,
@@ -25,8 +29,9 @@ pub enum Skimmed {
 /// Takes one whole packet from the front of `packets`, and moves `clock` as Perfetto would.
 #[inline]
 pub fn take_packet<'a>(packets: &mut &'a [u8], clock: &mut u64) -> Option<(&'a [u8], Skimmed)> {
-    if let Some(&[_, len @ 0..0x80, TIME_KEY, low @ 0x80..=0xFF, high @ 0..0x80, SEQUENCE_KEY, .., kind]) =
-        packets.first_chunk::<HEAD_BYTES>()
+    if let Some(
+        &[_, len @ 0..0x80, TIME_KEY, low @ 0x80..=0xFF, high @ 0..0x80, SEQUENCE_KEY, .., kind],
+    ) = packets.first_chunk::<HEAD_BYTES>()
     {
         let packet = packets.split_off(..2 + usize::from(len))?;
         *clock += u64::from(low & 0x7F) | u64::from(high) << 7;

@@ -13,16 +13,17 @@
 
 use super::arg_list::write_plain;
 use super::declarations::Declarations;
-use super::event::{Details, Event, Kind, Place};
+use super::event::{Content, Event, Kind, Place};
 use super::header::{self, TRACE_CLOCK};
 use super::intern::Namespace;
 use super::schema::field::{debug_annotation, source_location, trace, trace_packet, track_event};
 use super::schema::track_event::Type;
 use super::tracks::{SEQUENCE_ID_BYTES, TraceIds, UUID_BYTES};
 use super::wire::WireType::{Delimited, Varint};
-use super::wire::{Cursor, Nested, Out, short_key, varint_word};
+use super::wire::{Cursor, Nested, Out, SmallCursor, short_key, varint_word};
 use crate::vocabulary::annotation::{Arg, Plain};
 use crate::vocabulary::counter::sealed::Number;
+use crate::vocabulary::text::Text;
 use crate::vocabulary::track::Track;
 
 /// What a sequence may declare before it starts afresh. This bounds its tables.
@@ -96,12 +97,15 @@ impl Sequence {
     }
 
     /// For a begin or instant like one that was just written. `None` if a name is not interned.
-    pub fn template(&self, event: &Event<'_>) -> Option<Template> {
+    pub fn template(&self, kind: Kind, content: &Content<'_>) -> Option<Template> {
         let strings = &self.declarations.strings;
-        let category = strings.get(Namespace::Category, event.category.as_bytes())?;
-        let name = strings.get(Namespace::Name, event.name.as_bytes())?;
-        let kind = if let Kind::Begin = event.kind { Type::SliceBegin } else { Type::Instant };
-        Some(self.make_template(kind, &[(track_event::CATEGORY_IIDS, category), (track_event::NAME_IID, name)]))
+        let category = strings.get(Namespace::Category, content.category.string.as_bytes())?;
+        let name = strings.get(Namespace::Name, content.name.string.as_bytes())?;
+        let kind = if let Kind::Begin = kind { Type::SliceBegin } else { Type::Instant };
+        Some(self.make_template(
+            kind,
+            &[(track_event::CATEGORY_IIDS, category), (track_event::NAME_IID, name)],
+        ))
     }
 
     /// For an end. It stays valid.
@@ -132,7 +136,8 @@ impl Sequence {
     ) -> bool {
         let delta = time.wrapping_sub(self.clock.time);
         let len = PACKET_BODY + usize::from((first >> 8) as u8);
-        let is_kept = delta < SHORT_DELTA_LIMIT && keep([with_delta(first, delta), second, third], len);
+        let is_kept =
+            delta < SHORT_DELTA_LIMIT && keep([with_delta(first, delta), second, third], len);
         if is_kept {
             self.clock.time = time;
         }
@@ -141,20 +146,38 @@ impl Sequence {
 
     /// Writes whole packets to the start of `out`, and returns their length. The caller must keep
     /// them all, in order, since later events depend on them.
-    #[inline]
+    #[inline(never)]
     pub fn encode(&mut self, event: &Event<'_>, out: &mut [u8]) -> Result<usize, NoRoom> {
+        self.encode_small(event, out).map_or_else(|| self.encode_any(event, out), Ok)
+    }
+
+    /// As [`encode`](Self::encode), but only for a small event with nothing new to declare. It is
+    /// inlined, so that what the caller knows of the event costs nothing.
+    #[inline(always)]
+    pub fn encode_small(&mut self, event: &Event<'_>, out: &mut [u8]) -> Option<usize> {
+        let (mut out, mut clock) = (SmallCursor::new(out)?, self.clock);
+        self.write(event, &mut clock, &mut out);
+        let Declarations { pending, is_full, .. } = &self.declarations;
+        let is_ready =
+            pending.is_empty() && !is_full && clock.early_events <= EARLY_EVENTS_TO_REWIND;
+        out.finish().filter(|_| is_ready).inspect(|_| self.clock = clock)
+    }
+
+    #[inline(never)]
+    fn encode_any(&mut self, event: &Event<'_>, out: &mut [u8]) -> Result<usize, NoRoom> {
         if self.declarations.is_full {
             self.restart();
         }
-        let bound = event.size_bound();
+        let bound = event.content.size_bound();
         if out.len() < bound {
             return Err(NoRoom(bound + self.declarations.pending.len()));
         }
         if self.clock.early_events >= EARLY_EVENTS_TO_REWIND {
             self.rewind();
         }
-        let mut clock = self.clock;
-        let mut len = self.write(event, &mut clock, &mut Cursor::new(out));
+        let (mut cursor, mut clock) = (Cursor::new(out), self.clock);
+        self.write(event, &mut clock, &mut cursor);
+        let mut len = cursor.position();
         if !self.declarations.pending.is_empty() {
             len = self.prepend_declarations(out, len, bound)?;
         }
@@ -163,7 +186,7 @@ impl Sequence {
     }
 
     #[inline(always)]
-    fn write(&mut self, event: &Event<'_>, clock: &mut DeltaClock, out: &mut Cursor<'_>) -> usize {
+    fn write(&mut self, event: &Event<'_>, clock: &mut DeltaClock, out: &mut impl Out) {
         let uuid = match (event.place, &self.default_track) {
             (Place::Default, _) | (Place::Lane(None, _), None) => None,
             (Place::Track(track), _) => Some(self.declarations.track(track)),
@@ -189,13 +212,11 @@ impl Sequence {
                 out.fixed64_field(track_event::DOUBLE_COUNTER_VALUE, value.to_bits());
             }
             Kind::Begin | Kind::Instant | Kind::Interval { .. } => {
-                self.write_text(out, Namespace::Category, event.category.as_bytes());
-                self.write_text(out, Namespace::Name, event.name.as_bytes());
+                self.write_text(out, Namespace::Category, &event.content.category);
+                self.write_text(out, Namespace::Name, &event.content.name);
             }
         }
-        if let Some(details) = event.details {
-            self.write_details(out, details);
-        }
+        self.write_details(out, event.content);
         out.close(body);
         out.close(packet);
         if let Kind::Interval { end } = event.kind {
@@ -203,13 +224,12 @@ impl Sequence {
             out.close(body);
             out.close(packet);
         }
-        out.position()
     }
 
     #[inline(always)]
     fn open_packet(
         &self,
-        out: &mut Cursor<'_>,
+        out: &mut impl Out,
         clock: &mut DeltaClock,
         time: u64,
         kind: Type,
@@ -245,7 +265,7 @@ impl Sequence {
     }
 
     #[inline(always)]
-    fn write_text(&mut self, out: &mut Cursor<'_>, namespace: Namespace, text: &[u8]) {
+    fn write_text(&mut self, out: &mut impl Out, namespace: Namespace, text: &Text<'_>) {
         let (interned, in_place) = match namespace {
             Namespace::Category => (track_event::CATEGORY_IIDS, track_event::CATEGORIES),
             Namespace::Name => (track_event::NAME_IID, track_event::NAME),
@@ -253,24 +273,27 @@ impl Sequence {
         };
         match self.declarations.intern(namespace, text) {
             Some(iid) => out.varint_field(interned, iid.into()),
-            None => out.bytes_field(in_place, text),
+            None => out.bytes_field(in_place, text.string.as_bytes()),
         }
     }
 
     #[inline(always)]
-    fn write_details(&mut self, out: &mut Cursor<'_>, details: &Details<'_>) {
-        for (key, body) in details.list.iter().flat_map(|list| list.iter()) {
-            let annotation = out.open(track_event::DEBUG_ANNOTATIONS);
-            self.write_text(out, Namespace::Key, key);
-            out.bytes(body);
-            out.close(annotation);
+    fn write_arg(&mut self, out: &mut impl Out, key: &Text<'_>, value: Plain<'_>) {
+        let annotation = out.open(track_event::DEBUG_ANNOTATIONS);
+        self.write_text(out, Namespace::Key, key);
+        write_plain(out, value);
+        out.close(annotation);
+    }
+
+    #[inline(always)]
+    fn write_details(&mut self, out: &mut impl Out, details: &Content<'_>) {
+        if let Some(list) = details.list {
+            list.for_each(|key, value| self.write_arg(out, &key, value));
         }
         for Arg { key, value } in details.args {
-            if let Ok(value) = value && !matches!(value, Plain::Nothing) {
-                let annotation = out.open(track_event::DEBUG_ANNOTATIONS);
-                self.write_text(out, Namespace::Key, key.as_bytes());
-                write_plain(out, value);
-                out.close(annotation);
+            match *value {
+                Ok(Plain::Nothing) | Err(_) => {}
+                Ok(value) => self.write_arg(out, key, value),
             }
         }
         for step in details.flows {
@@ -282,13 +305,14 @@ impl Sequence {
                 None => {}
             }
         }
-        if let Some((file, line)) = details.location {
+        let Some(extras) = details.extras else { return };
+        if let Some(line) = extras.line {
             let location = out.open(track_event::SOURCE_LOCATION);
-            out.bytes_field(source_location::FILE_NAME, file.as_bytes());
+            out.bytes_field(source_location::FILE_NAME, extras.file.as_bytes());
             out.varint_field(source_location::LINE_NUMBER, line.into());
             out.close(location);
         }
-        if let Some(id) = details.correlation {
+        if let Some(id) = extras.correlation {
             out.varint_field(track_event::CORRELATION_ID, id);
         }
     }

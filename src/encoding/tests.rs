@@ -2,7 +2,7 @@
 
 use super::TraceIds;
 use super::arg_list::ArgList;
-use super::event::{Details, Event, Kind, Place};
+use super::event::{Content, Event, Extras, Kind, Place};
 use super::header::{DELTA_CLOCK, TRACE_CLOCK};
 use super::schema::trace_packet::Data;
 use super::schema::track_event::Type;
@@ -11,6 +11,7 @@ use super::sequence::{NoRoom, Sequence};
 use crate::vocabulary::annotation::{Annotate, Arg, Plain, Value};
 use crate::vocabulary::counter::sealed::Number;
 use crate::vocabulary::flow::{Flow, FlowStep};
+use crate::vocabulary::text::Text;
 use crate::vocabulary::track::Track;
 use fastrand::Rng;
 use prost::Message;
@@ -24,12 +25,21 @@ fn number(rng: &mut Rng) -> u64 {
 
 /// Texts that often differ in only one byte, with lengths around each threshold.
 fn text(rng: &mut Rng) -> String {
-    let mut text = vec!['a'; [0, 1, 4, 7, 14, 30, 120, 1020][rng.usize(..8)] + rng.usize(..6)];
+    let lengths = [0, 1, 4, 7, 14, 30, 120, 1020];
+    let longest = if rng.u32(..4) == 0 { 8 } else { 5 };
+    let mut text = vec!['a'; lengths[rng.usize(..longest)] + rng.usize(..6)];
     if !text.is_empty() {
         let at = rng.usize(..text.len());
         text[at] = ['a', 'b', '\0', 'é'][rng.usize(..4)];
     }
     text.into_iter().collect()
+}
+
+/// Static where it can be, at one address for all lengths.
+fn label<'a>(rng: &mut Rng, text: &'a str) -> Text<'a> {
+    let fixed =
+        "aaaaaaaaaaaaaaaaaaaa".get(..text.len()).filter(|&fixed| fixed == text && rng.bool());
+    fixed.map_or(Text::new(text), Text::fixed)
 }
 
 fn annotation(rng: &mut Rng, name: Option<String>, depth: u32) -> DebugAnnotation {
@@ -57,7 +67,7 @@ fn named_annotation(rng: &mut Rng, depth: u32) -> DebugAnnotation {
 impl Annotate for DebugAnnotation {
     fn annotate(&self, value: Value<'_>) {
         match self.plain() {
-            Some(Plain::Text(text)) => value.set(format_args!("{text}")),
+            Some(Plain::Text(text)) => value.set(format_args!("{}", str::from_utf8(text).unwrap())),
             Some(plain) => value.sink.plain(plain),
             None if self.dict_entries.is_empty() => value.array(&self.array_values),
             None => value.dict(|dict| {
@@ -73,7 +83,7 @@ impl Annotate for DebugAnnotation {
             UintValue(value) => Plain::Uint(*value),
             IntValue(value) => Plain::Int(*value),
             DoubleValue(value) => Plain::Float(*value),
-            StringValue(value) => Plain::Text(value),
+            StringValue(value) => Plain::Text(value.as_bytes()),
             PointerValue(value) => Plain::Pointer(*value),
             #[allow(unreachable_patterns, reason = "the schema may hold values that we only read")]
             _ => return None,
@@ -128,7 +138,7 @@ fn check(seed: u64) {
     sequence.set_default_track(Track::thread(1, 2, "default"));
     let (mut bytes, mut expected, mut time) = (Vec::new(), Vec::new(), 0_u64);
 
-    for _ in 0..200 {
+    for _ in 0..600 {
         time = match rng.u32(..20) {
             0 => number(rng) >> 2,
             _ if seed.is_multiple_of(5) => time.saturating_sub(rng.u64(..100)),
@@ -157,8 +167,8 @@ fn check(seed: u64) {
         let listed: Vec<_> = (0..rng.usize(..3)).map(|_| named_annotation(rng, 3)).collect();
         let plain: Vec<_> = (0..rng.usize(..3)).map(|_| named_annotation(rng, 0)).collect();
         let mut list = ArgList::default();
-        listed.iter().for_each(|it| list.push(it.name(), it));
-        let args: Vec<_> = plain.iter().map(|it| Arg::new(it.name(), it)).collect();
+        listed.iter().for_each(|it| list.push(Arg::new(Text::new(it.name()), it)));
+        let args: Vec<_> = plain.iter().map(|it| Arg::new(label(rng, it.name()), it)).collect();
         want.debug_annotations = [&listed[..], &plain[..]].concat();
         want.flow_ids = (0..rng.usize(..3)).map(|_| number(rng)).collect();
         want.terminating_flow_ids = (0..rng.usize(..2)).map(|_| number(rng)).collect();
@@ -174,12 +184,13 @@ fn check(seed: u64) {
         });
         want.correlation_id = rng.bool().then(|| number(rng));
 
-        let correlation = want.correlation_id;
-        let details =
-            Details { list: Some(&list), args: &args, flows: &flows, location, correlation };
+        let (line, correlation) = (location.map(|it| it.1), want.correlation_id);
+        let extras = Some(&Extras { file: file.clone(), line, correlation });
+        let (category, name) = (label(rng, &category), label(rng, &name));
+        let content =
+            Content { category, name, list: Some(&list), args: &args, flows: &flows, extras };
         let place = track.as_ref().map_or(Place::Default, Place::Track);
-        let event =
-            Event { kind, time, place, category: &category, name: &name, details: Some(&details) };
+        let event = Event::new(kind, time, place, &content);
 
         // Offer no more room than is asked for, and give some events up halfway.
         let mut out = vec![0xFF; rng.usize(..400)];
@@ -212,5 +223,5 @@ fn check(seed: u64) {
 
 #[test]
 fn prost_reads_back_what_was_encoded() {
-    (0..60).for_each(check);
+    (0..40).for_each(check);
 }

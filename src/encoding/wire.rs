@@ -27,10 +27,18 @@ pub const fn varint_word(value: u64, len: usize) -> u64 {
     word | 0x8080_8080_8080_8080 & ((1 << (8 * (len - 1))) - 1)
 }
 
+/// As [`varint_word`], for a value below 2^28.
+#[inline(always)]
+const fn short_varint_word(value: u32, len: usize) -> u64 {
+    let word = value + 3 * (value & 0x0FFF_C000);
+    (word + (word & 0x3F80_3F80)) as u64 | 0x0080_8080_u64 >> (32 - 8 * len)
+}
+
 /// The bytes that a value of 1 or more takes as a varint.
 #[inline]
 const fn varint_len(value: u64) -> usize {
-    (70 - value.leading_zeros() as usize) / 7
+    // This divides by seven.
+    ((value.ilog2() * 9 + 73) / 64) as usize
 }
 
 /// Takes a varint from the front of `bytes`.
@@ -56,13 +64,13 @@ pub trait Out {
     /// Writes the low `len` bytes of `word`.
     fn word(&mut self, word: u64, len: usize);
     fn position(&self) -> usize;
-    /// Everything from the start, to at least `position`.
-    fn memory(&mut self) -> &mut [u8];
+    fn close(&mut self, nested: Nested);
 
     #[inline(always)]
     fn varint(&mut self, value: u64) {
-        if value < 1 << 7 {
-            self.word(value, 1);
+        if value < 1 << 28 {
+            let len = varint_len(value | 1);
+            self.word(short_varint_word(value as u32, len), len);
         } else if value < 1 << 56 {
             let len = varint_len(value);
             self.word(varint_word(value, len), len);
@@ -75,25 +83,33 @@ pub trait Out {
 
     #[inline(always)]
     fn varint_field(&mut self, field: u32, value: u64) {
-        let key = key(field, WireType::Varint);
-        if key | value < 1 << 7 {
-            self.word(key | value << 8, 2);
+        self.key_and_varint(key(field, WireType::Varint), value);
+    }
+
+    #[inline(always)]
+    fn key_and_varint(&mut self, key: u64, value: u64) {
+        let key_len = varint_len(key);
+        let key = varint_word(key, key_len);
+        if value < 1 << 7 {
+            self.word(key | value << (8 * key_len), key_len + 1);
+        } else if value < 1 << 14 {
+            self.word(key | (value + (value & !0x7F) | 0x80) << (8 * key_len), key_len + 2);
         } else {
-            self.varint(key);
+            self.word(key, key_len);
             self.varint(value);
         }
     }
 
     #[inline(always)]
     fn fixed64_field(&mut self, field: u32, value: u64) {
-        self.varint(key(field, WireType::Fixed64));
+        let key = key(field, WireType::Fixed64);
+        self.word(varint_word(key, varint_len(key)), varint_len(key));
         self.word(value, 8);
     }
 
     #[inline(always)]
     fn bytes_field(&mut self, field: u32, bytes: &[u8]) {
-        self.varint(key(field, WireType::Delimited));
-        self.varint(bytes.len() as u64);
+        self.key_and_varint(key(field, WireType::Delimited), bytes.len() as u64);
         self.bytes(bytes);
     }
 
@@ -105,16 +121,16 @@ pub trait Out {
         self.word(varint_word(key, len), len + 1);
         Nested(self.position())
     }
+}
 
-    #[inline(always)]
-    fn close(&mut self, Nested(start): Nested) {
-        let len = self.position() - start;
-        if len < 1 << 7 {
-            self.memory()[start - 1] = len as u8;
-        } else {
-            self.word(0, varint_len(len as u64) - 1);
-            widen_length(self.memory(), start, len);
-        }
+#[inline]
+fn close_any_length(out: &mut (impl Out + AsMut<[u8]>), Nested(start): Nested) {
+    let len = out.position() - start;
+    if len < 1 << 7 {
+        out.as_mut()[start - 1] = len as u8;
+    } else {
+        out.word(0, varint_len(len as u64) - 1);
+        widen_length(out.as_mut(), start, len);
     }
 }
 
@@ -146,8 +162,8 @@ impl Out for Vec<u8> {
     }
 
     #[inline]
-    fn memory(&mut self) -> &mut [u8] {
-        self
+    fn close(&mut self, nested: Nested) {
+        close_any_length(self, nested);
     }
 }
 
@@ -182,8 +198,76 @@ impl Out for Cursor<'_> {
         self.position
     }
 
-    #[inline(always)]
-    fn memory(&mut self) -> &mut [u8] {
+    fn close(&mut self, nested: Nested) {
+        close_any_length(self, nested);
+    }
+}
+
+impl AsMut<[u8]> for Cursor<'_> {
+    fn as_mut(&mut self) -> &mut [u8] {
         self.memory
+    }
+}
+
+/// Output of at most this many bytes needs only one byte for each length.
+const SMALL_BYTES: usize = 128;
+
+/// Writes with no checks on the way: past [`SMALL_BYTES`] it wraps around, and `finish` says so.
+pub struct SmallCursor<'a> {
+    memory: &'a mut [u8; 2 * SMALL_BYTES],
+    position: usize,
+}
+
+impl<'a> SmallCursor<'a> {
+    #[inline(always)]
+    pub fn new(memory: &'a mut [u8]) -> Option<Self> {
+        Some(Self { memory: memory.first_chunk_mut()?, position: 0 })
+    }
+
+    /// The length, if all of it was written.
+    #[inline(always)]
+    pub fn finish(self) -> Option<usize> {
+        (self.position <= SMALL_BYTES).then_some(self.position)
+    }
+}
+
+impl Out for SmallCursor<'_> {
+    #[inline(always)]
+    fn bytes(&mut self, bytes: &[u8]) {
+        let to = &mut self.memory[self.position % SMALL_BYTES..];
+        // Two stores that may overlap are far cheaper than a call to `memcpy`.
+        match bytes.len() {
+            len @ 4..8 => copy_ends::<4>(&mut to[..len], bytes),
+            len @ 8..=16 => copy_ends::<8>(&mut to[..len], bytes),
+            len @ ..SMALL_BYTES => to[..len].copy_from_slice(bytes),
+            _ => {}
+        }
+        self.position += bytes.len();
+    }
+
+    #[inline(always)]
+    fn word(&mut self, word: u64, len: usize) {
+        self.memory[self.position % SMALL_BYTES..][..8].copy_from_slice(&word.to_le_bytes());
+        self.position += len;
+    }
+
+    #[inline(always)]
+    fn position(&self) -> usize {
+        self.position
+    }
+
+    #[inline(always)]
+    fn close(&mut self, Nested(start): Nested) {
+        self.memory[start.wrapping_sub(1) % SMALL_BYTES] = (self.position - start) as u8;
+    }
+}
+
+#[inline(always)]
+fn copy_ends<const N: usize>(to: &mut [u8], from: &[u8]) {
+    if let (Some(to), Some(from)) = (to.first_chunk_mut::<N>(), from.first_chunk()) {
+        *to = *from;
+    }
+    if let (Some(to), Some(from)) = (to.last_chunk_mut::<N>(), from.last_chunk()) {
+        *to = *from;
     }
 }

@@ -1,10 +1,10 @@
 //! Futures as tasks: a slice for the life, and one for each poll.
 
-use crate::recording::description::Description;
-use crate::recording::engine::{Notes, OpenSlice};
+use crate::recording::engine::{self, ArgList, Content, OpenSlice};
 use crate::recording::site::{self, RECORDS, Site};
 use crate::vocabulary::annotation::{Annotate, Arg};
 use crate::vocabulary::flow::{Flow, FlowStep};
+use crate::vocabulary::text::Text;
 use crate::vocabulary::track::Track;
 use std::borrow::Cow;
 use std::cell::Cell;
@@ -63,7 +63,7 @@ impl<F> TracedFuture<F> {
     #[inline]
     pub fn arg(mut self, key: &str, value: impl Annotate) -> Self {
         if LIFE.is_enabled() {
-            self.task.notes.arg(key, &value);
+            self.task.args.push(Arg::new(Text::new(key), &value));
         }
         self
     }
@@ -79,7 +79,7 @@ impl<F: Future> Future for TracedFuture<F> {
         let result = this.future.poll(context);
         drop(polling);
         if result.is_ready() {
-            this.task.end(&Notes::default());
+            this.task.end(Content::EMPTY);
         }
         result
     }
@@ -88,7 +88,7 @@ impl<F: Future> Future for TracedFuture<F> {
 #[derive(Debug)]
 struct Task {
     name: Cow<'static, str>,
-    notes: Notes,
+    args: ArgList,
     /// Awaits the first poll.
     origin: Option<Flow>,
     life: Option<OpenSlice>,
@@ -101,22 +101,32 @@ impl Task {
     #[inline]
     fn new(name: Cow<'static, str>) -> Self {
         let origin = POLL.is_enabled().then(|| mark_creation(&name));
-        Self { name, notes: Notes::default(), origin, life: None, epoch: 0, has_ended: false }
+        Self { name, args: ArgList::default(), origin, life: None, epoch: 0, has_ended: false }
     }
 
-    fn life_description(&self) -> Description<'_> {
-        Description::new(LIFE.category, &self.name, &self.notes)
+    #[inline]
+    fn named(&self, site: &Site) -> Content<'_> {
+        let name = match &self.name {
+            Cow::Borrowed(name) => Text::fixed(name),
+            Cow::Owned(name) => Text::new(name),
+        };
+        Content::named(Text::fixed(site.category), name)
     }
 
+    fn life_begin(&self) -> Content<'_> {
+        Content { list: Some(&self.args), ..self.named(&LIFE) }
+    }
+
+    #[inline]
     fn start_poll(&mut self) -> Polling<'_> {
         if self.epoch != site::epoch() {
             self.start_life();
         }
         let slice = POLL.is_enabled().then(|| {
             let flows = self.origin.take().map(|flow| FlowStep::new(flow, true));
-            Description { flows: flows.as_slice(), ..Description::bare(POLL.category, &self.name) }.open_here()
+            OpenSlice::here(&Content { flows: flows.as_slice(), ..self.named(&POLL) })
         });
-        Polling { name: &self.name, slice: slice.flatten(), outer: POLLED.replace(self.life) }
+        Polling { task: self, slice: slice.flatten(), outer: POLLED.replace(self.life) }
     }
 
     #[cold]
@@ -124,15 +134,15 @@ impl Task {
         self.epoch = site::epoch();
         self.life = self.life.filter(|life| life.is_in_current_recording());
         if self.life.is_none() && LIFE.is_enabled() {
-            self.life = self.life_description().open_on_lane(&TASKS, POLLED.get());
+            self.life = OpenSlice::on_lane(&self.life_begin(), &TASKS, POLLED.get());
         }
     }
 
     #[inline]
-    fn end(&mut self, notes: &Notes) {
+    fn end(&mut self, end: &Content<'_>) {
         self.has_ended = true;
         if RECORDS && let Some(life) = self.life.take() {
-            life.end(None, notes, Some(self.life_description()));
+            life.end(None, end, Some(&self.life_begin()));
         }
     }
 
@@ -140,10 +150,9 @@ impl Task {
     fn cancel(&mut self) {
         // A task that was never polled still shows, with next to no length.
         self.start_life();
-        let mut notes = Notes::default();
-        notes.arg("cancelled", &true);
-        notes.flow(FlowStep::new(self.origin, true));
-        self.end(&notes);
+        let (args, flows) =
+            (&[Arg::fixed("cancelled", &true)], &[FlowStep::new(self.origin, true)]);
+        self.end(&Content { args, flows, ..*Content::EMPTY });
     }
 }
 
@@ -158,23 +167,25 @@ impl Drop for Task {
 
 fn mark_creation(name: &str) -> Flow {
     let flow = Flow::new();
-    let (args, flows) = (&[Arg::new("task", &name)], &[FlowStep::new(flow, false)]);
-    Description { args, flows, ..Description::bare(POLL.category, "new task") }.instant(None, None);
+    let (args, flows) = (&[Arg::fixed("task", &name)], &[FlowStep::new(flow, false)]);
+    let named = Content::named(Text::fixed(POLL.category), Text::fixed("new task"));
+    engine::write_instant(&Content { args, flows, ..named }, None, None);
     flow
 }
 
 /// Ends a poll, even one that panics.
 struct Polling<'a> {
-    name: &'a str,
+    task: &'a Task,
     slice: Option<OpenSlice>,
     outer: Option<OpenSlice>,
 }
 
 impl Drop for Polling<'_> {
+    #[inline]
     fn drop(&mut self) {
         POLLED.set(self.outer);
         if let Some(slice) = self.slice.filter(|slice| !slice.end_quickly()) {
-            slice.end(None, &Notes::default(), Some(Description::bare(POLL.category, self.name)));
+            slice.end(None, Content::EMPTY, Some(&self.task.named(&POLL)));
         }
     }
 }

@@ -66,10 +66,13 @@ macro_rules! __subject {
         $crate::__private::function_name(::core::any::type_name_of_val(&f), ::core::module_path!())
     }};
     (function $c:tt $t:tt $a:tt $f:tt $($rest:tt)*) => {
-        $crate::__annotations!({scope $c $t $a $f ($crate::__subject!(@function))} [] $($rest)*)
+        $crate::__annotations!({scope $c $t $a $f ($crate::__private::Text::fixed($crate::__subject!(@function)))} [] $($rest)*)
     };
     (end $c:tt $t:tt $a:tt $f:tt $($rest:tt)*) => {
         $crate::__annotations!({end $t $a $f} [] $($rest)*)
+    };
+    ($kind:ident $c:tt $t:tt $a:tt $f:tt $name:literal $(, $($rest:tt)*)?) => {
+        $crate::__subject!($kind $c $t $a $f $crate::__private::Text::fixed($name) $(, $($rest)*)?)
     };
     (counter $c:tt $t:tt $a:tt $f:tt $counter:expr, $value:expr $(,)?) => {
         $crate::__expand!({counter $c $t $a $f ("") &$counter, $value} [])
@@ -98,13 +101,13 @@ macro_rules! __annotations {
         $crate::__expand!($call $done)
     };
     ($call:tt [$($done:tt)*] ?$first:ident $(.$field:ident)* $(, $($rest:tt)*)?) => {
-        $crate::__annotations!($call [$($done)* (::core::stringify!($first$(.$field)*), $crate::debug(&$first$(.$field)*))] $($($rest)*)?)
+        $crate::__annotations!($call [$($done)* ($crate::__key!($first$(.$field)*), $crate::debug(&$first$(.$field)*))] $($($rest)*)?)
     };
     ($call:tt [$($done:tt)*] %$first:ident $(.$field:ident)* $(, $($rest:tt)*)?) => {
-        $crate::__annotations!($call [$($done)* (::core::stringify!($first$(.$field)*), $crate::display(&$first$(.$field)*))] $($($rest)*)?)
+        $crate::__annotations!($call [$($done)* ($crate::__key!($first$(.$field)*), $crate::display(&$first$(.$field)*))] $($($rest)*)?)
     };
     ($call:tt [$($done:tt)*] $first:ident $(.$field:ident)* $(, $($rest:tt)*)?) => {
-        $crate::__annotations!($call [$($done)* (::core::stringify!($first$(.$field)*), &$first$(.$field)*)] $($($rest)*)?)
+        $crate::__annotations!($call [$($done)* ($crate::__key!($first$(.$field)*), &$first$(.$field)*)] $($($rest)*)?)
     };
     ($call:tt [$($done:tt)*] $($key:tt).+ = ?$value:expr $(, $($rest:tt)*)?) => {
         $crate::__annotations!($call [$($done)* ($crate::__key!($($key).+), $crate::debug(&$value))] $($($rest)*)?)
@@ -126,10 +129,10 @@ macro_rules! __annotations {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __key {
-    (r#type) => { "type" };
-    ($($key:ident).+) => { ::core::stringify!($($key).+) };
-    (($key:expr)) => { ::core::convert::AsRef::<str>::as_ref(&$key) };
-    ($key:expr) => { $key };
+    (r#type) => { $crate::__private::Text::fixed("type") };
+    ($($key:ident).+) => { $crate::__private::Text::fixed(::core::stringify!($($key).+)) };
+    (($key:expr)) => { $crate::__private::Text::new(::core::convert::AsRef::<str>::as_ref(&$key)) };
+    ($key:expr) => { $crate::__private::Text::fixed($key) };
 }
 
 #[doc(hidden)]
@@ -148,7 +151,7 @@ macro_rules! __expand {
     (@if [fixed $category:expr] $label:ident, $on:expr, $off:expr) => {{
         static __TRACKEVENT_SITE: $crate::__private::Site = $crate::__private::Site::new($category);
         if $crate::__private::RECORDS && __TRACKEVENT_SITE.is_enabled() {
-            let $label = $crate::__private::Label::Text($category);
+            let $label = $crate::__private::Label::Text($crate::__private::Text::fixed($category));
             $on
         } else {
             $off
@@ -213,7 +216,7 @@ macro_rules! __expand {
         if $crate::__private::RECORDS && $crate::__private::is_recording() {
             match ::core::convert::identity::<::core::option::Option<&$crate::Track>>($crate::__expand!(@option $t)) {
                 track if $crate::__private::wants_end(track) => {
-                    $crate::__private::end($crate::__expand!(@call $crate::__private::Label::Text(""), "", track, $a $f $args))
+                    $crate::__private::end($crate::__expand!(@call $crate::__private::Call::EMPTY.category, "", track, $a $f $args))
                 }
                 _ => {}
             }

@@ -14,15 +14,22 @@ pub mod private {
     pub use super::scope::Scope;
     pub use super::span::{no_span, span};
     pub use crate::recording::call::{AsCounter, AsLabel, Call, Label, function_name, timestamp};
-    pub use crate::recording::engine::{begin, end, instant, instant_at_site, skip_begin, wants_end};
+    pub use crate::recording::engine::{
+        begin, end, instant, instant_at_site, skip_begin, wants_end,
+    };
     pub use crate::recording::site::{RECORDS, Site, allows, is_recording};
     pub use crate::vocabulary::annotation::Arg;
     pub use crate::vocabulary::flow::FlowStep;
+    pub use crate::vocabulary::text::Text;
 
     use crate::recording::engine;
 
-    #[inline]
-    pub fn counter(call: &Call<'_>, counter: &(impl AsCounter + ?Sized), value: impl crate::CounterValue) {
+    #[inline(always)]
+    pub fn counter(
+        call: &Call<'_>,
+        counter: &(impl AsCounter + ?Sized),
+        value: impl crate::CounterValue,
+    ) {
         engine::counter(call, counter.counter(), value.number());
     }
 

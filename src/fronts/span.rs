@@ -1,10 +1,11 @@
 //! A slice as a value.
 
 use crate::recording::call::Call;
-use crate::recording::engine::{Notes, OpenSlice};
+use crate::recording::engine::{ArgList, Content, OpenSlice};
 use crate::recording::site::RECORDS;
-use crate::vocabulary::annotation::Annotate;
+use crate::vocabulary::annotation::{Annotate, Arg};
 use crate::vocabulary::flow::{Flow, FlowStep};
+use crate::vocabulary::text::Text;
 use crate::vocabulary::time::{Time, Timestamp};
 use crate::vocabulary::track::Track;
 use std::sync::LazyLock;
@@ -25,38 +26,43 @@ use std::sync::LazyLock;
 #[derive(Debug)]
 pub struct Span {
     slice: Option<OpenSlice>,
-    notes: Notes,
+    args: ArgList,
+    flows: Vec<FlowStep>,
 }
 
 #[doc(hidden)]
 pub fn span(call: &Call<'_>) -> Span {
     static SPANS: LazyLock<Track> = LazyLock::new(|| Track::new("Spans"));
-    Span { slice: OpenSlice::span(call, call.track.unwrap_or(&SPANS)), notes: Notes::default() }
+    Span {
+        slice: OpenSlice::span(call, call.track.unwrap_or(&SPANS)),
+        args: ArgList::default(),
+        flows: Vec::new(),
+    }
 }
 
 #[doc(hidden)]
 #[inline]
 pub fn no_span() -> Span {
-    Span { slice: None, notes: Notes::default() }
+    Span { slice: None, args: ArgList::default(), flows: Vec::new() }
 }
 
 impl Span {
     /// Adds an annotation. If the span is not being recorded, `value` is not formatted.
     #[inline]
     pub fn arg(&mut self, key: &str, value: impl Annotate) -> &mut Self {
-        self.note(|notes| notes.arg(key, &value))
+        self.note(|span| span.args.push(Arg::new(Text::new(key), &value)))
     }
 
     /// Starts or continues a flow.
     #[inline]
     pub fn flow(&mut self, flow: impl Into<Option<Flow>>) -> &mut Self {
-        self.note(|notes| notes.flow(FlowStep::new(flow, false)))
+        self.note(|span| span.flows.push(FlowStep::new(flow, false)))
     }
 
     /// Ends a flow.
     #[inline]
     pub fn flow_end(&mut self, flow: impl Into<Option<Flow>>) -> &mut Self {
-        self.note(|notes| notes.flow(FlowStep::new(flow, true)))
+        self.note(|span| span.flows.push(FlowStep::new(flow, true)))
     }
 
     /// Ends the span now, as dropping it does.
@@ -70,9 +76,9 @@ impl Span {
     }
 
     #[inline]
-    fn note(&mut self, add: impl FnOnce(&mut Notes)) -> &mut Self {
+    fn note(&mut self, add: impl FnOnce(&mut Self)) -> &mut Self {
         if RECORDS && self.slice.is_some() {
-            add(&mut self.notes);
+            add(self);
         }
         self
     }
@@ -80,7 +86,11 @@ impl Span {
     #[inline]
     fn close(&mut self, time: impl FnOnce() -> Option<Timestamp>) {
         if RECORDS && let Some(slice) = self.slice.take() {
-            slice.end(time(), &self.notes, None);
+            slice.end(
+                time(),
+                &Content { list: Some(&self.args), flows: &self.flows, ..*Content::EMPTY },
+                None,
+            );
         }
     }
 }

@@ -1,10 +1,10 @@
 //! What the operating system knows: ids, names and clocks.
 #![allow(unsafe_code)]
 
-#[cfg(feature = "writer")]
-pub mod file;
 #[cfg(feature = "record")]
 pub mod exit;
+#[cfg(feature = "writer")]
+pub mod file;
 #[cfg(all(unix, feature = "record"))]
 pub mod mapping;
 mod per_process;
@@ -45,4 +45,12 @@ pub fn process_name() -> String {
 /// A forked child inherits `RandomState`'s keys, hence the pid and the time.
 pub fn random() -> u64 {
     RandomState::new().hash_one((std::process::id(), boot_time()))
+}
+
+/// As `LocalKey::with`, which the compiler does not inline once its closure is large.
+#[inline(always)]
+pub fn with_local<T, R>(key: &'static std::thread::LocalKey<T>, work: impl FnOnce(&T) -> R) -> R {
+    let value = key.with(std::ptr::from_ref);
+    // SAFETY: only this thread destroys the value, and it cannot while it is running `work`.
+    work(unsafe { &*value })
 }

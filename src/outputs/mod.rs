@@ -47,7 +47,13 @@ impl fmt::Debug for AnyWriter {
 
 impl Output {
     fn to(target: Target) -> Self {
-        Self { target, is_compressed: false, never_blocks: false, panic_dump: None, finish_dump: None }
+        Self {
+            target,
+            is_compressed: false,
+            never_blocks: false,
+            panic_dump: None,
+            finish_dump: None,
+        }
     }
 
     /// One file, which is created or emptied. Events reach it within about 100 ms, and all of them

@@ -11,7 +11,8 @@ const SYNTAX: &str = "give at most one of `durable`, `ring=SIZE` and `rotating=S
 impl Output {
     pub(crate) fn parse(path: &OsStr, options: &str) -> Result<Self> {
         let path = with_pid(path);
-        let words: Vec<_> = options.split(',').map(str::trim).filter(|word| !word.is_empty()).collect();
+        let words: Vec<_> =
+            options.split(',').map(str::trim).filter(|word| !word.is_empty()).collect();
         let bad = |word| Error::BadSetting(format!("bad TRACKEVENT_OUTPUT at `{word}`: {SYNTAX}"));
 
         let mut kinds = words.iter().filter(|word| !matches!(**word, "compressed" | "never-block"));
@@ -29,9 +30,9 @@ impl Output {
         match word.split_once('=') {
             None if word == "file" => Some(Self::file(path)),
             None if word == "durable" => Some(Self::durable(path)),
-            Some(("ring", bytes)) => {
-                Some(Self::ring(size(bytes)?.try_into().ok()?).dump_on_panic(&path).dump_on_finish(path))
-            }
+            Some(("ring", bytes)) => Some(
+                Self::ring(size(bytes)?.try_into().ok()?).dump_on_panic(&path).dump_on_finish(path),
+            ),
             Some(("rotating", sizes)) => {
                 let (bytes, count) = sizes.split_once(['x', 'X'])?;
                 Some(Self::rotating(path, size(bytes)?, count.parse().ok()?))

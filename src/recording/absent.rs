@@ -3,12 +3,13 @@
 #![allow(missing_docs, reason = "only the macros call these")]
 
 use super::call::{Call, CounterRef, Label};
-use super::description::Description;
 use super::filter::Filter;
 use super::site::Site;
+use crate::vocabulary::annotation::Arg;
 use crate::vocabulary::counter::sealed::Number;
 use crate::vocabulary::flow::FlowStep;
-use crate::{Annotate, Error, Output, Report, Result, Timestamp, Track};
+use crate::vocabulary::text::Text;
+use crate::{Error, Output, Report, Result, Timestamp, Track};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -58,21 +59,27 @@ pub fn instant(_: &Call<'_>) {}
 pub fn interval(_: &Call<'_>, _: Timestamp, _: Timestamp) {}
 pub fn counter(_: &Call<'_>, _: CounterRef<'_>, _: Number) {}
 
-#[derive(Clone, Debug, Default)]
-pub struct Notes {}
+pub fn write_instant(_: &Content<'_>, _: Option<&Track>, _: Option<Timestamp>) {}
 
-impl Notes {
-    pub fn arg(&mut self, _: &str, _: &impl Annotate) {}
-    pub fn flow(&mut self, _: FlowStep) {}
+#[derive(Debug, Default)]
+pub struct ArgList {}
+
+impl ArgList {
+    pub fn push(&mut self, _: Arg<'_>) {}
 }
 
-impl Description<'_> {
-    pub fn instant(self, _: Option<&Track>, _: Option<Timestamp>) {}
-    pub fn open_here(self) -> Option<OpenSlice> {
-        None
-    }
-    pub fn open_on_lane(self, _: &Track, _: Option<OpenSlice>) -> Option<OpenSlice> {
-        None
+#[derive(Clone, Copy)]
+pub struct Content<'a> {
+    pub list: Option<&'a ArgList>,
+    pub args: &'a [Arg<'a>],
+    pub flows: &'a [FlowStep],
+}
+
+impl<'a> Content<'a> {
+    pub const EMPTY: &'static Content<'static> = &Content { list: None, args: &[], flows: &[] };
+
+    pub fn named(_: Text<'a>, _: Text<'a>) -> Self {
+        *Self::EMPTY
     }
 }
 
@@ -80,6 +87,12 @@ impl Description<'_> {
 pub struct OpenSlice(());
 
 impl OpenSlice {
+    pub fn here(_: &Content<'_>) -> Option<Self> {
+        None
+    }
+    pub fn on_lane(_: &Content<'_>, _: &Track, _: Option<Self>) -> Option<Self> {
+        None
+    }
     pub fn span(_: &Call<'_>, _: &Track) -> Option<Self> {
         None
     }
@@ -89,5 +102,5 @@ impl OpenSlice {
     pub fn end_quickly(self) -> bool {
         true
     }
-    pub fn end(self, _: Option<Timestamp>, _: &Notes, _: Option<Description<'_>>) {}
+    pub fn end(self, _: Option<Timestamp>, _: &Content<'_>, _: Option<&Content<'_>>) {}
 }

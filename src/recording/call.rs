@@ -3,6 +3,7 @@
 use crate::vocabulary::annotation::Arg;
 use crate::vocabulary::counter::Counter;
 use crate::vocabulary::flow::FlowStep;
+use crate::vocabulary::text::Text;
 use crate::vocabulary::time::{Time, Timestamp};
 use crate::vocabulary::track::Track;
 use std::borrow::Cow;
@@ -14,7 +15,7 @@ use std::sync::Arc;
 #[derive(Clone, Copy, Debug)]
 pub enum Label<'a> {
     #[doc(hidden)]
-    Text(&'a str),
+    Text(Text<'a>),
     #[doc(hidden)]
     Formatted(&'a fmt::Arguments<'a>),
 }
@@ -31,14 +32,21 @@ pub trait AsLabel {
 impl AsLabel for str {
     #[inline]
     fn label(&self) -> Label<'_> {
-        Label::Text(self)
+        Label::Text(Text::new(self))
+    }
+}
+
+impl AsLabel for Text<'_> {
+    #[inline(always)]
+    fn label(&self) -> Label<'_> {
+        Label::Text(*self)
     }
 }
 
 impl AsLabel for fmt::Arguments<'_> {
     #[inline]
     fn label(&self) -> Label<'_> {
-        self.as_str().map_or(Label::Formatted(self), Label::Text)
+        self.as_str().map_or(Label::Formatted(self), |text| Label::Text(Text::fixed(text)))
     }
 }
 
@@ -104,7 +112,14 @@ pub struct Call<'a> {
 }
 
 impl Call<'_> {
-    pub const EMPTY: Self = Self { category: Label::Text(""), name: Label::Text(""), track: None, time: None, flows: &[], args: &[] };
+    pub const EMPTY: Self = Self {
+        category: Label::Text(Text::fixed("")),
+        name: Label::Text(Text::fixed("")),
+        track: None,
+        time: None,
+        flows: &[],
+        args: &[],
+    };
 }
 
 #[doc(hidden)]
@@ -115,6 +130,7 @@ pub fn timestamp(time: impl Time) -> Timestamp {
 
 /// The name of the function around an item called `f`, without the path of its module.
 #[doc(hidden)]
+#[inline]
 pub fn function_name(path_of_f: &'static str, module: &str) -> &'static str {
     let path = path_of_f.trim_end_matches("::f").trim_end_matches("::{{closure}}");
     path.strip_prefix(module).and_then(|rest| rest.strip_prefix("::")).unwrap_or(path)

@@ -16,7 +16,8 @@ impl Filter {
     pub fn parse(text: &str) -> Result<Self> {
         let mut rules: Vec<(String, bool)> = Vec::new();
         for term in text.trim().split_terminator(',').map(str::trim) {
-            let (prefix, verdict) = term.strip_prefix('-').map_or((term, true), |rest| (rest, false));
+            let (prefix, verdict) =
+                term.strip_prefix('-').map_or((term, true), |rest| (rest, false));
             let problem = match prefix {
                 "" => Some("a prefix is missing"),
                 "*" => None,
@@ -28,7 +29,9 @@ impl Filter {
             };
             let prefix = prefix.trim_matches('*').to_owned();
             let conflict = rules.contains(&(prefix.clone(), !verdict));
-            if let Some(problem) = problem.or(conflict.then_some("it is both included and excluded")) {
+            if let Some(problem) =
+                problem.or(conflict.then_some("it is both included and excluded"))
+            {
                 let message = format!("bad filter {text:?} at {term:?}: {problem}; {SYNTAX}");
                 return Err(Error::BadSetting(message));
             }
@@ -74,7 +77,10 @@ mod tests {
     fn a_bad_filter_shows_the_syntax() {
         for text in ["-", "a,,b", "--a", "app*", "app=debug", "a b", "a,-a"] {
             let message = Filter::parse(text).unwrap_err().to_string();
-            assert!(message.contains(text) && message.contains("`myapp,-myapp::poll`"), "{message}");
+            assert!(
+                message.contains(text) && message.contains("`myapp,-myapp::poll`"),
+                "{message}"
+            );
         }
     }
 }

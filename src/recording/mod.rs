@@ -1,7 +1,6 @@
 //! Collects what the macros emit, from every thread, into one output.
 
 pub mod call;
-pub mod description;
 #[cfg_attr(feature = "record", path = "engine/mod.rs")]
 #[cfg_attr(not(feature = "record"), path = "absent.rs")]
 pub mod engine;

@@ -1,5 +1,6 @@
 //! Annotation values: the trait that makes a type one, and what it writes to.
 
+use super::text::Text;
 use std::fmt;
 
 /// A type that can be the value of an annotation.
@@ -51,33 +52,41 @@ pub enum Plain<'a> {
     Uint(u64),
     Float(f64),
     Pointer(u64),
-    Text(&'a str),
+    /// UTF-8.
+    Text(&'a [u8]),
+    /// What an `ArgList` made of a value that was not plain.
+    Encoded(&'a [u8]),
 }
 
 /// One annotation. Making it runs none of the user's formatting code.
 #[doc(hidden)]
 #[derive(Clone, Copy)]
 pub struct Arg<'a> {
-    pub(crate) key: &'a str,
+    pub(crate) key: Text<'a>,
     /// An error holds a value that has to go through an `ArgList` first.
     pub(crate) value: Result<Plain<'a>, &'a dyn Annotate>,
 }
 
 impl<'a> Arg<'a> {
     #[inline(always)]
-    pub fn new(key: &'a str, value: &'a impl Annotate) -> Self {
+    pub fn new(key: Text<'a>, value: &'a impl Annotate) -> Self {
         Self { key, value: value.plain().ok_or(value) }
     }
 
+    #[inline(always)]
+    pub(crate) fn fixed(key: &'static str, value: &'a impl Annotate) -> Self {
+        Self::new(Text::fixed(key), value)
+    }
+
     #[inline]
-    pub(crate) const fn plain(key: &'a str, value: Plain<'a>) -> Self {
+    pub(crate) const fn plain(key: Text<'a>, value: Plain<'a>) -> Self {
         Self { key, value: Ok(value) }
     }
 }
 
 impl fmt::Debug for Arg<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.key)
+        f.write_str(self.key.string)
     }
 }
 

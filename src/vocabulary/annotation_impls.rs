@@ -12,6 +12,11 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+#[inline(always)]
+fn text(text: &str) -> Plain<'_> {
+    Plain::Text(text.as_bytes())
+}
+
 /// Each group gives the plain value, and for when there is none, a stand-in.
 macro_rules! plain {
     ($($([$($generics:tt)*] $type:ty),+ => |$this:ident| $plain:expr $(, else $other:expr)?;)+) => {
@@ -47,7 +52,7 @@ plain! {
     [] NonZero<u8>, [] NonZero<u16>, [] NonZero<u32>, [] NonZero<u64>, [] NonZero<usize> =>
         |this| Plain::Uint(this.get() as _);
     [] f32, [] f64 => |this| Plain::Float(*this as _);
-    [] str, [] String => |this| Plain::Text(this);
+    [] str, [] String => |this| text(this);
     [T: ?Sized] *const T, [T: ?Sized] *mut T => |this| Plain::Pointer(this.addr() as u64);
     [T: ?Sized] NonNull<T> => |this| Plain::Pointer(this.addr().get() as u64);
 
@@ -57,8 +62,8 @@ plain! {
     [] Duration => |this| u64::try_from(this.as_nanos()).ok().map(Plain::Uint), else this.as_nanos();
 
     [] Path, [] PathBuf, [] OsStr, [] OsString =>
-        |this| this.to_str().map(Plain::Text), else this.to_string_lossy();
-    [] CStr, [] CString => |this| this.to_str().ok().map(Plain::Text), else this.to_string_lossy();
+        |this| this.to_str().map(text), else this.to_string_lossy();
+    [] CStr, [] CString => |this| this.to_str().ok().map(text), else this.to_string_lossy();
 }
 
 impl Annotate for char {

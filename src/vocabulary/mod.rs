@@ -7,5 +7,6 @@ pub mod error;
 pub mod flow;
 pub mod hash;
 pub mod limits;
+pub mod text;
 pub mod time;
 pub mod track;

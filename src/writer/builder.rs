@@ -2,11 +2,12 @@
 
 use super::TraceWriter;
 use super::state::{self, Draft};
-use crate::encoding::event::{Event, Kind, Place};
-use crate::vocabulary::annotation::Annotate;
+use crate::encoding::event::{Content, Event, Kind, Place};
+use crate::vocabulary::annotation::{Annotate, Arg};
 use crate::vocabulary::counter::Counter;
 use crate::vocabulary::error::Result;
 use crate::vocabulary::flow::{Flow, FlowStep};
+use crate::vocabulary::text::Text;
 use crate::vocabulary::time::{Time, Timestamp};
 use crate::vocabulary::track::Track;
 use std::io::Write;
@@ -19,7 +20,7 @@ pub enum Shape {
     Interval { start: Timestamp, end: Timestamp },
 }
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Request<'a> {
     pub shape: Shape,
     pub category: &'a str,
@@ -77,7 +78,7 @@ impl<'a, W: Write> EventBuilder<'a, W> {
     /// Adds an annotation. Perfetto lists it under `debug`, with `_` for any `.`, `[` or `]` in `key`.
     #[inline]
     pub fn arg(mut self, key: &str, value: impl Annotate) -> Self {
-        self.draft().args.push(key, &value);
+        self.draft().args.push(Arg::new(Text::new(key), &value));
         self
     }
 
@@ -98,8 +99,8 @@ impl<'a, W: Write> EventBuilder<'a, W> {
     /// Says where in a source file the event comes from.
     pub fn location(mut self, file: &str, line: u32) -> Self {
         let draft = self.draft();
-        file.clone_into(&mut draft.file);
-        draft.line = Some(line);
+        file.clone_into(&mut draft.extras.file);
+        draft.extras.line = Some(line);
         self
     }
 
@@ -112,15 +113,25 @@ impl<'a, W: Write> EventBuilder<'a, W> {
 
     /// Marks the event as part of one operation. The UI highlights all that share an id.
     pub fn correlation(mut self, id: u64) -> Self {
-        self.draft().correlation = Some(id);
+        self.draft().extras.correlation = Some(id);
         self
     }
 
     /// Writes the event. After a [`BadEvent`](crate::BadEvent), nothing was written and the writer
     /// is still usable.
-    #[inline]
+    #[inline(always)]
     pub fn emit(self) -> Result<()> {
-        self.writer.state.emit(&self.request, &mut self.writer.sink)
+        let (TraceWriter { state, sink }, request) = (self.writer, self.request);
+        let is_plain = request.track.is_none() && !request.has_details;
+        let time = || state::given_or_now(request.time).ok();
+        let is_written = is_plain
+            && match request.shape {
+                Shape::Begin => sink
+                    .try_fill(|out| state.try_begin(request.category, request.name, time()?, out)),
+                Shape::End => sink.try_fill(|out| state.try_end(time()?, out)),
+                Shape::Instant | Shape::Interval { .. } => false,
+            };
+        if is_written { Ok(()) } else { state.emit(&{ request }, sink) }
     }
 
     #[inline]
@@ -169,6 +180,9 @@ impl<'a, W: Write> SampleBuilder<'a, W> {
         let (TraceWriter { state, sink }, track) = (self.writer, &self.counter.0);
         let time = state::given_or_now(self.time)
             .map_err(|cause| state::refusal(sink, cause, Some(track)))?;
-        sink.write(&mut state.sequence, &Event::new(self.sample, time, Place::Track(track)))
+        sink.write(
+            &mut state.sequence,
+            &Event::new(self.sample, time, Place::Track(track), Content::EMPTY),
+        )
     }
 }

@@ -43,6 +43,12 @@ impl<W: Write> Sink<W> {
         self.out.as_ref().map(drop).map_err(|cause| Error::Io(error::copy(cause)))
     }
 
+    /// Keeps as many bytes of the free space as `fill` says it wrote.
+    #[inline(always)]
+    pub fn try_fill(&mut self, fill: impl FnOnce(&mut [u8]) -> Option<usize>) -> bool {
+        fill(&mut self.buffer[self.filled..]).inspect(|len| self.filled += len).is_some()
+    }
+
     #[inline]
     pub fn write(&mut self, sequence: &mut Sequence, event: &Event<'_>) -> Result<()> {
         loop {

@@ -4,13 +4,14 @@ use super::builder::{Request, Shape};
 use super::sink::Sink;
 use crate::encoding::TraceIds;
 use crate::encoding::arg_list::ArgList;
-use crate::encoding::event::{Details, Event, Kind, Place};
+use crate::encoding::event::{Content, Event, Extras, Kind, Place};
 use crate::encoding::intervals::{InstantRun, Intervals};
 use crate::encoding::sequence::{DECLARATION_BUDGET_BYTES, Sequence};
 use crate::vocabulary::error::{BadEvent, Error, Result};
 use crate::vocabulary::flow::FlowStep;
 use crate::vocabulary::hash::KeyMap;
 use crate::vocabulary::limits::MAX_OPEN_SLICES;
+use crate::vocabulary::text::Text;
 use crate::vocabulary::time::Timestamp;
 use crate::vocabulary::track::Track;
 use crate::{clock, os};
@@ -29,26 +30,14 @@ struct Nesting {
 pub struct Draft {
     pub args: ArgList,
     pub flows: Vec<FlowStep>,
-    pub file: String,
-    pub line: Option<u32>,
-    pub correlation: Option<u64>,
+    pub extras: Extras,
 }
 
 impl Draft {
     pub fn clear(&mut self) {
         self.args.clear();
         self.flows.clear();
-        (self.line, self.correlation) = (None, None);
-    }
-
-    fn details(&self) -> Details<'_> {
-        Details {
-            list: Some(&self.args),
-            args: &[],
-            flows: &self.flows,
-            location: self.line.map(|line| (&*self.file, line)),
-            correlation: self.correlation,
-        }
+        (self.extras.line, self.extras.correlation) = (None, None);
     }
 }
 
@@ -77,7 +66,56 @@ impl State {
         }
     }
 
-    #[inline]
+    /// The common case, with all that is known of it compiled in: a begin with no details, on the
+    /// default track, that is in order. Returns its length in `out`.
+    #[inline(never)]
+    pub fn try_begin(
+        &mut self,
+        category: &str,
+        name: &str,
+        time: u64,
+        out: &mut [u8],
+    ) -> Option<usize> {
+        let open = Some(self.default_nesting.open + 1).filter(|&open| open <= MAX_OPEN_SLICES)?;
+        self.try_edge(
+            Kind::Begin,
+            &Content::named(Text::new(category), Text::new(name)),
+            time,
+            open,
+            out,
+        )
+    }
+
+    #[inline(never)]
+    pub fn try_end(&mut self, time: u64, out: &mut [u8]) -> Option<usize> {
+        self.try_edge(
+            Kind::End,
+            Content::EMPTY,
+            time,
+            self.default_nesting.open.checked_sub(1)?,
+            out,
+        )
+    }
+
+    #[inline(always)]
+    fn try_edge(
+        &mut self,
+        kind: Kind,
+        content: &Content<'_>,
+        time: u64,
+        open: usize,
+        out: &mut [u8],
+    ) -> Option<usize> {
+        if time < self.default_nesting.last || self.default_thread?.0 != os::thread_id() {
+            return None;
+        }
+        let len =
+            self.sequence.encode_small(&Event::new(kind, time, Place::Default, content), out)?;
+        (self.default_nesting.open, self.default_nesting.last) = (open, time);
+        Some(len)
+    }
+
+    #[inline(never)]
     pub fn emit(&mut self, request: &Request<'_>, sink: &mut Sink<impl Write>) -> Result<()> {
         let is_default = |tid| self.default_thread.is_some_and(|thread| thread.0 == tid);
         let track = match request.track {
@@ -92,20 +130,18 @@ impl State {
 
         let refuse = |cause| refusal(sink, cause, track.or(self.sequence.default_track()));
         let time = given_or_now(request.time).map_err(refuse)?;
-        let details = request.has_details.then(|| self.draft.details());
-        let mut event = Event {
-            kind: Kind::Instant,
-            time,
-            place: track.map_or(Place::Default, Place::Track),
-            category: request.category,
-            name: request.name,
-            details: details.as_ref(),
-        };
-        if let Some(cause) = details.and_then(|_| self.draft.args.cut()) {
+        let mut content = Content::named(Text::new(request.category), Text::new(request.name));
+        if request.has_details {
+            let Draft { args, flows, extras } = &self.draft;
+            content = Content { list: Some(args), flows, extras: Some(extras), ..content };
+        }
+        if let Some(cause) = content.list.and_then(ArgList::cut) {
             return Err(refuse(cause));
-        } else if event.is_too_large() {
+        } else if content.is_too_large() {
             return Err(refuse(BadEvent::TooLarge));
         }
+        let mut event =
+            Event::new(Kind::Instant, time, track.map_or(Place::Default, Place::Track), &content);
 
         if let Shape::Interval { start, end } = request.shape {
             let end = in_range(Timestamp(end.0 + (i128::from(time) - start.0))).map_err(refuse)?;

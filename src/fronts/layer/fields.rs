@@ -1,9 +1,10 @@
 //! Collects the fields of a span or an event. This runs the user's `Debug` code, under no lock.
 
-use crate::recording::engine::Notes;
-use crate::vocabulary::annotation::{Annotate, display};
+use crate::recording::engine::ArgList;
+use crate::vocabulary::annotation::{Annotate, Arg};
 use crate::vocabulary::counter::CounterValue;
 use crate::vocabulary::counter::sealed::Number;
+use crate::vocabulary::text::Text;
 use crate::vocabulary::track::Track;
 use std::cell::Cell;
 use std::fmt::{self, Write};
@@ -25,7 +26,7 @@ enum Source {
 
 #[derive(Clone, Default)]
 pub struct Fields {
-    pub notes: Notes,
+    pub args: ArgList,
     /// Kept as a string even when unused, for its memory.
     pub name: String,
     pub has_name: bool,
@@ -51,7 +52,7 @@ pub fn of_event(event: &Event<'_>, is_bridged: bool, emit: impl FnOnce(&Fields))
 impl Fields {
     #[inline]
     pub fn clear(&mut self) {
-        self.notes.args.clear();
+        self.args.clear();
         self.samples.clear();
         (self.has_name, self.has_level, self.track, self.log_target) = (false, false, None, None);
         if self.name.capacity() > KEPT_NAME_BYTES {
@@ -63,56 +64,89 @@ impl Fields {
     pub fn amended(&self, later: &Self) -> Self {
         let named = if later.has_name { later } else { self };
         let track = later.track.clone().or(self.track.clone());
-        let mut all = Self { name: named.name.clone(), has_name: named.has_name, track, ..Self::default() };
-        let kept = self.notes.args.iter().filter(|old| later.notes.args.iter().all(|new| new.0 != old.0));
-        kept.chain(later.notes.args.iter()).for_each(|(key, body)| all.notes.args.push_record(key, body));
+        let mut all =
+            Self { name: named.name.clone(), has_name: named.has_name, track, ..Self::default() };
+        let mut replaced = Vec::new();
+        later.args.for_each(|key, _| replaced.push(key.string));
+        self.args.for_each(|key, value| {
+            if !replaced.contains(&key.string) {
+                all.args.push(Arg::plain(key, value));
+            }
+        });
+        later.args.for_each(|key, value| all.args.push(Arg::plain(key, value)));
         all
     }
 
     #[inline]
-    fn add(&mut self, field: &Field, value: &(impl Annotate + ?Sized), text: fmt::Arguments<'_>) {
-        match (field.name(), self.source) {
-            (NAME, _) => self.set_name(text),
-            ("message", Source::Event | Source::LogRecord) if !self.has_name => self.set_name(text),
-            (TRACK, _) => self.track = Some(Track::new(to_string(text))),
-            ("log.target", Source::LogRecord) => self.log_target = Some(to_string(text)),
-            ("log.module_path" | "log.file" | "log.line", Source::LogRecord) => {}
-            (key, _) => {
-                self.has_level |= key == "level";
-                self.notes.args.push(key, value);
-            }
+    pub fn name_or(&self, default: &'static str) -> Text<'_> {
+        if self.has_name { Text::new(&self.name) } else { Text::fixed(default) }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, key: &'static str, value: impl Annotate + fmt::Display) {
+        // Every field with a meaning starts with one of these, so most skip the comparisons.
+        if !matches!(key.as_bytes(), [b't', b'r', ..] | [b'm', b'e', ..] | [b'l', ..])
+            || !self.take(key, &value)
+        {
+            self.args.push_static(key, &value);
         }
     }
 
+    /// Returns whether the field means something other than an annotation.
+    #[inline(never)]
+    fn take(&mut self, key: &str, value: &dyn fmt::Display) -> bool {
+        match (key, self.source) {
+            ("message", Source::Event | Source::LogRecord) if !self.has_name => {
+                self.set_name(format_args!("{value}"))
+            }
+            (NAME, _) => self.set_name(format_args!("{value}")),
+            (TRACK, _) => self.track = Some(Track::new(to_string(value))),
+            ("log.target", Source::LogRecord) => self.log_target = Some(to_string(value)),
+            ("log.module_path" | "log.file" | "log.line", Source::LogRecord) => {}
+            _ => {
+                self.has_level |= key == "level";
+                return false;
+            }
+        }
+        true
+    }
+
+    #[inline]
     fn set_name(&mut self, text: fmt::Arguments<'_>) {
         if std::mem::replace(&mut self.has_name, true) {
             // The message came first, and is kept.
-            self.notes.args.push("message", &self.name);
+            self.args.push_static("message", &self.name);
         }
         self.name.clear();
         let _ = self.name.write_fmt(text);
     }
 
-    #[inline]
-    fn add_number(&mut self, field: &Field, value: impl Annotate + CounterValue + fmt::Display) {
-        match field.name().strip_prefix(COUNTER_PREFIX) {
-            Some(counter) if self.source == Source::Event => self.samples.push((counter, value.number())),
-            _ => self.add(field, &value, format_args!("{value}")),
+    #[inline(always)]
+    fn add_number(
+        &mut self,
+        key: &'static str,
+        value: impl Annotate + CounterValue + fmt::Display,
+    ) {
+        match key.strip_prefix(COUNTER_PREFIX) {
+            Some(counter) if self.source == Source::Event => {
+                self.samples.push((counter, value.number()))
+            }
+            _ => self.add(key, value),
         }
     }
 }
 
 /// Unlike `ToString`, this does not panic if formatting fails.
-fn to_string(text: fmt::Arguments<'_>) -> String {
+fn to_string(value: &dyn fmt::Display) -> String {
     let mut string = String::new();
-    let _ = string.write_fmt(text);
+    let _ = write!(string, "{value}");
     string
 }
 
 macro_rules! record_numbers {
     ($($method:ident: $type:ty),+) => {$(
         fn $method(&mut self, field: &Field, value: $type) {
-            self.add_number(field, value);
+            self.add_number(field.name(), value);
         }
     )+};
 }
@@ -121,19 +155,23 @@ impl Visit for Fields {
     record_numbers!(record_i64: i64, record_u64: u64, record_i128: i128, record_u128: u128, record_f64: f64);
 
     fn record_bool(&mut self, field: &Field, value: bool) {
-        self.add(field, &value, format_args!("{value}"));
+        self.add(field.name(), value);
     }
 
     fn record_str(&mut self, field: &Field, value: &str) {
-        self.add(field, value, format_args!("{value}"));
+        self.add(field.name(), value);
     }
 
     fn record_error(&mut self, field: &Field, value: &(dyn std::error::Error + 'static)) {
-        self.add(field, &display(value), format_args!("{value}"));
+        self.add(field.name(), format_args!("{value}"));
     }
 
     fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
-        let text = format_args!("{value:?}");
-        self.add(field, &text, text);
+        match field.name() {
+            "message" if self.source == Source::Event && !self.has_name => {
+                self.set_name(format_args!("{value:?}"))
+            }
+            key => self.add(key, format_args!("{value:?}")),
+        }
     }
 }

@@ -3,15 +3,15 @@
 mod fields;
 mod spans;
 
+use crate::os;
 use crate::recording::call::{Call, CounterRef, Label};
-use crate::recording::description::Description;
-use crate::recording::engine::{self, Notes, OpenSlice};
+use crate::recording::engine::{self, Content, OpenSlice};
 use crate::recording::site;
 use crate::vocabulary::annotation::Arg;
 use crate::vocabulary::flow::{Flow, FlowStep};
+use crate::vocabulary::text::Text;
 use crate::vocabulary::time::Timestamp;
 use crate::vocabulary::track::Track;
-use crate::os;
 use fields::Fields;
 use spans::{Entry, Key, Visit};
 use std::sync::LazyLock;
@@ -74,18 +74,24 @@ impl Layer {
     }
 
     /// Opens the span's life, unless the current recording has it already.
-    fn start_life<S: Subscriber + for<'a> LookupSpan<'a>>(&self, id: &Id, context: &Context<'_, S>) -> Option<()> {
+    fn start_life<S: Subscriber + for<'a> LookupSpan<'a>>(
+        &self,
+        id: &Id,
+        context: &Context<'_, S>,
+    ) -> Option<()> {
         static SPANS: LazyLock<Track> = LazyLock::new(|| Track::new("Spans"));
         let (key, epoch) = (self.key(id), site::epoch());
         let (data, life) = spans::update(key, |span| {
-            (std::mem::replace(&mut span.life_epoch, epoch) != epoch).then(|| (span.data.clone(), span.life))
+            (std::mem::replace(&mut span.life_epoch, epoch) != epoch)
+                .then(|| (span.data.clone(), span.life))
         })??;
         if life.is_some_and(OpenSlice::is_in_current_recording) || !data.is_recorded() {
             return None;
         }
         let parent = context.span(id)?.parent();
-        let parent = parent.and_then(|parent| spans::update(self.key(&parent.id()), |span| span.life)?);
-        let life = data.description().open_on_lane(&SPANS, parent);
+        let parent =
+            parent.and_then(|parent| spans::update(self.key(&parent.id()), |span| span.life)?);
+        let life = OpenSlice::on_lane(&data.content(), &SPANS, parent);
         spans::update(key, |span| span.life = life)
     }
 }
@@ -112,17 +118,20 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
             self.start_life(id, &context);
         }
         let key = self.key(id);
-        let Some((data, flows)) = spans::update(key, |span| (span.data.clone(), std::mem::take(&mut span.flows))) else {
+        let Some((data, flows)) =
+            spans::update(key, |span| (span.data.clone(), std::mem::take(&mut span.flows)))
+        else {
             return;
         };
         spans::enter(key, data, |data, outer| {
-            let description = Description { flows: &flows, ..data.description() };
+            let begin = Content { flows: &flows, ..data.content() };
             match &data.fields.track {
                 _ if !data.is_recorded() => None,
-                None => description.open_here(),
+                None => OpenSlice::here(&begin),
                 Some(track) => {
-                    let parent = outer.iter().rfind(|entry| entry.data.fields.track.as_ref() == Some(track));
-                    description.open_on_lane(track, parent.and_then(|entry| entry.slice))
+                    let parent =
+                        outer.iter().rfind(|entry| entry.data.fields.track.as_ref() == Some(track));
+                    OpenSlice::on_lane(&begin, track, parent.and_then(|entry| entry.slice))
                 }
             }
         });
@@ -131,40 +140,55 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
     fn on_exit(&self, id: &Id, _: Context<'_, S>) {
         let key = self.key(id);
         let Some(Entry { slice: Some(slice), data, flows, .. }) = spans::exit(key) else { return };
-        let amended = data.is_outdated().then(|| spans::update(key, |span| span.data.clone())).flatten();
+        let amended =
+            data.is_outdated().then(|| spans::update(key, |span| span.data.clone())).flatten();
         if amended.is_some() || !flows.is_empty() || !slice.end_quickly() {
             // Perfetto shows the last value of a key, once.
-            let args = amended.as_ref().map(|data| data.fields.notes.args.clone()).unwrap_or_default();
-            slice.end(None, &Notes { args, flows }, Some(amended.unwrap_or(data).description()));
+            let end = Content {
+                list: amended.as_ref().map(|data| &data.fields.args),
+                flows: &flows,
+                ..*Content::EMPTY
+            };
+            slice.end(None, &end, Some(&amended.as_ref().unwrap_or(&data).content()));
         }
     }
 
     fn on_close(&self, id: Id, _: Context<'_, S>) {
         spans::remove(self.key(&id), |span| {
             if let Some(life) = span.life {
-                let notes = Notes { args: span.data.fields.notes.args.clone(), flows: span.flows.clone() };
-                life.end(None, &notes, Some(span.data.description()));
+                let list = span.is_amended.then_some(&span.data.fields.args);
+                life.end(
+                    None,
+                    &Content { list, flows: &span.flows, ..*Content::EMPTY },
+                    Some(&span.data.content()),
+                );
             }
         });
     }
 
     fn on_follows_from(&self, id: &Id, follows: &Id, _: Context<'_, S>) {
         let (effect, cause) = (self.key(id), self.key(follows));
-        let Some(data) = spans::update(cause, |span| span.data.clone()).filter(|data| data.is_recorded()) else {
+        let Some(data) =
+            spans::update(cause, |span| span.data.clone()).filter(|data| data.is_recorded())
+        else {
             return;
         };
         // Neither step ends the flow, since either may come first.
         let step = FlowStep::new(Flow::new(), false);
         if !spans::add_flow_to_exit(cause, step) {
             // A written slice cannot take a flow, so an instant inside it stands for it.
-            let description = Description { flows: &[step], ..Description::bare(data.target(), data.name()) };
+            let instant = Content { flows: &[step], ..data.named() };
             match data.last_visit() {
                 Some(Visit { thread, time }) => {
                     let thread = Track::thread(std::process::id(), thread, "");
                     let track = data.fields.track.as_ref().unwrap_or(&thread);
-                    description.instant(Some(track), Some(Timestamp((time + 1).into())));
+                    engine::write_instant(
+                        &instant,
+                        Some(track),
+                        Some(Timestamp((time + 1).into())),
+                    );
                 }
-                None => description.instant(None, None),
+                None => engine::write_instant(&instant, None, None),
             }
         }
         if !spans::add_flow_to_exit(effect, step) {
@@ -174,24 +198,33 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
 
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         let metadata = event.metadata();
+        let target = Text::fixed(metadata.target());
         // A record from the `log` crate has its real target in a field.
         let is_bridged = metadata.target() == "log";
-        if !(site::is_recording() && (is_bridged || site::allows(Label::Text(metadata.target())))) {
+        if !(site::is_recording() && (is_bridged || site::allows(Label::Text(target)))) {
             return;
         }
         fields::of_event(event, is_bridged, |fields| {
-            let category = fields.log_target.as_deref().unwrap_or(metadata.target());
+            let category = fields.log_target.as_deref().map_or(target, Text::new);
             if is_bridged && !site::allows(Label::Text(category)) {
                 return;
             }
             for &(name, value) in &fields.samples {
-                engine::counter(&Call::EMPTY, CounterRef::Named(Label::Text(name)), value);
+                engine::counter(
+                    &Call::EMPTY,
+                    CounterRef::Named(Label::Text(Text::fixed(name))),
+                    value,
+                );
             }
-            if fields.samples.is_empty() || fields.has_name || !fields.notes.args.is_empty() {
-                let name = if fields.has_name { &fields.name } else { metadata.name() };
-                let (key, level) = (if fields.has_level { "tracing.level" } else { "level" }, metadata.level().as_str());
-                Description { args: &[Arg::new(key, &level)], ..Description::new(category, name, &fields.notes) }
-                    .instant(fields.track.as_ref(), None);
+            if fields.samples.is_empty() || fields.has_name || !fields.args.is_empty() {
+                let (key, level) = (
+                    if fields.has_level { "tracing.level" } else { "level" },
+                    metadata.level().as_str(),
+                );
+                let named = Content::named(category, fields.name_or(metadata.name()));
+                let instant =
+                    Content { list: Some(&fields.args), args: &[Arg::fixed(key, &level)], ..named };
+                engine::write_instant(&instant, fields.track.as_ref(), None);
             }
         });
     }

@@ -6,11 +6,11 @@
 use super::fields::Fields;
 use crate::os::{self, PerProcess};
 use crate::recording::call::Label;
-use crate::recording::description::Description;
-use crate::recording::engine::{self, OpenSlice};
+use crate::recording::engine::{self, Content, OpenSlice};
 use crate::recording::site;
 use crate::vocabulary::flow::FlowStep;
 use crate::vocabulary::hash::{self, KeyMap};
+use crate::vocabulary::text::Text;
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
@@ -53,6 +53,7 @@ pub struct Span {
     pub life: Option<OpenSlice>,
     /// When `life` was last checked.
     pub life_epoch: usize,
+    pub is_amended: bool,
 }
 
 impl Span {
@@ -83,22 +84,18 @@ pub struct Visit {
 
 impl Data {
     #[inline]
-    pub fn name(&self) -> &str {
-        if self.fields.has_name { &self.fields.name } else { self.name }
-    }
-
-    pub fn target(&self) -> &str {
-        self.target
+    pub fn named(&self) -> Content<'_> {
+        Content::named(Text::fixed(self.target), self.fields.name_or(self.name))
     }
 
     #[inline]
-    pub fn description(&self) -> Description<'_> {
-        Description::new(self.target, self.name(), &self.fields.notes)
+    pub fn content(&self) -> Content<'_> {
+        Content { list: Some(&self.fields.args), ..self.named() }
     }
 
     #[inline]
     pub fn is_recorded(&self) -> bool {
-        site::allows(Label::Text(self.target))
+        site::allows(Label::Text(Text::fixed(self.target)))
     }
 
     pub fn is_outdated(&self) -> bool {
@@ -106,7 +103,8 @@ impl Data {
     }
 
     pub fn last_visit(&self) -> Option<Visit> {
-        let visit = Visit { thread: self.visit_thread.load(Relaxed), time: self.visit_time.load(Relaxed) };
+        let visit =
+            Visit { thread: self.visit_thread.load(Relaxed), time: self.visit_time.load(Relaxed) };
         (self.visit_epoch.load(Relaxed) == site::epoch()).then_some(visit)
     }
 
@@ -126,7 +124,7 @@ pub fn insert(key: Key, metadata: &'static Metadata<'static>, record: impl FnOnc
     (fresh.name, fresh.target) = (metadata.name(), metadata.target());
     (*fresh.is_outdated.get_mut(), *fresh.visit_epoch.get_mut()) = (false, 0);
     record(&mut fresh.fields);
-    let span = Span { data, flows: Vec::new(), life: None, life_epoch: 0 };
+    let span = Span { data, flows: Vec::new(), life: None, life_epoch: 0, is_amended: false };
     TABLE[key.shard].0.with(|spans| spans.insert(key.salted, span));
 }
 
@@ -136,8 +134,14 @@ pub fn update<R>(key: Key, change: impl FnOnce(&mut Span) -> R) -> Option<R> {
 }
 
 pub fn amend(key: Key, later: &Fields) {
-    update(key, |Span { data: old, .. }| {
-        let new = Data { fields: old.fields.amended(later), name: old.name, target: old.target, ..Data::default() };
+    update(key, |Span { data: old, is_amended, .. }| {
+        *is_amended = true;
+        let new = Data {
+            fields: old.fields.amended(later),
+            name: old.name,
+            target: old.target,
+            ..Data::default()
+        };
         old.last_visit().into_iter().for_each(|visit| new.set_visit(visit));
         std::mem::replace(old, Arc::new(new)).is_outdated.store(true, Relaxed);
     });
@@ -180,7 +184,8 @@ pub fn enter(key: Key, data: Arc<Data>, open: impl FnOnce(&Data, &[Entry]) -> Op
 pub fn exit(key: Key) -> Option<Entry> {
     with_entries(|entries| {
         let innermost = entries.pop_if(|entry| entry.key == key);
-        innermost.or_else(|| Some(entries.remove(entries.iter().rposition(|entry| entry.key == key)?)))
+        innermost
+            .or_else(|| Some(entries.remove(entries.iter().rposition(|entry| entry.key == key)?)))
     })
 }
 

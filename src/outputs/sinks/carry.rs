@@ -8,7 +8,9 @@ use crate::encoding::header::TRACE_CLOCK;
 use crate::encoding::marks;
 use crate::encoding::scan::{self, Skimmed};
 use crate::encoding::schema::trace_packet::Data;
-use crate::encoding::schema::{DebugAnnotation, Trace, TracePacket, TrackDescriptor, debug_annotation};
+use crate::encoding::schema::{
+    DebugAnnotation, Trace, TracePacket, TrackDescriptor, debug_annotation,
+};
 use crate::vocabulary::hash::KeyMap;
 use prost::Message;
 use std::collections::BTreeMap;
@@ -107,9 +109,12 @@ impl SequenceState {
                 Skimmed::Declaration => self.declarations.extend(packet),
                 Skimmed::Snapshot => {
                     if let Some(start) = decode(packet).find(|it| it.sequence_flags.is_some()) {
-                        fresh.drain(..).for_each(|slice| self.open(None, slice.start, slice.packet));
+                        fresh
+                            .drain(..)
+                            .for_each(|slice| self.open(None, slice.start, slice.packet));
                         self.make_begins_stand_alone();
-                        (self.id, self.declarations) = (start.trusted_packet_sequence_id, packet.to_vec());
+                        (self.id, self.declarations) =
+                            (start.trusted_packet_sequence_id, packet.to_vec());
                     }
                 }
             }
@@ -137,7 +142,8 @@ impl SequenceState {
         for (uuid, track) in &mut self.tracks {
             for slice in &mut track.slices {
                 if let Begin::Original(original) = &slice.packet {
-                    let declared = declared.get_or_insert_with(|| Declared::new(&self.declarations));
+                    let declared =
+                        declared.get_or_insert_with(|| Declared::new(&self.declarations));
                     let uuid = uuid.or(declared.default_track);
                     slice.packet = Begin::Alone(declared.stand_alone(original, slice.start, uuid));
                     track.descriptors = declared.descriptors_of(uuid);
@@ -181,9 +187,12 @@ impl Declared {
             let defaults = packet.trace_packet_defaults.and_then(|it| it.track_event_defaults);
             all.default_track = all.default_track.or(defaults.and_then(|it| it.track_uuid));
             let strings = packet.interned_data.unwrap_or_default();
-            all.categories.extend(strings.event_categories.into_iter().filter_map(|it| it.iid.zip(it.name)));
+            all.categories
+                .extend(strings.event_categories.into_iter().filter_map(|it| it.iid.zip(it.name)));
             all.names.extend(strings.event_names.into_iter().filter_map(|it| it.iid.zip(it.name)));
-            all.keys.extend(strings.debug_annotation_names.into_iter().filter_map(|it| it.iid.zip(it.name)));
+            all.keys.extend(
+                strings.debug_annotation_names.into_iter().filter_map(|it| it.iid.zip(it.name)),
+            );
             if let Some(Data::TrackDescriptor(track)) = packet.data {
                 all.processes.extend(track.process.as_ref().map(|it| (it.pid(), track.uuid())));
                 all.tracks.insert(track.uuid(), track);
@@ -194,7 +203,8 @@ impl Declared {
 
     fn descriptors_of(&self, uuid: Option<u64>) -> Vec<u8> {
         let find = |uuid: Option<u64>| self.tracks.get(&uuid?);
-        let process = |track: &TrackDescriptor| self.processes.get(&track.thread.as_ref()?.pid()).copied();
+        let process =
+            |track: &TrackDescriptor| self.processes.get(&track.thread.as_ref()?.pid()).copied();
         let mut out = Vec::new();
         for track in std::iter::successors(find(uuid), |it| find(it.parent_uuid.or(process(it)))) {
             let data = Some(Data::TrackDescriptor(track.clone()));
@@ -219,7 +229,9 @@ impl Declared {
                 let large = event.debug_annotations.iter_mut().filter(|it| it.encoded_len() > 64);
                 large.for_each(|it| *it = annotation(it.name(), cut.clone()));
             }
-            event.debug_annotations.push(annotation(marks::CARRIED, debug_annotation::Value::BoolValue(true)));
+            event
+                .debug_annotations
+                .push(annotation(marks::CARRIED, debug_annotation::Value::BoolValue(true)));
             // The steps in between are gone, so an arrow from here could skip some.
             (event.flow_ids, event.terminating_flow_ids) = Default::default();
         }

@@ -27,7 +27,9 @@ impl Codec {
     pub fn encode<'a>(&mut self, packets: &'a [u8]) -> io::Result<Cow<'a, [u8]>> {
         match self {
             #[cfg(feature = "compress")]
-            Self::Zlib(compressor) if !packets.is_empty() => compressor.compress(packets).map(Cow::Owned),
+            Self::Zlib(compressor) if !packets.is_empty() => {
+                compressor.compress(packets).map(Cow::Owned)
+            }
             _ => Ok(Cow::Borrowed(packets)),
         }
     }

@@ -62,7 +62,8 @@ pub struct Opened {
 }
 
 const MIN_WINDOW_BYTES: u64 = 4 << 10;
-const LIMITS: Limits = Limits { chunk_bytes: 64 << 10, backlog_bytes: 448 << 10, orphan_bytes: 1 << 20 };
+const LIMITS: Limits =
+    Limits { chunk_bytes: 64 << 10, backlog_bytes: 448 << 10, orphan_bytes: 1 << 20 };
 
 pub fn open(output: Output, header: Vec<u8>) -> Result<Opened> {
     check(&output).map_err(|reason| Error::BadSetting(reason.to_owned()))?;
@@ -85,13 +86,22 @@ pub fn open(output: Output, header: Vec<u8>) -> Result<Opened> {
         Target::Durable(_) => return Err(Error::BadSetting("a durable output needs Unix".into())),
         Target::Rotating { path, bytes_per_file, files_kept } => {
             window = bytes_per_file;
-            let files = rotating::Rotating::create(&absolute(&path)?, bytes_per_file, files_kept, header, codec);
+            let files = rotating::Rotating::create(
+                &absolute(&path)?,
+                bytes_per_file,
+                files_kept,
+                header,
+                codec,
+            );
             Box::new(files.map_err(Error::creating(&path))?)
         }
         Target::Ring { bytes } => {
             window = bytes as u64;
             let dump = |path: Option<PathBuf>| path.as_deref().map(dump_path).transpose();
-            let dumps = ring::Dumps { on_panic: dump(output.panic_dump)?, on_finish: dump(output.finish_dump)? };
+            let dumps = ring::Dumps {
+                on_panic: dump(output.panic_dump)?,
+                on_finish: dump(output.finish_dump)?,
+            };
             Box::new(ring::Ring::new(bytes, header, output.is_compressed, dumps))
         }
     };
@@ -104,7 +114,9 @@ pub fn open(output: Output, header: Vec<u8>) -> Result<Opened> {
 fn check(output: &Output) -> Result<(), &'static str> {
     let dumps = output.panic_dump.is_some() || output.finish_dump.is_some();
     match output.target {
-        Target::Ring { bytes } if (bytes as u64) < MIN_WINDOW_BYTES => Err("a ring needs at least 4 KiB"),
+        Target::Ring { bytes } if (bytes as u64) < MIN_WINDOW_BYTES => {
+            Err("a ring needs at least 4 KiB")
+        }
         Target::Ring { .. } => Ok(()),
         _ if dumps => Err("only a ring can be dumped: other outputs are written as they go"),
         Target::Durable(_) if output.is_compressed => {
@@ -116,7 +128,9 @@ fn check(output: &Output) -> Result<(), &'static str> {
         Target::Rotating { bytes_per_file: ..MIN_WINDOW_BYTES, .. } => {
             Err("a rotating output needs at least 4 KiB for each file")
         }
-        Target::Rotating { files_kept: 0, .. } => Err("a rotating output must keep at least one file"),
+        Target::Rotating { files_kept: 0, .. } => {
+            Err("a rotating output must keep at least one file")
+        }
         _ => Ok(()),
     }
 }

@@ -100,7 +100,8 @@ pub struct Snapshot {
 impl Snapshot {
     pub fn write(self, path: &Path) -> Result<()> {
         let (file, claim) = os::file::create(path).map_err(Error::creating(path))?;
-        let mut out = Stream::new(Box::new(file), Some(claim), self.header, Codec::new(self.is_compressed)?);
+        let mut out =
+            Stream::new(Box::new(file), Some(claim), self.header, Codec::new(self.is_compressed)?);
         let written = self.pieces.into_iter().try_for_each(|piece| out.write(0, &piece));
         written.and_then(|()| out.flush()).map_err(Error::Io)
     }

@@ -59,7 +59,8 @@ impl Rotating {
     }
 
     fn rotate(&mut self) -> io::Result<()> {
-        self.finished.push_back((self.current.path.clone(), fingerprint(self.current.file.metadata()?)));
+        self.finished
+            .push_back((self.current.path.clone(), fingerprint(self.current.file.metadata()?)));
         if self.finished.len() >= self.files_kept
             && let Some((oldest, ours)) = self.finished.pop_front()
             && fs::symlink_metadata(&oldest).is_ok_and(|found| fingerprint(found) == ours)
@@ -83,7 +84,9 @@ impl Rotating {
             resumed.extend(packets);
             self.codec.encode(&resumed)?
         };
-        if self.current.len + bytes.len() as u64 > self.bytes_per_file && !self.current.sequences.is_empty() {
+        if self.current.len + bytes.len() as u64 > self.bytes_per_file
+            && !self.current.sequences.is_empty()
+        {
             return Ok(false);
         }
         self.current.sequences.insert(sequence);
@@ -117,7 +120,8 @@ impl Names {
         for entry in fs::read_dir(base.parent().ok_or(io::ErrorKind::IsADirectory)?)? {
             let path = entry?.path();
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            let numbers = name.split('.').filter_map(|part| part.parse::<u32>().ok().map(u64::from));
+            let numbers =
+                name.split('.').filter_map(|part| part.parse::<u32>().ok().map(u64::from));
             let number = numbers.into_iter().find(|&number| names.path(number) == path);
             names.last_number = names.last_number.max(number.unwrap_or(0));
         }
@@ -139,7 +143,9 @@ impl Names {
             let path = self.path(self.last_number);
             match File::create_new(&path) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-                file => return Ok(Current { file: file?, path, len: 0, sequences: BTreeSet::new() }),
+                file => {
+                    return Ok(Current { file: file?, path, len: 0, sequences: BTreeSet::new() });
+                }
             }
         }
     }

@@ -18,7 +18,12 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub fn new(out: Box<dyn Write + Send>, claim: Option<Claim>, header: Vec<u8>, codec: Codec) -> Self {
+    pub fn new(
+        out: Box<dyn Write + Send>,
+        claim: Option<Claim>,
+        header: Vec<u8>,
+        codec: Codec,
+    ) -> Self {
         Self { out, _claim: claim, header, batch: Vec::new(), codec, is_flushed: false }
     }
 

@@ -54,7 +54,9 @@ fn run(session: &Session, output: &mut Guarded) {
             // The asker may have stopped waiting.
             match request {
                 Request::Flush(reply) => _ = reply.send(output.call(|_| Ok(()))),
-                Request::Snapshot(reply) => _ = reply.send(output.call(|sink| Ok(sink.snapshot())).unwrap_or(None)),
+                Request::Snapshot(reply) => {
+                    _ = reply.send(output.call(|sink| Ok(sink.snapshot())).unwrap_or(None))
+                }
                 Request::Panic(reply) => _ = reply.send(output.call(|sink| sink.panicked())),
             }
         }

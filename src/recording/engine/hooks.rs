@@ -1,6 +1,5 @@
 //! What happens to a recording at a panic, an exit or a fork.
 
-use super::producer::Priority;
 use super::{local, session};
 use crate::os;
 use crate::recording::site;
@@ -42,9 +41,10 @@ extern "C" fn on_fork() {
 fn on_panic(info: &PanicHookInfo<'_>) {
     let Some((_, session, _)) = session::current() else { return };
     let payload = info.payload();
-    let message = payload.downcast_ref::<&str>().copied().or(payload.downcast_ref().map(String::as_str));
+    let message =
+        payload.downcast_ref::<&str>().copied().or(payload.downcast_ref().map(String::as_str));
     let location = info.location().map(ToString::to_string);
-    let args = [Arg::new("message", &message), Arg::new("location", &location)];
-    local::with(1, |local| local.producer.mark("panic", &args, Priority::Urgent));
+    let args = [Arg::fixed("message", &message), Arg::fixed("location", &location)];
+    local::with(1, |local| local.producer.mark("panic", &args));
     session.flush_for_panic();
 }

@@ -38,23 +38,27 @@ pub static UNREACHED: AtomicU64 = AtomicU64::new(0);
 #[cold]
 pub fn count_unreached(events: u64) {
     if events > 0 {
- UNREACHED.fetch_add(events, Relaxed);
-}
+        UNREACHED.fetch_add(events, Relaxed);
+    }
 }
 
 /// Runs `work` only if the thread is ready for the current epoch, and otherwise gives the default.
 #[inline(always)]
 pub fn if_ready<R: Default>(work: impl FnOnce(&mut Local) -> R) -> R {
-    LOCAL.with(|cell| match cell.try_borrow_mut().as_deref_mut() {
-        Ok(Some(local)) if local.epoch == site::epoch() => work(local),
-        _ => R::default(),
-    })
+    os::with_local(
+        &LOCAL,
+        #[inline(always)]
+        |cell| match cell.try_borrow_mut().as_deref_mut() {
+            Ok(Some(local)) if local.epoch == site::epoch() => work(local),
+            _ => R::default(),
+        },
+    )
 }
 
 /// Runs `work` if there is a recording. If it cannot be reached, `events` count as dropped.
 #[inline]
 pub fn with<R>(events: u64, work: impl FnOnce(&mut Local) -> R) -> Option<R> {
-    LOCAL.with(|cell| {
+    os::with_local(&LOCAL, |cell| {
         let Ok(mut slot) = cell.try_borrow_mut() else {
             count_unreached(events);
             return None;
@@ -70,14 +74,23 @@ pub fn with<R>(events: u64, work: impl FnOnce(&mut Local) -> R) -> Option<R> {
 fn refresh(slot: &mut Option<Box<Local>>, events: u64) {
     let Some((epoch, session, filter)) = session::current() else { return *slot = None };
     match slot {
-        Some(local) if Arc::ptr_eq(&local.session, &session) => (local.epoch, local.filter) = (epoch, filter),
+        Some(local) if Arc::ptr_eq(&local.session, &session) => {
+            (local.epoch, local.filter) = (epoch, filter)
+        }
         _ if os::exit::at_thread_exit(on_thread_exit) => {
             // Rust's own record of the thread may be gone by now, and asking for it would panic.
             let name = if IS_EXITING.get() { os::system_thread_name() } else { os::thread_name() };
             let track = Track::thread(std::process::id(), os::thread_id(), name);
             let track_key = track.key();
             let producer = Producer::new(session.channel.clone(), track);
-            *slot = Some(Box::new(Local { epoch, producer, slices: Slices::default(), filter, session, track_key }));
+            *slot = Some(Box::new(Local {
+                epoch,
+                producer,
+                slices: Slices::default(),
+                filter,
+                session,
+                track_key,
+            }));
         }
         _ => {
             *slot = None;
@@ -124,7 +137,9 @@ impl Local {
         let mut shared;
         let lock = || self.session.shared.lock().unwrap_or_else(PoisonError::into_inner);
         let desk = match address {
-            Address::Own => Desk { slices: &mut self.slices, out: &mut self.producer, now: clock::now_unordered() },
+            Address::Own => {
+                Desk { slices: &mut self.slices, out: &mut self.producer, now: clock::now() }
+            }
             Address::Track(track) => {
                 shared = lock();
                 shared.track(track)?

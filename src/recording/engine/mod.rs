@@ -4,19 +4,25 @@
 //! several threads may use go through one locked producer ([`shared`]). The [`drain`] thread takes
 //! the chunks to the output.
 
+mod calls;
 mod drain;
-mod events;
+mod general;
 mod hooks;
 mod local;
 mod owned;
 mod prepare;
 mod producer;
+mod quick;
 mod session;
 mod shared;
 mod slices;
 
-pub use events::*;
+pub use crate::encoding::arg_list::ArgList;
+pub use crate::encoding::event::Content;
+pub use calls::*;
+pub use general::{skip_begin, wants_end};
 #[cfg(feature = "tracing")]
 pub use local::count_unreached;
 pub use owned::*;
+pub use quick::{instant_at_site, scope_at_site};
 pub use session::Session;

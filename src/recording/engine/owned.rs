@@ -1,63 +1,18 @@
 //! Slices that a value owns: spans, tasks, and the `tracing` layer's.
 
 use super::slices::{SliceId, Wish};
-use super::{events, local, prepare};
-use crate::encoding::arg_list::ArgList;
-use crate::encoding::event::{Details, Event, Kind, Place};
+use super::{general, local, prepare, quick};
+use crate::encoding::event::{Content, Kind};
 use crate::recording::call::Call;
-use crate::recording::description::Description;
-use crate::vocabulary::annotation::Annotate;
-use crate::vocabulary::flow::FlowStep;
 use crate::vocabulary::time::Timestamp;
 use crate::vocabulary::track::Track;
 
-/// Annotations and flows that wait for their event.
-#[derive(Clone, Debug, Default)]
-pub struct Notes {
-    pub args: ArgList,
-    pub flows: Vec<FlowStep>,
-}
-
-impl Notes {
-    pub fn arg(&mut self, key: &str, value: &impl Annotate) {
-        self.args.push(key, value);
-    }
-
-    pub fn flow(&mut self, step: FlowStep) {
-        self.flows.push(step);
-    }
-}
-
-impl Description<'_> {
-    #[inline]
-    fn with_event<R>(self, kind: Kind, work: impl FnOnce(&mut Event<'_>) -> R) -> R {
-        let Self { category, name, notes, args, flows } = self;
-        let list = notes.map(|notes| &notes.args).filter(|list| !list.is_empty());
-        let details = Details { list, args, flows, ..Default::default() };
-        let details = (list.is_some() || !args.is_empty() || !flows.is_empty()).then_some(&details);
-        prepare::order_for(flows);
-        work(&mut Event { kind, time: 0, place: Place::Default, category, name, details })
-    }
-
-    #[inline]
-    pub fn instant(self, track: Option<&Track>, time: Option<Timestamp>) {
-        self.with_event(Kind::Instant, |instant| events::emit_instant(instant, track, time));
-    }
-
-    /// Opens a slice on the calling thread's track, where it must also end.
-    #[inline]
-    pub fn open_here(self) -> Option<OpenSlice> {
-        self.with_event(Kind::Begin, |begin| {
-            let opened = events::open_own(begin);
-            (opened != 0).then_some(OpenSlice { id: SliceId { opened, lane: None }, track: 0 })
-        })
-    }
-
-    /// Opens a slice on a lane of `track`, inside `parent` if nothing else is.
-    pub fn open_on_lane(self, track: &Track, parent: Option<OpenSlice>) -> Option<OpenSlice> {
-        let wish = parent.filter(|it| it.track == track.key()).map_or(Wish::OwnLane, |it| Wish::Under(it.id));
-        self.with_event(Kind::Begin, |begin| OpenSlice::open(begin, Some(track), None, wish))
-    }
+#[inline(always)]
+pub fn write_instant(content: &Content<'_>, track: Option<&Track>, time: Option<Timestamp>) {
+    match (track, time) {
+        (None, None) => quick::instant(content),
+        _ => general::instant(content, track, time),
+    };
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -68,13 +23,27 @@ pub struct OpenSlice {
 }
 
 impl OpenSlice {
-    fn open(begin: &mut Event<'_>, track: Option<&Track>, time: Option<Timestamp>, wish: Wish) -> Option<Self> {
-        events::open(begin, track, time, wish).map(|(id, track)| Self { id, track })
+    /// Opens a slice on the calling thread's track, where it must also end.
+    #[inline]
+    pub fn here(content: &Content<'_>) -> Option<Self> {
+        let opened = quick::open(content);
+        (opened != 0).then_some(Self { id: SliceId { opened, lane: None }, track: 0 })
+    }
+
+    /// Opens a slice on a lane of `track`, inside `parent` if nothing else is.
+    #[inline]
+    pub fn on_lane(content: &Content<'_>, track: &Track, parent: Option<Self>) -> Option<Self> {
+        let wish = parent
+            .filter(|it| it.track == track.key())
+            .map_or(Wish::OwnLane, |it| Wish::Under(it.id));
+        general::open(content, Some(track), None, wish).map(|(id, track)| Self { id, track })
     }
 
     /// Opens a slice on a lane of its own. Any thread may end it.
     pub fn span(call: &Call<'_>, track: &Track) -> Option<Self> {
-        prepare::event(Kind::Begin, call, |begin| Self::open(begin, Some(track), call.time, Wish::OwnLane))
+        let open =
+            |content: &Content<'_>| general::open(content, Some(track), call.time, Wish::OwnLane);
+        prepare::content(Kind::Begin, call, open)?.map(|(id, track)| Self { id, track })
     }
 
     #[cfg(feature = "tracing")]
@@ -89,22 +58,14 @@ impl OpenSlice {
     /// Ends a slice of the calling thread if that is simple. If not, call [`end`](Self::end).
     #[inline]
     pub fn end_quickly(self) -> bool {
-        self.track == 0 && events::end_own_quickly(self.id.opened)
+        self.track == 0 && quick::try_close(self.id.opened)
     }
 
-    /// With its `description`, a slice that ends before those inside it leaves them whole.
-    pub fn end(self, time: Option<Timestamp>, notes: &Notes, description: Option<Description<'_>>) {
-        Description { flows: &notes.flows, ..Description::new("", "", notes) }.with_event(Kind::End, |end| {
-            let close = |begin: Option<&Event<'_>>| {
-                events::close(self.id.opened, self.track, |mut desk| {
-                    let id = if self.track == 0 { desk.slices.find(self.id.opened) } else { self.id };
-                    desk.close(id, end, time, begin);
-                });
-            };
-            match description {
-                Some(description) => description.with_event(Kind::Begin, |begin| close(Some(begin))),
-                None => close(None),
-            }
+    /// Given its `begin` again, a slice that ends before those inside it leaves them whole.
+    pub fn end(self, time: Option<Timestamp>, end: &Content<'_>, begin: Option<&Content<'_>>) {
+        general::at_open_slice(self.id.opened, self.track, |mut desk| {
+            let id = if self.track == 0 { desk.slices.find(self.id.opened) } else { self.id };
+            desk.close(id, time, end, begin);
         });
     }
 }

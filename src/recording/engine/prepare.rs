@@ -2,11 +2,10 @@
 
 use super::local;
 use crate::encoding::arg_list::ArgList;
-use crate::encoding::event::{Details, Event, Kind, Place};
+use crate::encoding::event::{Content, Kind};
 use crate::recording::call::{Call, Label};
-use crate::clock;
-use crate::vocabulary::flow::FlowStep;
 use crate::vocabulary::limits::MAX_EVENT_BYTES;
+use crate::vocabulary::text::Text;
 use std::cell::Cell;
 use std::fmt;
 
@@ -26,43 +25,22 @@ thread_local! {
     static NESTING: Cell<u8> = const { Cell::new(0) };
 }
 
-/// Gives `emit` the call as an event that still needs its time and place.
-#[inline]
-pub fn event<R>(kind: Kind, call: &Call<'_>, emit: impl FnOnce(&mut Event<'_>) -> Option<R>) -> Option<R> {
-    let mut details = Details { args: call.args, flows: call.flows, ..Default::default() };
-    let mut loan;
-    let is_plain = call.args.iter().all(|arg| arg.value.is_ok());
-    let (category, name) = match (call.category, call.name) {
-        (Label::Text(category), Label::Text(name)) if is_plain => (category, name),
-        _ => {
-            loan = Loan::take(kind)?;
-            let Scratch { category, name, args } = loan.0.as_deref_mut()?;
-            if !is_plain {
-                args.clear();
-                call.args.iter().for_each(|arg| args.push_arg(arg));
-                (details.args, details.list) = (&[], Some(&*args));
-            }
-            (text(call.category, category), text(call.name, name))
-        }
-    };
-    let details = (!call.args.is_empty() || !call.flows.is_empty()).then_some(&details);
-    order_for(call.flows);
-    emit(&mut Event { kind, time: 0, place: Place::Default, category, name, details })
-}
-
-/// An arrow must point forward, so its event may not read the clock ahead of its cause.
-#[inline]
-pub fn order_for(flows: &[FlowStep]) {
-    if !flows.is_empty() {
-        clock::wait_for_earlier_loads();
+/// Gives `emit` what the call says. This is inlined into the macros, where the compiler knows
+/// whether there is anything to format.
+#[inline(always)]
+pub fn content<R>(kind: Kind, call: &Call<'_>, emit: impl FnOnce(&Content<'_>) -> R) -> Option<R> {
+    let Call { args, flows, .. } = *call;
+    let is_plain = args.iter().all(|arg| arg.value.is_ok());
+    if let (Label::Text(category), Label::Text(name), true) = (call.category, call.name, is_plain) {
+        return Some(emit(&Content { args, flows, ..Content::named(category, name) }));
     }
+    Loan::take(kind)?.format(call, is_plain).map(|content| emit(&content))
 }
 
 /// The thread's scratch memory, or fresh memory while that is in use or gone.
 struct Loan(Option<Box<Scratch>>);
 
 impl Loan {
-    #[inline]
     fn take(kind: Kind) -> Option<Self> {
         if NESTING.get() == MAX_NESTING {
             local::count_unreached(kind.events());
@@ -71,19 +49,32 @@ impl Loan {
         NESTING.set(NESTING.get() + 1);
         Some(Self(Some(SCRATCH.try_with(Cell::take).ok().flatten().unwrap_or_default())))
     }
+
+    fn format<'a>(&'a mut self, call: &Call<'a>, is_plain: bool) -> Option<Content<'a>> {
+        let Scratch { category, name, args } = self.0.as_deref_mut()?;
+        let named = Content::named(text(call.category, category), text(call.name, name));
+        if is_plain {
+            return Some(Content { args: call.args, flows: call.flows, ..named });
+        }
+        call.args.iter().for_each(|arg| args.push(*arg));
+        Some(Content { list: Some(args), flows: call.flows, ..named })
+    }
 }
 
 impl Drop for Loan {
-    #[inline]
     fn drop(&mut self) {
-        let kept = self.0.take().filter(|it| it.category.capacity() + it.name.capacity() + it.args.len() <= KEPT_TEXT_BYTES);
+        let mut kept = self.0.take();
+        kept.take_if(|scratch| {
+            scratch.args.clear();
+            scratch.category.capacity() + scratch.name.capacity() > KEPT_TEXT_BYTES
+        });
         let _ = SCRATCH.try_with(|scratch| scratch.set(kept));
         NESTING.set(NESTING.get() - 1);
     }
 }
 
-#[inline]
-fn text<'a>(label: Label<'a>, scratch: &'a mut String) -> &'a str {
+#[inline(always)]
+fn text<'a>(label: Label<'a>, scratch: &'a mut String) -> Text<'a> {
     /// Stops once the event is sure to be cut.
     struct Bounded<'a>(&'a mut String);
 
@@ -99,7 +90,7 @@ fn text<'a>(label: Label<'a>, scratch: &'a mut String) -> &'a str {
             scratch.clear();
             // If formatting fails, the text so far is still the best we have.
             let _ = fmt::write(&mut Bounded(scratch), *arguments);
-            scratch
+            Text::new(scratch)
         }
     }
 }

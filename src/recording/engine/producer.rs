@@ -3,17 +3,18 @@
 use super::drain::Request;
 use crate::buffer::chunk::Filler;
 use crate::buffer::exchange::{Account, Exchange, Refusal};
+use crate::clock;
 use crate::encoding::arg_list::ArgList;
-use crate::encoding::event::{Details, Event, Kind, Place};
+use crate::encoding::event::{Content, Event, Kind, Place};
 use crate::encoding::intervals::Intervals;
 use crate::encoding::sequence::{NoRoom, Sequence, Template};
 use crate::encoding::{TraceIds, marks};
 use crate::outputs::sinks::ChunkSource;
 use crate::recording::site::Site;
-use crate::vocabulary::annotation::{Arg, Plain};
+use crate::vocabulary::annotation::Arg;
 use crate::vocabulary::limits::MAX_EVENT_BYTES;
+use crate::vocabulary::text::Text;
 use crate::vocabulary::track::Track;
-use crate::clock;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -56,7 +57,9 @@ pub enum Priority {
 enum State {
     Flowing,
     /// Dropping events until the backlog shrinks.
-    Starved { dropped: u64 },
+    Starved {
+        dropped: u64,
+    },
     /// The recording has ended. Keeping any later event could leave a hole in the sequence.
     Closed,
 }
@@ -98,7 +101,8 @@ impl Producer {
     pub fn stamp_site(&mut self, site: &Site, now: u64) -> bool {
         let (address, index) = template_slot(site);
         let (owner, template) = &self.templates[index];
-        *owner == address && self.sequence.stamp(template, now, |words, len| self.chunk.push(words, len))
+        *owner == address
+            && self.sequence.stamp(template, now, |words, len| self.chunk.push(words, len))
     }
 
     #[inline(always)]
@@ -107,38 +111,53 @@ impl Producer {
     }
 
     /// Makes a template of the event that the site has just emitted.
-    pub fn remember(&mut self, site: &Site, event: &Event<'_>) {
+    pub fn remember(&mut self, site: &Site, kind: Kind, content: &Content<'_>) {
         let (address, index) = template_slot(site);
         if self.templates[index].0 != address
             && self.state == State::Flowing
-            && let Some(template) = self.sequence.template(event)
+            && let Some(template) = self.sequence.template(kind, content)
         {
             self.templates[index] = (address, template);
         }
     }
 
-    /// Returns whether the event was written. If it was dropped, that has been counted.
-    #[inline]
-    pub fn emit(&mut self, event: &Event<'_>, priority: Priority) -> bool {
-        if event.details.is_some_and(|details| details.list.is_some_and(|list| list.cut().is_some())) {
-            self.channel.tally.cut.fetch_add(1, Relaxed);
-        }
-        self.state == State::Flowing && self.try_write(event).is_ok() || self.emit_slowly(event, priority)
+    /// Writes the event if it is small and all is well. See [`Sequence::encode_small`].
+    #[inline(always)]
+    pub fn emit_small(&mut self, event: &Event<'_>) -> bool {
+        self.state == State::Flowing
+            && event.content.list.is_none_or(|list| list.cut().is_none())
+            && self
+                .sequence
+                .encode_small(event, self.chunk.spare())
+                .map(|len| self.chunk.commit(len))
+                .is_some()
     }
 
-    /// Emits one of our own instants.
-    pub fn mark(&mut self, name: &str, args: &[Arg<'_>], priority: Priority) {
-        let details = Details { args, ..Default::default() };
-        let event = Event::new(Kind::Instant, clock::now(), Place::Default);
-        self.emit_slowly(&Event { category: marks::CATEGORY, name, details: Some(&details), ..event }, priority);
+    /// Returns whether the event was written. If it was dropped, that has been counted.
+    #[inline(never)]
+    pub fn emit(&mut self, event: &Event<'_>, priority: Priority) -> bool {
+        if event.content.list.is_some_and(|list| list.cut().is_some()) {
+            self.channel.tally.cut.fetch_add(1, Relaxed);
+        }
+        self.state == State::Flowing && self.try_write(event).is_ok()
+            || self.emit_slowly(event, priority)
+    }
+
+    /// Emits one of our own instants, whatever the backlog.
+    pub fn mark(&mut self, name: &'static str, args: &[Arg<'_>]) {
+        let content =
+            Content { args, ..Content::named(Text::fixed(marks::CATEGORY), Text::fixed(name)) };
+        self.emit_slowly(
+            &Event::new(Kind::Instant, clock::now(), Place::Default, &content),
+            Priority::Urgent,
+        );
     }
 
     pub fn count_dropped(&self, kind: Kind) {
         self.channel.tally.dropped.fetch_add(kind.events(), Relaxed);
     }
 
-    /// The one copy of the general encoder that the recorder has.
-    #[inline(never)]
+    #[inline(always)]
     fn try_write(&mut self, event: &Event<'_>) -> Result<(), NoRoom> {
         let written = self.sequence.encode(event, self.chunk.spare());
         if self.templates_restarts != self.sequence.restarts() {
@@ -155,7 +174,7 @@ impl Producer {
 
     #[cold]
     fn emit_slowly(&mut self, event: &Event<'_>, priority: Priority) -> bool {
-        if event.is_too_large() {
+        if event.content.is_too_large() {
             return self.emit_cut(event, priority);
         }
         if let State::Starved { dropped } = self.state
@@ -164,10 +183,14 @@ impl Producer {
             && self.channel.exchange.admit(&self.account, false).is_ok()
         {
             self.state = State::Flowing;
-            self.mark(marks::GAP_END, &[Arg::new("count", &dropped)], Priority::Urgent);
+            self.mark(marks::GAP_END, &[Arg::fixed("count", &dropped)]);
         }
 
-        let mut event = *event;
+        let mark = [Arg::fixed("annotations", &marks::NO_ROOM)];
+        let stripped =
+            Content { args: &mark, ..Content::named(event.content.category, event.content.name) };
+        let (mut event, mut may_strip) =
+            (*event, event.content.size_bound() > FIRST_CHUNK_BYTES / 2);
         loop {
             match (&mut self.state, priority) {
                 (State::Closed, _) => return false,
@@ -176,16 +199,17 @@ impl Producer {
                     self.count_dropped(event.kind);
                     return false;
                 }
-                (State::Starved { .. }, Priority::Owed) if event.size_bound() > FIRST_CHUNK_BYTES / 2 && event.details.is_some() => {
+                (State::Starved { .. }, Priority::Owed) if may_strip => {
                     self.channel.tally.cut.fetch_add(1, Relaxed);
-                    const MARK: [Arg<'static>; 1] = [Arg::plain("annotations", Plain::Text(marks::NO_ROOM))];
-                    event.details = Some(&Details { list: None, args: &MARK, flows: &[], location: None, correlation: None });
+                    (event.content, may_strip) = (&stripped, false);
                 }
                 _ => {}
             }
             let Err(NoRoom(needed)) = self.try_write(&event) else {
                 // A large chunk should not stay with a thread that may now go idle.
-                if self.chunk.capacity() > 2 * self.channel.exchange.limits.chunk_bytes.max(FIRST_CHUNK_BYTES) {
+                if self.chunk.capacity()
+                    > 2 * self.channel.exchange.limits.chunk_bytes.max(FIRST_CHUNK_BYTES)
+                {
                     self.replace_chunk(0);
                 }
                 return true;
@@ -224,7 +248,7 @@ impl Producer {
         self.forget_templates();
         // A mark for each new thread would itself need memory without bound.
         if self.chunk.capacity() > 0 {
-            self.mark(marks::GAP_START, &[], Priority::Urgent);
+            self.mark(marks::GAP_START, &[]);
         }
     }
 
@@ -234,21 +258,33 @@ impl Producer {
 
     /// Keeps the start of each long text, and as many annotations as fit.
     fn emit_cut(&mut self, event: &Event<'_>, priority: Priority) -> bool {
-        let shorten = |text: &str| match text.char_indices().nth(1000) {
-            Some((end, _)) => format!("{} {}", &text[..end], marks::TOO_LARGE),
-            None => text.to_owned(),
+        let shorten = |text: Text<'_>| match text.string.char_indices().nth(1000) {
+            Some((end, _)) => format!("{} {}", &text.string[..end], marks::TOO_LARGE),
+            None => text.string.to_owned(),
         };
-        let details = event.details.copied().unwrap_or_default();
-        let mut list = ArgList::with_limit(MAX_EVENT_BYTES / 2);
-        details.list.iter().flat_map(|it| it.iter()).for_each(|(key, body)| list.push_record(key, body));
-        details.args.iter().for_each(|arg| list.push_arg(arg));
-        if details.list.is_none_or(|original| original.cut().is_none()) {
+        let Content { category, name, list, args, flows, .. } = *event.content;
+        let (mut kept, mut marks_left) = (ArgList::default(), 1000_u32);
+        let mut keep = |arg: Arg<'_>| {
+            if kept.size() + ArgList::size_of(&arg) <= MAX_EVENT_BYTES / 2 {
+                kept.push(arg);
+            } else if marks_left > 0 {
+                marks_left -= 1;
+                kept.push(Arg::new(Text::new(&shorten(arg.key)), &marks::TOO_LARGE));
+            }
+        };
+        list.inspect(|list| list.for_each(|key, value| keep(Arg::plain(key, value))));
+        args.iter().copied().for_each(keep);
+        if list.is_none_or(|list| list.cut().is_none()) {
             self.channel.tally.cut.fetch_add(1, Relaxed);
         }
-        let flows = &details.flows[..details.flows.len().min(1000)];
-        let details = Details { list: Some(&list), args: &[], flows, ..details };
-        let (category, name) = (&*shorten(event.category), &*shorten(event.name));
-        self.emit_slowly(&Event { category, name, details: Some(&details), ..*event }, priority)
+        let (category, name, flows) =
+            (shorten(category), shorten(name), &flows[..flows.len().min(1000)]);
+        let content = Content {
+            list: Some(&kept),
+            flows,
+            ..Content::named(Text::new(&category), Text::new(&name))
+        };
+        self.emit_slowly(&Event { content: &content, ..*event }, priority)
     }
 }
 

@@ -1,7 +1,7 @@
 //! One recording, from its start to its end, and which one is current.
 
 use super::drain::{self, Request};
-use super::producer::{Channel, Priority, Tally};
+use super::producer::{Channel, Tally};
 use super::shared::Shared;
 use super::{hooks, local};
 use crate::buffer::exchange::Exchange;
@@ -79,7 +79,8 @@ impl Session {
     fn open(output: Output) -> Result<Arc<Self>> {
         let (ids, header) = origin::new_trace();
         let never_blocks = output.never_blocks;
-        let sinks::Opened { sink, source, limits, declaration_budget } = sinks::open(output, header)?;
+        let sinks::Opened { sink, source, limits, declaration_budget } =
+            sinks::open(output, header)?;
         let channel = Arc::new(Channel {
             ids,
             exchange: Exchange::new(limits),
@@ -123,7 +124,8 @@ impl Session {
     }
 
     pub fn flush(&self) -> Result<()> {
-        self.ask(Request::Flush, Duration::MAX)?.unwrap_or_else(|| self.await_end(Duration::MAX).map(drop))
+        self.ask(Request::Flush, Duration::MAX)?
+            .unwrap_or_else(|| self.await_end(Duration::MAX).map(drop))
     }
 
     pub fn snapshot(&self, path: &Path) -> Result<()> {
@@ -161,7 +163,7 @@ impl Session {
         if count > 0 {
             local::with(0, |local| {
                 if std::ptr::eq(&*local.session, self) {
-                    local.producer.mark(marks::GAP_TOTAL, &[Arg::new("count", &count)], Priority::Urgent);
+                    local.producer.mark(marks::GAP_TOTAL, &[Arg::fixed("count", &count)]);
                 }
             });
         }
@@ -169,7 +171,8 @@ impl Session {
         self.channel.exchange.close();
         let report = self.await_end(patience);
         let ended = CURRENT.with(|current| {
-            let is_current = matches!(current, Current::Running(session, _) if std::ptr::eq(&**session, self));
+            let is_current =
+                matches!(current, Current::Running(session, _) if std::ptr::eq(&**session, self));
             is_current.then(|| (site::end_epoch(), std::mem::take(current)))
         });
         if ended.is_some() {
@@ -180,7 +183,11 @@ impl Session {
     }
 
     /// `None` if the drain is ending instead.
-    fn ask<T>(&self, request: fn(mpsc::Sender<T>) -> Request, patience: Duration) -> Result<Option<T>> {
+    fn ask<T>(
+        &self,
+        request: fn(mpsc::Sender<T>) -> Request,
+        patience: Duration,
+    ) -> Result<Option<T>> {
         self.refuse_the_drain()?;
         let (reply, answer) = mpsc::channel();
         self.channel.exchange.request(request(reply));
@@ -193,7 +200,8 @@ impl Session {
     fn await_end(&self, patience: Duration) -> Result<Report> {
         self.refuse_the_drain()?;
         let outcome = self.outcome.lock().unwrap_or_else(PoisonError::into_inner);
-        let waited = self.has_ended.wait_timeout_while(outcome, patience, |outcome| outcome.is_none());
+        let waited =
+            self.has_ended.wait_timeout_while(outcome, patience, |outcome| outcome.is_none());
         match &*waited.unwrap_or_else(PoisonError::into_inner).0 {
             Some(Ok(report)) => Ok(report.clone()),
             Some(Err(error)) => Err(error.copy()),
@@ -211,7 +219,8 @@ impl Session {
     pub fn counts(&self) -> Report {
         let Tally { dropped, cut, adjusted } = &self.channel.tally;
         Report {
-            dropped_events: dropped.load(Relaxed) + local::UNREACHED.load(Relaxed) - self.unreached_before,
+            dropped_events: dropped.load(Relaxed) + local::UNREACHED.load(Relaxed)
+                - self.unreached_before,
             cut_events: cut.load(Relaxed),
             adjusted_slices: adjusted.load(Relaxed),
         }

@@ -35,7 +35,7 @@ impl Shared {
     pub fn new(channel: Arc<Channel>) -> Self {
         Self {
             // Only the marks of gaps go to this one.
-producer: Producer::new(channel, Track::new(marks::CATEGORY)),
+            producer: Producer::new(channel, Track::new(marks::CATEGORY)),
             tracks: KeyMap::default(),
             tracks_kept: MIN_TRACKS_KEPT,
             forgotten_until: 0,
@@ -53,7 +53,11 @@ producer: Producer::new(channel, Track::new(marks::CATEGORY)),
     /// A track with an open slice is always known.
     pub fn known_track(&mut self, key: u64) -> Option<Desk<'_>> {
         self.last_now = clock::now().max(self.last_now + 1);
-        Some(Desk { slices: self.tracks.get_mut(&key)?, out: &mut self.producer, now: self.last_now })
+        Some(Desk {
+            slices: self.tracks.get_mut(&key)?,
+            out: &mut self.producer,
+            now: self.last_now,
+        })
     }
 
     #[cold]
@@ -68,7 +72,8 @@ producer: Producer::new(channel, Track::new(marks::CATEGORY)),
             self.tracks_kept = MIN_TRACKS_KEPT.max(2 * self.tracks.len());
         }
         // One of our own threads pairs its slices by itself, so others keep to its lanes.
-        let is_our_thread = matches!(track.0.role, Role::Thread { pid, .. } if pid == std::process::id());
+        let is_our_thread =
+            matches!(track.0.role, Role::Thread { pid, .. } if pid == std::process::id());
         let not_before = if is_our_thread { u64::MAX } else { self.forgotten_until };
         self.tracks.insert(track.key(), Slices::of(track.clone(), not_before));
     }

@@ -1,11 +1,12 @@
 //! The open slices of one track, kept so that Perfetto pairs each end with its own begin.
 
 use super::producer::{Priority, Producer};
-use crate::encoding::event::{Details, Event, Kind, Place};
+use crate::encoding::event::{Content, Event, Kind, Place};
 use crate::encoding::intervals::InstantRun;
 use crate::encoding::marks;
 use crate::vocabulary::annotation::Arg;
 use crate::vocabulary::limits::MAX_OPEN_SLICES;
+use crate::vocabulary::text::Text;
 use crate::vocabulary::track::Track;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -91,7 +92,11 @@ pub struct Slices {
 impl Slices {
     /// For a track on which nothing may begin before `not_before`, except on lanes.
     pub fn of(track: Track, not_before: u64) -> Self {
-        Self { main: Stack { open: Vec::new(), last: not_before }, track: Some(track), ..Self::default() }
+        Self {
+            main: Stack { open: Vec::new(), last: not_before },
+            track: Some(track),
+            ..Self::default()
+        }
     }
 
     /// If nothing is open, the time of the last begin or end.
@@ -144,7 +149,13 @@ impl Slices {
         SliceId { opened, lane: lane.map(|lane| lane as u32) }
     }
 
-    pub fn open(&mut self, out: &mut Producer, now: u64, begin: &Event<'_>, wish: Wish) -> Option<SliceId> {
+    pub fn open(
+        &mut self,
+        out: &mut Producer,
+        now: u64,
+        begin: &Event<'_>,
+        wish: Wish,
+    ) -> Option<SliceId> {
         let time = begin.time;
         let fits = |stack: &Stack| time >= stack.last && stack.open.len() < MAX_OPEN_SLICES;
         let lane = match wish {
@@ -155,7 +166,10 @@ impl Slices {
             // A begin in the future would push the thread's own scopes off its track.
             Wish::OnTrack if fits(&self.main) && (time <= now || self.track.is_some()) => None,
             Wish::Under(SliceId { opened, lane: Some(lane) })
-                if self.lanes.get(lane as usize).is_some_and(|it| it.stack.is_innermost(opened) && fits(&it.stack)) =>
+                if self
+                    .lanes
+                    .get(lane as usize)
+                    .is_some_and(|it| it.stack.is_innermost(opened) && fits(&it.stack)) =>
             {
                 Some(lane)
             }
@@ -189,13 +203,23 @@ impl Slices {
 
     /// Ends a slice. If others are open inside it, they would have to cross it. Given the slice's
     /// `begin` again, it moves to a lane and all keep their times. Otherwise those others are cut.
-    pub fn close(&mut self, out: &mut Producer, slice: SliceId, end: &Event<'_>, begin: Option<&Event<'_>>) {
+    pub fn close(
+        &mut self,
+        out: &mut Producer,
+        slice: SliceId,
+        end: &Event<'_>,
+        begin: Option<&Content<'_>>,
+    ) {
         let SliceId { opened, lane } = slice;
         let exists = lane.is_none_or(|lane| (lane as usize) < self.lanes.len());
         let Some(position) = exists.then(|| self.stack(lane).position(opened)).flatten() else {
-            if end.details.is_some() {
-                let (category, name, place) = (marks::CATEGORY, marks::LATE_END, self.place(None));
-                out.emit(&Event { kind: Kind::Instant, category, name, place, ..*end }, Priority::Ordinary);
+            if end.content.has_details() {
+                let (category, name) = (Text::fixed(marks::CATEGORY), Text::fixed(marks::LATE_END));
+                let content = Content { category, name, ..*end.content };
+                out.emit(
+                    &Event::new(Kind::Instant, end.time, self.place(None), &content),
+                    Priority::Ordinary,
+                );
             }
             return;
         };
@@ -204,22 +228,25 @@ impl Slices {
 
         if let Some(begin) = begin.filter(|_| inner > 0) {
             self.stack(lane).open.remove(position);
-            self.write_end(out, lane, start, None, Some(Arg::new(marks::MOVED, &true)));
+            self.write_end(out, lane, start, Content::EMPTY, Some(Arg::fixed(marks::MOVED, &true)));
             let end = end.time.max(start);
             let number = out.intervals.place(self.track.as_ref().map_or(0, Track::key), start, end);
             let place = Place::Lane(self.track.as_ref(), number);
-            out.emit(&Event { kind: Kind::Interval { end }, time: start, place, ..*begin }, Priority::Owed);
+            out.emit(&Event::new(Kind::Interval { end }, start, place, begin), Priority::Owed);
             return;
         }
 
         let is_before_children = inner == 0 && (start..first_child).contains(&end.time);
         let time = if is_before_children { end.time } else { end.time.max(last) };
         for _ in 0..inner {
-            let mark = Arg::new(marks::ADJUSTED, &"cut short, because a slice around it ended");
-            self.write_end(out, lane, time, None, Some(mark));
+            let mark = Arg::fixed(marks::ADJUSTED, &"cut short, because a slice around it ended");
+            self.write_end(out, lane, time, Content::EMPTY, Some(mark));
         }
-        let late = Arg::new(marks::ADJUSTED, &"ends late, because its time was before its start or a child's end");
-        self.write_end(out, lane, time, end.details, (time != end.time).then_some(late));
+        let late = Arg::fixed(
+            marks::ADJUSTED,
+            &"ends late, because its time was before its start or a child's end",
+        );
+        self.write_end(out, lane, time, end.content, (time != end.time).then_some(late));
         let adjusted = inner as u64 + u64::from(time != end.time);
         if adjusted > 0 {
             out.channel.tally.adjusted.fetch_add(adjusted, Relaxed);
@@ -230,19 +257,21 @@ impl Slices {
         self.free_if_empty(lane);
     }
 
+    #[inline]
     fn write_end(
         &self,
         out: &mut Producer,
         lane: Option<u32>,
         time: u64,
-        details: Option<&Details<'_>>,
+        content: &Content<'_>,
         mark: Option<Arg<'_>>,
     ) {
-        let end = Event { details, ..Event::new(Kind::End, time, self.place(lane)) };
-        let Some(mark) = mark else { out.emit(&end, Priority::Owed); return; };
-        let details = details.copied().unwrap_or_default();
-        let args = &[details.args, &[mark]].concat();
-        out.emit(&Event { details: Some(&Details { args, ..details }), ..end }, Priority::Owed);
+        let marked = mark.map(|mark| [content.args, &[mark]].concat());
+        let marked = marked.as_ref().map(|args| Content { args, ..*content });
+        out.emit(
+            &Event::new(Kind::End, time, self.place(lane), marked.as_ref().unwrap_or(content)),
+            Priority::Owed,
+        );
     }
 
     pub fn instant(&mut self, out: &mut Producer, instant: &Event<'_>) -> bool {
@@ -262,7 +291,11 @@ impl Slices {
         }
         // Begins that the track itself cannot take still nest among themselves.
         let is_off_track = begin.time != now || begin.time < self.main.last;
-        let outer = self.begun.last().map(|begun| begun.slice).filter(|it| is_off_track && it.lane.is_some());
+        let outer = self
+            .begun
+            .last()
+            .map(|begun| begun.slice)
+            .filter(|it| is_off_track && it.lane.is_some());
         let slice = if self.begun.len() < MAX_OPEN_SLICES {
             self.open(out, now, begin, outer.map_or(Wish::OnTrack, Wish::Under))
         } else {

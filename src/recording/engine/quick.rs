@@ -1,0 +1,133 @@
+//! The hot paths: an event that happens now, on the thread's own track.
+//!
+//! Each either does its whole job or changes nothing, and then [`super::general`] takes over.
+
+use super::{general, local};
+use crate::clock;
+use crate::encoding::event::{Content, Event, Kind, Place};
+use crate::recording::site::Site;
+use crate::vocabulary::counter::sealed::Number;
+use crate::vocabulary::text::Text;
+
+/// Returns when the scope was opened, or zero if it was not. So does [`open`].
+#[inline(never)]
+pub fn scope_at_site(site: &'static Site) -> u64 {
+    let opened = local::if_ready(
+        #[inline(always)]
+        |local| {
+            let now = clock::now_unordered();
+            if local.slices.open_quickly(now, || local.producer.stamp_site(site, now)) {
+                now
+            } else {
+                0
+            }
+        },
+    );
+    if opened != 0 { opened } else { without_template(site, Kind::Begin) }
+}
+
+#[doc(hidden)]
+#[inline(never)]
+pub fn instant_at_site(site: &'static Site) {
+    let is_done = local::if_ready(
+        #[inline(always)]
+        |local| {
+            local.slices.has_depth_left() && local.producer.stamp_site(site, clock::now_unordered())
+        },
+    );
+    if !is_done {
+        without_template(site, Kind::Instant);
+    }
+}
+
+/// For a site's first event, and for one long after the last. It leaves a template.
+#[cold]
+#[inline(never)]
+fn without_template(site: &'static Site, kind: Kind) -> u64 {
+    let content = Content::named(Text::fixed(site.category), Text::fixed((site.name)()));
+    let opened = if let Kind::Begin = kind { open(&content) } else { u64::from(instant(&content)) };
+    if opened != 0 {
+        local::if_ready(|local| local.producer.remember(site, kind, &content));
+    }
+    opened
+}
+
+#[inline(never)]
+pub fn open(content: &Content<'_>) -> u64 {
+    let opened = local::if_ready(
+        #[inline(always)]
+        |local| {
+            let now = now_for(content);
+            let begin = Event::new(Kind::Begin, now, Place::Default, content);
+            if local.slices.open_quickly(
+                now,
+                #[inline(always)]
+                || local.producer.emit_small(&begin),
+            ) {
+                now
+            } else {
+                0
+            }
+        },
+    );
+    if opened != 0 { opened } else { general::open_on_track(content, None, None).0 }
+}
+
+/// Returns whether it was written.
+#[inline(never)]
+pub fn instant(content: &Content<'_>) -> bool {
+    let is_done = local::if_ready(
+        #[inline(always)]
+        |local| {
+            let instant = Event::new(Kind::Instant, now_for(content), Place::Default, content);
+            local.slices.has_depth_left() && local.producer.emit_small(&instant)
+        },
+    );
+    is_done || general::instant(content, None, None)
+}
+
+#[inline(never)]
+pub fn sample(name: &Text<'_>, value: Number) {
+    let is_done = local::if_ready(
+        #[inline(always)]
+        |local| {
+            let (time, place) = (clock::now_unordered(), Place::CounterNamed(name));
+            local.producer.emit_small(&Event::new(Kind::Sample(value), time, place, Content::EMPTY))
+        },
+    );
+    if !is_done {
+        general::sample(Place::CounterNamed(name), None, value);
+    }
+}
+
+#[inline(never)]
+pub fn end_own_scope(opened: u64) {
+    if !try_close(opened) {
+        general::end_scope(opened, 0);
+    }
+}
+
+#[inline(always)]
+pub fn try_close(opened: u64) -> bool {
+    local::if_ready(
+        #[inline(always)]
+        |local| {
+            let now = clock::now_unordered();
+            local.slices.close_quickly(
+                opened,
+                now,
+                #[inline(always)]
+                || local.producer.stamp_end(now),
+            )
+        },
+    )
+}
+
+/// An arrow must point forward, so its event may not read the clock ahead of its cause.
+#[inline(always)]
+fn now_for(content: &Content<'_>) -> u64 {
+    if !content.flows.is_empty() {
+        clock::wait_for_earlier_loads();
+    }
+    clock::now_unordered()
+}
