@@ -62,8 +62,8 @@ macro_rules! __subject {
     };
 
     (@function) => {{
-        fn f() {}
-        $crate::__private::function_name(::core::any::type_name_of_val(&f), ::core::module_path!())
+        fn __trackevent_f() {}
+        $crate::__private::function_name(::core::any::type_name_of_val(&__trackevent_f), ::core::module_path!())
     }};
     (function $c:tt $t:tt $a:tt $f:tt $($rest:tt)*) => {
         $crate::__annotations!({scope $c $t $a $f ($crate::__private::Text::fixed($crate::__subject!(@function)))} [] $($rest)*)

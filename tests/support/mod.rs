@@ -1,10 +1,14 @@
 //! What the test binaries share.
 #![allow(dead_code, unused_imports, reason = "each test binary uses a part")]
 
+mod child;
 mod perfetto;
+mod recording;
 mod sinks;
 
+pub use child::*;
 pub use perfetto::{Imported, upstream_python};
+pub use recording::*;
 pub use sinks::*;
 
 use std::path::{Path, PathBuf};
@@ -32,6 +36,13 @@ impl Scratch {
 
     pub fn bytes(&self) -> Vec<u8> {
         std::fs::read(&self.path).unwrap()
+    }
+
+    pub fn files(&self) -> Vec<PathBuf> {
+        let mut files: Vec<_> =
+            self.dir.path().read_dir().unwrap().map(|it| it.unwrap().path()).collect();
+        files.sort();
+        files
     }
 
     pub fn import(&self) -> Imported {

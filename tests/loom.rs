@@ -1,0 +1,107 @@
+//! Every interleaving of the hand-over between the threads that record and the one that drains.
+#![allow(dead_code, reason = "the modules under test have other users")]
+
+#[path = "../src/buffer/chunk.rs"]
+mod chunk;
+#[path = "../src/buffer/exchange.rs"]
+mod exchange;
+
+mod sync {
+    pub use loom::sync::atomic::AtomicUsize;
+    pub use loom::sync::{Condvar, Mutex, MutexGuard};
+}
+
+use exchange::{Account, Delivery, Exchange, Limits};
+use loom::thread;
+use std::sync::Arc;
+use std::time::Duration;
+
+const PACKET_BYTES: usize = 8;
+/// Two packets a chunk, and one full chunk waiting.
+const LIMITS: Limits = Limits { chunk_bytes: 16, backlog_bytes: 16, orphan_bytes: 16 };
+
+fn model(scenario: impl Fn(Arc<Exchange<()>>) + Send + Sync + 'static) {
+    let mut builder = loom::model::Builder::new();
+    builder.preemption_bound = Some(3);
+    builder.check(move || scenario(Arc::new(Exchange::new(LIMITS))));
+}
+
+/// Writes packets numbered from zero, until it has `count` or is refused.
+fn produce(exchange: &Exchange<()>, id: u64, count: u8) -> (Account, chunk::Filler) {
+    let (mut account, mut filler) = (Account::new(id), chunk::Filler::on_heap(0));
+    for number in 0..count {
+        if filler.spare().len() < PACKET_BYTES {
+            if exchange.admit(&account, true).is_err() {
+                break;
+            }
+            filler = exchange.heap_chunk(LIMITS.chunk_bytes);
+            if exchange.hand_over(&mut account, &filler).is_err() {
+                break;
+            }
+        }
+        filler.spare()[..PACKET_BYTES].fill(number);
+        filler.commit(PACKET_BYTES);
+    }
+    (account, filler)
+}
+
+/// Drains until a request or the end, checks the order, and returns each producer's count. Loom's
+/// timed waits never time out, so a missed wake-up shows as a deadlock.
+fn drain(exchange: &Exchange<()>, mut is_tick: bool) -> [u8; 2] {
+    let mut counts = [0; 2];
+    loop {
+        let mut batch = exchange.collect(std::mem::take(&mut is_tick));
+        exchange.deliver(&mut batch, |id, delivery| {
+            let Delivery::Packets(packets) = delivery else { return };
+            for packet in packets.chunks(PACKET_BYTES) {
+                assert_eq!(packet, [counts[id as usize]; PACKET_BYTES]);
+                counts[id as usize] += 1;
+            }
+        });
+        if batch.is_last || !batch.requests.is_empty() {
+            return counts;
+        }
+        exchange.pause(Duration::MAX, true);
+    }
+}
+
+#[test]
+fn a_flush_sees_all_that_came_before_it() {
+    model(|exchange| {
+        let shared = exchange.clone();
+        let producer = thread::spawn(move || {
+            let _still_open = produce(&shared, 0, 7);
+            shared.request(());
+        });
+        assert_eq!(drain(&exchange, true), [7, 0]);
+        producer.join().unwrap();
+    });
+}
+
+#[test]
+fn threads_that_leave_lose_nothing() {
+    model(|exchange| {
+        let shared = exchange.clone();
+        let producers = thread::spawn(move || {
+            for id in 0..2 {
+                let (account, _) = produce(&shared, id, 3);
+                shared.leave(&account);
+            }
+            shared.close();
+        });
+        assert_eq!(drain(&exchange, true), [3, 3]);
+        producers.join().unwrap();
+    });
+}
+
+#[test]
+fn closing_releases_a_producer_and_leaves_no_hole() {
+    model(|exchange| {
+        let (first, second) = (exchange.clone(), exchange.clone());
+        let producer = thread::spawn(move || drop(produce(&first, 0, 5)));
+        let closer = thread::spawn(move || second.close());
+        drain(&exchange, false);
+        producer.join().unwrap();
+        closer.join().unwrap();
+    });
+}

@@ -1,0 +1,11 @@
+//! The macros and `Recording`, judged by Perfetto.
+
+mod clock;
+mod control;
+mod grammar;
+mod harmless;
+mod limits;
+mod pairing;
+#[path = "../support/mod.rs"]
+mod support;
+mod threads;

@@ -1,0 +1,35 @@
+//! Runs part of a test in a process of its own.
+
+use std::ffi::OsStr;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+
+const ARGUMENT: &str = "TEST_CHILD_ARGUMENT";
+
+pub struct Program(String);
+
+/// Call this first in a test. The child runs the same test, and here it runs `body` and exits.
+pub fn program(body: impl FnOnce(&Path)) -> Program {
+    if let Some(argument) = std::env::var_os(ARGUMENT) {
+        body(argument.as_ref());
+        std::process::exit(0);
+    }
+    Program(std::thread::current().name().unwrap().to_owned())
+}
+
+impl Program {
+    pub fn with(&self, argument: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(std::env::current_exe().unwrap());
+        command.args(["--exact", &self.0, "--nocapture", "--quiet"]).env(ARGUMENT, argument);
+        command
+    }
+}
+
+/// Starts the command, and waits for it to print `ready`.
+pub fn spawn_until_ready(command: &mut Command) -> Child {
+    let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(child.stdout.as_mut().unwrap()).lines();
+    assert!(lines.any(|line| line.unwrap().ends_with("ready")), "the child ended early");
+    child
+}
