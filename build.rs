@@ -15,7 +15,8 @@ fn compile_schema() -> Result<(), Box<dyn std::error::Error>> {
     let schema = protox::compile(["perfetto/trace/trace.proto"], ["protos"])?;
 
     let mut numbers = String::new();
-    for message in schema.file.iter().flat_map(|file| &file.message_type) {
+    let outer = schema.file.iter().flat_map(|file| &file.message_type);
+    for message in outer.flat_map(|it| std::iter::once(it).chain(&it.nested_type)) {
         writeln!(numbers, "pub mod {} {{", message.name().to_snake_case())?;
         for field in &message.field {
             let name = field.name().to_uppercase();

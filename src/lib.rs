@@ -19,6 +19,9 @@ mod origin;
 #[cfg(feature = "writer")]
 mod writer;
 
+#[cfg(feature = "read")]
+pub mod read;
+
 #[cfg(feature = "record")]
 mod buffer;
 mod outputs;
@@ -38,6 +41,8 @@ pub use outputs::Output;
 pub use recording::{Handle, Recording, RecordingBuilder, Report};
 pub use vocabulary::annotation::{Annotate, Dict, Value, debug, dict, display};
 pub use vocabulary::counter::{Counter, CounterValue, Unit};
+#[cfg(feature = "read")]
+pub use vocabulary::error::BadTrace;
 pub use vocabulary::error::{BadEvent, Error, Result};
 pub use vocabulary::flow::Flow;
 pub use vocabulary::time::{Clock, Time, Timestamp};

@@ -47,7 +47,10 @@ pub fn sequence_start(sequence_id: u32, default_track: Option<u64>) -> TracePack
         sequence_flags: Some(SequenceFlags::SeqIncrementalStateCleared as u32),
         trace_packet_defaults: Some(TracePacketDefaults {
             timestamp_clock_id: Some(DELTA_CLOCK),
-            track_event_defaults: Some(TrackEventDefaults { track_uuid: default_track }),
+            track_event_defaults: Some(TrackEventDefaults {
+                track_uuid: default_track,
+                ..Default::default()
+            }),
         }),
         ..zero_delta_clock(sequence_id)
     }

@@ -101,6 +101,7 @@ impl TraceIds {
                     unit_multiplier: scale.multiplier.map(i64::from),
                     unit_name: scale.unit_name.clone(),
                     y_axis_share_key: scale.y_axis.clone(),
+                    ..Default::default()
                 });
             }
         }

@@ -7,6 +7,9 @@ pub enum WireType {
     Delimited = 2,
 }
 
+/// A field of the file that no schema has. It covers the unused parts of a durable file.
+pub const PADDING_FIELD: u32 = 15;
+
 /// A field's key, before it is written as a varint.
 pub const fn key(field: u32, wire_type: WireType) -> u64 {
     (field as u64) << 3 | wire_type as u64

@@ -1,5 +1,7 @@
-//! Thin fronts on the recording.
+//! Thin fronts on the recording and the reader.
 
+#[cfg(feature = "cli")]
+mod command;
 pub mod future;
 mod grammar;
 #[cfg(feature = "tracing")]
@@ -8,9 +10,11 @@ mod macros;
 pub mod scope;
 pub mod span;
 
-/// What the macros expand to. None of it is stable.
+/// What the macros expand to, and the command's entry. None of it is stable.
 #[doc(hidden)]
 pub mod private {
+    #[cfg(feature = "cli")]
+    pub use super::command::command;
     pub use super::scope::Scope;
     pub use super::span::{no_span, span};
     pub use crate::recording::call::{AsCounter, AsLabel, Call, Label, function_name, timestamp};

@@ -24,12 +24,15 @@ pub struct Output {
     pub(crate) target: Target,
     pub(crate) is_compressed: bool,
     pub(crate) never_blocks: bool,
+    pub(crate) has_summary: bool,
+    pub(crate) is_quiet: bool,
     pub(crate) panic_dump: Option<PathBuf>,
     pub(crate) finish_dump: Option<PathBuf>,
 }
 
 #[derive(Debug)]
 pub(crate) enum Target {
+    Nowhere,
     File(PathBuf),
     Writer(AnyWriter),
     Durable(PathBuf),
@@ -51,6 +54,8 @@ impl Output {
             target,
             is_compressed: false,
             never_blocks: false,
+            has_summary: false,
+            is_quiet: false,
             panic_dump: None,
             finish_dump: None,
         }
@@ -95,6 +100,40 @@ impl Output {
     /// A slice that began before the window keeps its name and its true start.
     pub fn ring(bytes: usize) -> Self {
         Self::to(Target::Ring { bytes })
+    }
+
+    /// Writes no file, and prints where the time went to standard error, when the recording
+    /// finishes or the program exits. This needs the `read` feature.
+    ///
+    /// `Report::summary` gives the same figures as data. Memory does not grow with the events.
+    ///
+    /// ```
+    /// # #[cfg(feature = "read")] {
+    /// use trackevent::{Output, Recording, scope};
+    ///
+    /// let recording = Recording::start(Output::summary())?;
+    /// for _ in 0..3 {
+    ///     scope!("step");
+    /// }
+    /// let report = recording.finish()?;
+    /// assert_eq!(report.summary().unwrap().get("step").unwrap().count(), 3);
+    /// # }
+    /// # Ok::<(), trackevent::Error>(())
+    /// ```
+    pub fn summary() -> Self {
+        Self::to(Target::Nowhere).with_summary()
+    }
+
+    /// Also gives a [summary](Self::summary), of the whole recording.
+    pub fn with_summary(mut self) -> Self {
+        self.has_summary = true;
+        self
+    }
+
+    /// Keeps a [summary](Self::summary) for the report, and does not print it.
+    pub fn quiet(mut self) -> Self {
+        self.is_quiet = true;
+        self
     }
 
     /// Compresses the trace, or a ring's snapshots, off the recording threads. Perfetto opens it as

@@ -6,23 +6,31 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 const SYNTAX: &str = "give at most one of `durable`, `ring=SIZE` and `rotating=SIZExCOUNT`, and any \
-    of `compressed` and `never-block`, with commas between: for example `rotating=64Mx8,compressed`";
+    of `compressed`, `never-block` and `summary`, with commas between: for example `rotating=64Mx8,compressed`";
 
 impl Output {
     pub(crate) fn parse(path: &OsStr, options: &str) -> Result<Self> {
-        let path = with_pid(path);
+        let (is_summary, path) = (path == "summary", with_pid(path));
         let words: Vec<_> =
             options.split(',').map(str::trim).filter(|word| !word.is_empty()).collect();
         let bad = |word| Error::BadSetting(format!("bad TRACKEVENT_OUTPUT at `{word}`: {SYNTAX}"));
 
-        let mut kinds = words.iter().filter(|word| !matches!(**word, "compressed" | "never-block"));
+        let mut kinds =
+            words.iter().filter(|word| !matches!(**word, "compressed" | "never-block" | "summary"));
         let mut output = match (kinds.next(), kinds.next()) {
+            (None, _) if is_summary => Self::summary(),
+            (Some(kind), _) if is_summary => {
+                let reason =
+                    "TRACKEVENT=summary writes no file: give a path there, and add `summary` to";
+                return Err(Error::BadSetting(format!("{reason} TRACKEVENT_OUTPUT={kind}")));
+            }
             (None, _) => Self::file(path),
             (Some(kind), None) => Self::of_kind(kind, path).ok_or_else(|| bad(kind))?,
             (_, Some(second)) => return Err(bad(second)),
         };
         output.is_compressed = words.contains(&"compressed");
         output.never_blocks = words.contains(&"never-block");
+        output.has_summary |= words.contains(&"summary");
         Ok(output)
     }
 

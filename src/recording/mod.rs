@@ -58,9 +58,9 @@ impl Recording {
     ///
     /// | Variable | Meaning |
     /// |---|---|
-    /// | `TRACKEVENT` | The trace's path, where `%p` is the pid. |
+    /// | `TRACKEVENT` | The trace's path, where `%p` is the pid. Or `summary`, for [that output](Output::summary). |
     /// | `TRACKEVENT_FILTER` | A [filter](RecordingBuilder::filter). |
-    /// | `TRACKEVENT_OUTPUT` | One of `durable`, `ring=64M` and `rotating=64Mx8`, and any of `compressed` and `never-block`, with commas between. A ring goes to the path at a panic and at the end. |
+    /// | `TRACKEVENT_OUTPUT` | One of `durable`, `ring=64M` and `rotating=64Mx8`, and any of `compressed`, `never-block` and `summary`, with commas between. A ring goes to the path at a panic and at the end. |
     ///
     /// ```
     /// let _recording = trackevent::Recording::from_env()?;

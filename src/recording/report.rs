@@ -1,4 +1,4 @@
-//! What a recording could not write as it was given.
+//! What a recording has to say at its end.
 
 /// What a finished [`Recording`](crate::Recording) could not write as it was given. In an exact
 /// trace, every count is zero.
@@ -8,6 +8,8 @@ pub struct Report {
     pub(crate) dropped_events: u64,
     pub(crate) cut_events: u64,
     pub(crate) adjusted_slices: u64,
+    #[cfg(feature = "read")]
+    pub(crate) summary: Option<std::sync::Arc<crate::read::Summary>>,
 }
 
 impl Report {
@@ -30,5 +32,11 @@ impl Report {
     /// `trackevent_adjusted`, which says why.
     pub fn adjusted_slices(&self) -> u64 {
         self.adjusted_slices
+    }
+
+    /// Where the time went, if the output had a [summary](crate::Output::summary).
+    #[cfg(feature = "read")]
+    pub fn summary(&self) -> Option<&crate::read::Summary> {
+        self.summary.as_deref()
     }
 }

@@ -1,6 +1,8 @@
 //! The one error type.
 
 use super::limits::{MAX_ANNOTATION_DEPTH, MAX_EVENT_BYTES, MAX_OPEN_SLICES};
+#[cfg(feature = "read")]
+use super::limits::{MAX_PACKET_BYTES, MAX_READ_DEPTH};
 use super::track::Track;
 use std::io;
 use std::path::PathBuf;
@@ -42,6 +44,43 @@ pub enum Error {
     /// A filter, an output or an environment variable cannot work as given. The text says why.
     #[error("{0}")]
     BadSetting(String),
+    /// A trace could not be opened or read.
+    #[cfg(feature = "read")]
+    #[error("cannot read the trace: {0}")]
+    Read(io::Error),
+    /// What was given to read is some other kind of file, which the text names.
+    #[cfg(feature = "read")]
+    #[error("this is {0}, and not a Perfetto protobuf trace")]
+    NotATrace(&'static str),
+    /// A trace is damaged, or passes one of the reader's limits.
+    #[cfg(feature = "read")]
+    #[error("at byte {offset}: {cause}")]
+    #[non_exhaustive]
+    BadTrace {
+        /// What is wrong with it.
+        cause: BadTrace,
+        /// Where the packet starts. In a gzip file, this counts decompressed bytes.
+        offset: u64,
+    },
+}
+
+/// Why a packet cannot be read.
+#[cfg(feature = "read")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum BadTrace {
+    /// The bytes break the format, in the way that the text says.
+    #[error("the trace is damaged: {0}")]
+    Damaged(&'static str),
+    /// A packet is larger than 64 MiB.
+    #[error("a packet is larger than the limit of {} MiB, or damaged", MAX_PACKET_BYTES >> 20)]
+    TooLarge,
+    /// A compressed packet holds more than 64 MiB.
+    #[error("a packet decompresses to more than the limit of {} MiB", MAX_PACKET_BYTES >> 20)]
+    DecompressesTooLarge,
+    /// Annotations are nested more than 128 deep.
+    #[error("annotations are nested deeper than the limit of {MAX_READ_DEPTH}")]
+    NestedTooDeep,
 }
 
 /// Why an event was refused.
@@ -113,6 +152,10 @@ impl From<Error> for io::Error {
     fn from(error: Error) -> Self {
         let kind = match &error {
             Error::Io(cause) | Error::Create { cause, .. } => cause.kind(),
+            #[cfg(feature = "read")]
+            Error::Read(cause) => cause.kind(),
+            #[cfg(feature = "read")]
+            Error::NotATrace(_) | Error::BadTrace { .. } => io::ErrorKind::InvalidData,
             _ => io::ErrorKind::InvalidInput,
         };
         Self::new(kind, error)

@@ -7,6 +7,8 @@ mod durable;
 mod ring;
 mod rotating;
 mod stream;
+#[cfg(feature = "read")]
+mod summary;
 
 pub use ring::Snapshot;
 
@@ -45,6 +47,20 @@ pub trait Sink: Send {
     fn finish(&mut self) -> Result<()> {
         Ok(())
     }
+
+    /// Comes after `finish`.
+    #[cfg(feature = "read")]
+    fn summarize(&mut self) -> Option<crate::read::Summary> {
+        None
+    }
+}
+
+struct Nowhere;
+
+impl Sink for Nowhere {
+    fn write(&mut self, _: u64, _: &[u8]) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 /// An output that provides the memory which threads write to.
@@ -67,9 +83,13 @@ const LIMITS: Limits =
 
 pub fn open(output: Output, header: Vec<u8>) -> Result<Opened> {
     check(&output).map_err(|reason| Error::BadSetting(reason.to_owned()))?;
+    if output.has_summary && cfg!(not(feature = "read")) {
+        return Err(Error::MissingFeature("read"));
+    }
     let codec = Codec::new(output.is_compressed)?;
     let (mut source, mut window) = (None, u64::MAX);
     let sink: Box<dyn Sink> = match output.target {
+        Target::Nowhere => Box::new(Nowhere),
         Target::File(path) => {
             let (file, claim) = os::file::create(&path).map_err(Error::creating(&path))?;
             claim.keep_from_children();
@@ -105,6 +125,11 @@ pub fn open(output: Output, header: Vec<u8>) -> Result<Opened> {
             Box::new(ring::Ring::new(bytes, header, output.is_compressed, dumps))
         }
     };
+    #[cfg(feature = "read")]
+    let sink = match output.has_summary {
+        true => Box::new(summary::Summarizing::new(sink)),
+        false => sink,
+    };
     // A file or window starts and ends between chunks, and repeats the declarations it needs.
     let eighth = usize::try_from(window / 8).unwrap_or(usize::MAX);
     let limits = Limits { chunk_bytes: LIMITS.chunk_bytes.min(eighth), ..LIMITS };
@@ -114,6 +139,8 @@ pub fn open(output: Output, header: Vec<u8>) -> Result<Opened> {
 fn check(output: &Output) -> Result<(), &'static str> {
     let dumps = output.panic_dump.is_some() || output.finish_dump.is_some();
     match output.target {
+        _ if output.is_quiet && !output.has_summary => Err("only a summary can be quiet"),
+        Target::Nowhere if output.is_compressed => Err("a summary writes no file to compress"),
         Target::Ring { bytes } if (bytes as u64) < MIN_WINDOW_BYTES => {
             Err("a ring needs at least 4 KiB")
         }

@@ -5,6 +5,7 @@ use super::session::Session;
 use crate::buffer::exchange::Delivery;
 use crate::os;
 use crate::outputs::sinks::{Sink, Snapshot};
+use crate::recording::Report;
 use crate::vocabulary::error::{Error, Result};
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -29,8 +30,7 @@ pub fn spawn(session: Arc<Session>, sink: Box<dyn Sink>) -> io::Result<()> {
         session.drain_thread.store(os::thread_id(), Relaxed);
         let mut output = Guarded { sink, failure: None };
         run(&session, &mut output);
-        let outcome = output.finish();
-        session.end(outcome.map(|()| session.counts()));
+        session.end(output.finish(&session));
     };
     std::thread::Builder::new().name("trackevent".into()).spawn(|| local::muted(work)).map(drop)
 }
@@ -96,10 +96,15 @@ impl Guarded {
         }
     }
 
-    fn finish(mut self) -> Result<()> {
+    fn finish(mut self, session: &Session) -> Result<Report> {
         let finished = self.call(|sink| sink.finish());
-        let dropped = catch_panic(|| Ok(drop(self.sink)));
-        finished.and(dropped)
+        #[cfg(feature = "read")]
+        let summary = self.call(|sink| Ok(sink.summarize())).unwrap_or(None).map(Arc::new);
+        finished.and(catch_panic(|| Ok(drop(self.sink))))?;
+        let report = session.counts();
+        #[cfg(feature = "read")]
+        let report = Report { summary, ..report };
+        Ok(report)
     }
 }
 

@@ -55,6 +55,8 @@ pub struct Session {
     snapshots: Mutex<()>,
     unreached_before: u64,
     fork_generation: u32,
+    #[cfg(feature = "read")]
+    is_quiet: bool,
 }
 
 impl Session {
@@ -79,6 +81,8 @@ impl Session {
     fn open(output: Output) -> Result<Arc<Self>> {
         let (ids, header) = origin::new_trace();
         let never_blocks = output.never_blocks;
+        #[cfg(feature = "read")]
+        let is_quiet = output.is_quiet;
         let sinks::Opened { sink, source, limits, declaration_budget } =
             sinks::open(output, header)?;
         let channel = Arc::new(Channel {
@@ -101,6 +105,8 @@ impl Session {
             snapshots: Mutex::new(()),
             unreached_before: local::UNREACHED.load(Relaxed),
             fork_generation: os::fork_generation(),
+            #[cfg(feature = "read")]
+            is_quiet,
         });
         drain::spawn(session.clone(), sink).map_err(Error::Io)?;
         hooks::install();
@@ -178,6 +184,11 @@ impl Session {
         if ended.is_some() {
             // This frees the calling thread's part. Other threads free theirs when they next look.
             local::with(0, |_| ());
+            // The drain cannot print this, since our caller may hold the lock of standard error.
+            #[cfg(feature = "read")]
+            if let (Ok(Report { summary: Some(summary), .. }), false) = (&report, self.is_quiet) {
+                let _ = io::stderr().write_all(summary.to_string().as_bytes());
+            }
         }
         report
     }
@@ -223,6 +234,8 @@ impl Session {
                 - self.unreached_before,
             cut_events: cut.load(Relaxed),
             adjusted_slices: adjusted.load(Relaxed),
+            #[cfg(feature = "read")]
+            summary: None,
         }
     }
 

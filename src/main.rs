@@ -1,0 +1,5 @@
+//! The `trackevent` command.
+
+fn main() -> std::process::ExitCode {
+    trackevent::__private::command()
+}

@@ -1,0 +1,29 @@
+//! Tells a trace from the files that get mistaken for one.
+
+/// How much of a file is needed.
+pub const HEAD_BYTES: usize = 256;
+
+/// A trace starts with a newline's byte, and so may a text. This much tells them apart.
+const SHORTEST_TEXT_AFTER_NEWLINE: usize = 16;
+
+pub fn is_gzip(head: &[u8]) -> bool {
+    head.starts_with(&[0x1F, 0x8B])
+}
+
+/// What the file is, unless it may be a trace.
+pub fn other_than_trace(head: &[u8]) -> Option<&'static str> {
+    let is_text = head.iter().all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace());
+    let content = head.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(head).trim_ascii_start();
+    Some(match head {
+        [] => return None,
+        [b'\n', ..] if !is_text || head.len() < SHORTEST_TEXT_AFTER_NEWLINE => return None,
+        _ if is_text && matches!(content, [b'{' | b'[', ..]) => "JSON",
+        _ if is_text => "text",
+        [b'P', b'K', 3, 4, ..] => "a ZIP archive",
+        [0x28, 0xB5, 0x2F, 0xFD, ..] => "a zstd archive",
+        [0x1F, 0x8B, ..] => "a gzip archive within another",
+        [0x7F, b'E', b'L', b'F', ..] => "a program",
+        [0x89, b'P', b'N', b'G', ..] => "a PNG image",
+        _ => "some other binary file",
+    })
+}

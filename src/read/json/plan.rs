@@ -1,0 +1,165 @@
+//! The first pass of an export: each slice's form, and each arrow's ends.
+//!
+//! At one timestamp, Perfetto puts a JSON file's `E` records first, then its `X` records, longest
+//! first, and then the rest in file order. So a slice is an `X` only if it is the first to start at
+//! its time, and a slice of no length is never a `B` and an `E`.
+
+use crate::read::decode::Decoded;
+use crate::read::decode::framing::Packets;
+use crate::read::decode::packet::Packet;
+use crate::read::decode::sequences::{Decoder, Kind};
+use crate::read::decode::tracks::Tracks;
+use crate::read::pairing::{Edge, Ending, Observer, Open, Pairer};
+use crate::read::symbols::{Symbol, Symbols};
+use crate::read::warning::Skips;
+use crate::vocabulary::error::Result;
+use crate::vocabulary::hash::{KeyMap, KeySet};
+use std::collections::BTreeSet;
+use std::io::Read;
+
+/// What to write for one edge.
+#[derive(Clone, Copy)]
+pub enum Step {
+    Nothing,
+    Instant,
+    Begin,
+    /// A slice that was cut has no end in the trace.
+    Complete {
+        duration: u64,
+        is_cut: bool,
+    },
+    /// A begin of no length, which is written at its end, with the annotations of both.
+    Held,
+    End {
+        begin: usize,
+        name: Symbol,
+        category: Symbol,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ArrowEnd {
+    /// The index of the slice's begin.
+    slice: usize,
+    pub is_head: bool,
+    pub arrow: usize,
+}
+
+struct FlowUse {
+    time: u64,
+    edge: usize,
+    id: u64,
+    is_last: bool,
+}
+
+pub struct Plan {
+    /// By the index of the edge.
+    pub steps: Vec<Step>,
+    arrow_ends: Vec<ArrowEnd>,
+    pub names: Symbols,
+    pub categories: Symbols,
+    pub tracks: Tracks,
+    pub tracks_with_flows: BTreeSet<u64>,
+    pub skips: Skips,
+}
+
+impl Plan {
+    pub fn make(trace: impl Read, disordered: &mut KeySet) -> Result<Self> {
+        let (mut packets, mut decoder) = (Packets::new(trace)?, Decoder::default());
+        let mut pairer = Pairer::new(Planner::default(), Symbols::unlimited, disordered);
+        let (mut tracks, mut tracks_with_flows) = (Tracks::default(), BTreeSet::new());
+        let mut uses = Vec::new();
+        let mut take = |packet: &Packet<'_>| -> Decoded<()> {
+            packet.descriptor.map(|it| tracks.describe(it)).transpose()?;
+            let Some(event) = decoder.decode(packet)? else { return Ok(()) };
+            // Whatever is damaged must be found before anything is written.
+            let (details, annotations) = (event.details()?, event.annotations()?);
+            if !event.kind.is_edge() {
+                return Ok(());
+            }
+            let (time, edge) = (event.time, pairer.observer.steps.len());
+            pairer.observer.steps.push(Step::Nothing);
+            let flows = details.flows.iter().map(|flow| (flow, false));
+            for (flow, is_last) in flows.chain(details.ending_flows.iter().map(|flow| (flow, true)))
+            {
+                uses.push(FlowUse { time, edge, id: flow.id(), is_last });
+                pairer.observer.slices.insert(edge as u64, None);
+                tracks_with_flows.insert(event.track);
+            }
+            pairer.add(&event, !annotations.is_empty());
+            Ok(())
+        };
+        while packets.next(&mut take)?.is_some() {}
+        *disordered = pairer.finish();
+        let Pairer { observer: Planner { steps, slices }, names, categories, skips, .. } = pairer;
+        let arrow_ends = arrow_ends(uses, &slices);
+        Ok(Self { steps, arrow_ends, names, categories, tracks, tracks_with_flows, skips })
+    }
+
+    /// Whether an end on a thread's row is a record of its own.
+    pub fn needs_end(&self, end: Step) -> bool {
+        matches!(end, Step::End { begin, .. } if matches!(self.steps[begin], Step::Begin))
+    }
+
+    pub fn arrow_ends(&self, slice: usize) -> impl Iterator<Item = &ArrowEnd> {
+        let first = self.arrow_ends.partition_point(|end| end.slice < slice);
+        self.arrow_ends[first..].iter().take_while(move |end| end.slice == slice)
+    }
+}
+
+/// A slice's start, and the index of its begin.
+type Slice = (u64, usize);
+
+/// Each use of an id links to the one before, and the arrow leaves the slice that started first.
+fn arrow_ends(mut uses: Vec<FlowUse>, slices: &KeyMap<Option<Slice>>) -> Vec<ArrowEnd> {
+    uses.sort_by_key(|it| it.time);
+    let (mut latest, mut ends) = (KeyMap::<Slice>::default(), Vec::new());
+    for FlowUse { edge, id, is_last, .. } in uses {
+        let Some(slice) = slices[&(edge as u64)] else { continue };
+        let previous = if is_last { latest.remove(&id) } else { latest.insert(id, slice) };
+        if let Some(previous) = previous {
+            let arrow = ends.len() / 2 + 1;
+            ends.push(ArrowEnd { slice: previous.min(slice).1, is_head: false, arrow });
+            ends.push(ArrowEnd { slice: previous.max(slice).1, is_head: true, arrow });
+        }
+    }
+    ends.sort();
+    ends
+}
+
+#[derive(Default)]
+struct Planner {
+    steps: Vec<Step>,
+    /// The slice of each edge that has a flow.
+    slices: KeyMap<Option<Slice>>,
+}
+
+impl Observer for Planner {
+    type State = bool;
+
+    fn open(&mut self, _: &Edge, is_tied: bool, _: &[Open<bool>]) -> bool {
+        is_tied
+    }
+
+    fn close(&mut self, slice: Open<bool>, ending: Ending, _: &mut [Open<bool>]) {
+        let (Edge { time: start, index: begin, name, category, kind, .. }, is_tied) =
+            (slice.begin, slice.state);
+        let duration = ending.time().unwrap_or(start).saturating_sub(start);
+        self.steps[begin] = match ending {
+            _ if kind == Kind::Instant => Step::Instant,
+            Ending::Never => Step::Begin,
+            Ending::Cut(_) => Step::Complete { duration, is_cut: true },
+            Ending::By(end) if end.is_marked && duration == 0 => Step::Held,
+            Ending::By(end) if end.is_marked || is_tied && duration > 0 => Step::Begin,
+            Ending::By(_) => Step::Complete { duration, is_cut: false },
+        };
+        let mut claim = |edge: usize| {
+            self.slices.entry(edge as u64).and_modify(|it| *it = Some((start, begin)));
+        };
+        claim(begin);
+        if let (Kind::Begin, Ending::By(end)) = (kind, ending) {
+            claim(end.index);
+            self.steps[end.index] = Step::End { begin, name, category };
+        }
+    }
+}

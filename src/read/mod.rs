@@ -1,0 +1,22 @@
+//! Reads traces back: as [events](Reader), as a [timing summary](Summary), or into
+//! [Chrome's JSON](write_json).
+//!
+//! It takes the track events of any producer, in plain, compressed or gzip files. What it leaves
+//! out is a [`Warning`], and what it cannot read is an [`Error`](crate::Error) with the offset.
+
+pub(crate) mod decode;
+mod event;
+pub(crate) mod json;
+#[cfg(feature = "cli")]
+pub(crate) mod merge;
+mod pairing;
+mod reader;
+pub(crate) mod summary;
+mod symbols;
+mod warning;
+
+pub use event::{Data, Event, EventKind, TrackInfo};
+pub use json::write_json;
+pub use reader::Reader;
+pub use summary::{Row, Summary};
+pub use warning::Warning;

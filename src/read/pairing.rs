@@ -1,0 +1,290 @@
+//! Pairs begins with ends as Perfetto does: on each track, by time and then by place in the file.
+//!
+//! Sorting a whole trace would take memory without bound. So events wait in a window, and are
+//! paired once that many newer ones have come. An event that is earlier than one already paired is
+//! late. [`exactly`] then starts over, and holds back all the events of such tracks.
+
+use super::decode::sequences::{Kind, RawEvent};
+use super::symbols::{Symbol, Symbols};
+use super::warning::Skips;
+use crate::vocabulary::error::{Error, Result};
+use crate::vocabulary::hash::{KeyMap, KeySet};
+use crate::vocabulary::limits::MAX_OPEN_SLICES;
+use std::io::{Read, Seek, SeekFrom};
+
+const FILE_WINDOW: usize = 1 << 17;
+/// Our own threads write in order, and their lanes only nest among recent intervals.
+#[cfg(feature = "record")]
+const LIVE_WINDOW: usize = 1 << 14;
+
+/// A begin, an end or an instant.
+#[derive(Clone, Copy)]
+pub struct Edge {
+    pub time: u64,
+    /// How many edges came before it in the file.
+    pub index: usize,
+    pub name: Symbol,
+    pub category: Symbol,
+    pub kind: Kind,
+    /// The observer's own flag.
+    pub is_marked: bool,
+}
+
+pub struct Open<S> {
+    pub begin: Edge,
+    pub state: S,
+    /// An end that named this slice, while others were still open inside.
+    early_end: Option<Edge>,
+}
+
+/// How a slice ended.
+#[derive(Clone, Copy)]
+pub enum Ending {
+    /// An instant is its own end.
+    By(Edge),
+    /// At the end of a slice around it.
+    Cut(u64),
+    Never,
+}
+
+impl Ending {
+    #[inline(always)]
+    pub fn time(&self) -> Option<u64> {
+        match *self {
+            Self::By(Edge { time, .. }) | Self::Cut(time) => Some(time),
+            Self::Never => None,
+        }
+    }
+}
+
+pub trait Observer {
+    /// What it keeps for an open slice.
+    type State;
+
+    /// `is_tied` says that the slice before it on its track started at the same time.
+    fn open(&mut self, begin: &Edge, is_tied: bool, outer: &[Open<Self::State>]) -> Self::State;
+    fn close(&mut self, slice: Open<Self::State>, ending: Ending, outer: &mut [Open<Self::State>]);
+}
+
+struct TrackState<S> {
+    waiting: Vec<Edge>,
+    /// How many of those had come by the last sweep.
+    old: usize,
+    open: Vec<Open<S>>,
+    early_ends: usize,
+    last_start: Option<u64>,
+    paired_until: u64,
+    /// A begin that was late. The next end is its own, as it is for all our intervals.
+    stray: Option<Open<S>>,
+}
+
+pub struct Pairer<O: Observer> {
+    pub observer: O,
+    pub names: Symbols,
+    pub categories: Symbols,
+    pub skips: Skips,
+    tracks: KeyMap<TrackState<O::State>>,
+    /// Of tracks with nothing open or waiting, only `paired_until`. `None` forgets even that.
+    idle: Option<KeyMap<u64>>,
+    window: usize,
+    edges: usize,
+    /// The tracks that have had a late event, in this pass or an earlier one.
+    disordered: KeySet,
+    held: KeySet,
+}
+
+/// Runs `pass` over the trace again, until it has paired everything in order. Twice is enough.
+pub fn exactly<R: Read + Seek, T>(
+    trace: &mut R,
+    mut pass: impl FnMut(&mut R, &mut KeySet) -> Result<T>,
+) -> Result<T> {
+    // A pipe cannot say where it is, and may need only one pass.
+    let start = trace.stream_position().unwrap_or(0);
+    let mut disordered = KeySet::default();
+    let first = pass(trace, &mut disordered)?;
+    if disordered.is_empty() {
+        return Ok(first);
+    }
+    drop(first);
+    trace.seek(SeekFrom::Start(start)).map_err(Error::Read)?;
+    pass(trace, &mut disordered)
+}
+
+impl<O: Observer> Pairer<O> {
+    /// Holds back the tracks that an earlier pass found `disordered`.
+    pub fn new(observer: O, symbols: fn() -> Symbols, disordered: &KeySet) -> Self {
+        Self {
+            observer,
+            names: symbols(),
+            categories: symbols(),
+            skips: Skips::default(),
+            tracks: KeyMap::default(),
+            idle: Some(KeyMap::default()),
+            window: FILE_WINDOW,
+            edges: 0,
+            disordered: KeySet::default(),
+            held: disordered.clone(),
+        }
+    }
+
+    /// For a recording, which cannot be read twice and may have any number of tracks.
+    #[cfg(feature = "record")]
+    pub fn live(observer: O, symbols: fn() -> Symbols) -> Self {
+        Self { idle: None, window: LIVE_WINDOW, ..Self::new(observer, symbols, &KeySet::default()) }
+    }
+
+    /// Takes any event, and ignores those that are not edges.
+    #[inline(always)]
+    pub fn add(&mut self, event: &RawEvent<'_>, is_marked: bool) {
+        if !event.kind.is_edge() {
+            return;
+        }
+        let (name, category) = (self.names.of(&event.name), self.categories.of(&event.category));
+        let (time, index, kind) = (event.time, self.edges, event.kind);
+        let track = self.tracks.entry(event.track).or_insert_with(|| {
+            let idle = self.idle.as_mut().and_then(|idle| idle.remove(&event.track));
+            TrackState::new(idle.unwrap_or(0))
+        });
+        let edge = Edge { time, index, name, category, kind, is_marked };
+        if time >= track.paired_until && track.stray.is_none() {
+            track.waiting.push(edge);
+        } else {
+            self.disordered.extend(self.idle.as_ref().map(|_| event.track));
+            track.pair_late(edge, &mut self.observer);
+        }
+        self.count_edge();
+    }
+
+    /// Counts an edge, and does nothing with it.
+    #[cfg(feature = "cli")]
+    pub fn pass_over(&mut self) {
+        self.count_edge();
+    }
+
+    #[inline(always)]
+    fn count_edge(&mut self) {
+        self.edges += 1;
+        if self.edges.is_multiple_of(self.window) {
+            self.sweep();
+        }
+    }
+
+    /// Pairs what is left, and says which tracks were disordered.
+    pub fn finish(&mut self) -> KeySet {
+        let mut tracks: Vec<_> = self.tracks.drain().collect();
+        tracks.sort_by_key(|(uuid, _)| *uuid);
+        for (_, mut track) in tracks {
+            track.pair(track.waiting.len(), &mut self.observer, &mut self.skips);
+            while let Some(slice) = track.stray.take().or_else(|| track.open.pop()) {
+                let ending = slice.early_end.map_or(Ending::Never, Ending::By);
+                self.observer.close(slice, ending, &mut track.open);
+            }
+        }
+        std::mem::take(&mut self.disordered)
+    }
+
+    #[inline(never)]
+    fn sweep(&mut self) {
+        self.tracks.retain(|uuid, track| {
+            if self.held.contains(uuid) {
+                return true;
+            }
+            track.pair(track.old, &mut self.observer, &mut self.skips);
+            track.old = track.waiting.len();
+            track.waiting.shrink_to(4 * track.old);
+            let is_idle = track.old == 0 && track.open.is_empty() && track.stray.is_none();
+            if let (true, Some(idle)) = (is_idle, &mut self.idle) {
+                idle.insert(*uuid, track.paired_until);
+            }
+            !is_idle
+        });
+    }
+}
+
+impl<S> TrackState<S> {
+    fn new(paired_until: u64) -> Self {
+        let (waiting, open) = Default::default();
+        // Whether a slice started then is forgotten, and a tie that was not one is harmless.
+        let last_start = Some(paired_until).filter(|&time| time > 0);
+        Self { waiting, old: 0, open, early_ends: 0, last_start, paired_until, stray: None }
+    }
+
+    /// Pairs the earliest `count` of the waiting edges.
+    fn pair(&mut self, count: usize, observer: &mut impl Observer<State = S>, skips: &mut Skips) {
+        let mut waiting = std::mem::take(&mut self.waiting);
+        if !waiting.is_sorted_by_key(|edge| edge.time) {
+            waiting.sort_by_key(|edge| edge.time);
+        }
+        for edge in waiting.drain(..count) {
+            if self.early_ends > 0 {
+                self.apply_early_ends(edge.time, observer);
+            }
+            self.paired_until = edge.time;
+            if edge.kind == Kind::End {
+                self.end(edge, observer, skips);
+                continue;
+            }
+            let is_tied = self.last_start.replace(edge.time) == Some(edge.time);
+            let state = observer.open(&edge, is_tied, &self.open);
+            let slice = Open { begin: edge, state, early_end: None };
+            match edge.kind {
+                Kind::Begin => self.open.push(slice),
+                _ => observer.close(slice, Ending::By(edge), &mut self.open),
+            }
+        }
+        self.waiting = waiting;
+    }
+
+    /// An end closes the innermost slice that has its name and category, where it gives those.
+    #[inline(always)]
+    fn end(&mut self, end: Edge, observer: &mut impl Observer<State = S>, skips: &mut Skips) {
+        let fits = |slice: &Open<S>| {
+            let (name, category) = (slice.begin.name, slice.begin.category);
+            slice.early_end.is_none()
+                && (end.name == name || end.name == Symbol::NONE || name == Symbol::NONE)
+                && (end.category == category || end.category == Symbol::NONE)
+        };
+        if let Some(slice) = self.open.pop_if(|slice| fits(slice)) {
+            observer.close(slice, Ending::By(end), &mut self.open);
+        } else if let Some(outer) =
+            self.open.iter_mut().rev().take(MAX_OPEN_SLICES).find(|it| fits(it))
+        {
+            outer.early_end = Some(end);
+            self.early_ends += 1;
+        } else {
+            skips.count("ends that have no begin");
+        }
+    }
+
+    /// Once time moves on, a slice that has ended cuts those that are still open inside it.
+    #[cold]
+    fn apply_early_ends(&mut self, now: u64, observer: &mut impl Observer<State = S>) {
+        let has_ended = |slice: &mut Open<S>| slice.early_end.is_some();
+        while self.early_ends > 0
+            && let Some(slice) = self.open.pop_if(|it| now > self.paired_until || has_ended(it))
+        {
+            self.early_ends -= usize::from(slice.early_end.is_some());
+            let ending = slice.early_end.map_or(Ending::Cut(self.paired_until), Ending::By);
+            observer.close(slice, ending, &mut self.open);
+        }
+    }
+
+    /// Keeps the durations of our own slices right, though not where they nest.
+    #[cold]
+    fn pair_late(&mut self, edge: Edge, observer: &mut impl Observer<State = S>) {
+        if edge.kind != Kind::End {
+            let slice =
+                Open { begin: edge, state: observer.open(&edge, true, &[]), early_end: None };
+            match edge.kind {
+                Kind::Begin => self.stray = Some(slice),
+                _ => observer.close(slice, Ending::By(edge), &mut []),
+            }
+        } else if let Some(slice) = self.stray.take() {
+            observer.close(slice, Ending::By(edge), &mut []);
+        } else if let Some(at) = self.open.iter().rposition(|it| it.begin.time <= edge.time) {
+            let slice = self.open.remove(at);
+            self.early_ends -= usize::from(slice.early_end.is_some());
+            observer.close(slice, Ending::By(edge), &mut self.open[..at]);
+        }
+    }
+}

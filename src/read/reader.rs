@@ -1,0 +1,135 @@
+//! The public stream of events.
+
+use super::decode::Decoded;
+use super::decode::details::Counters;
+use super::decode::framing::Packets;
+use super::decode::packet::Packet;
+use super::decode::sequences::{Decoder, Kind};
+use super::decode::tracks::Tracks;
+use super::warning::Skips;
+use super::{Event, EventKind, Warning};
+use crate::vocabulary::error::{Error, Result};
+use std::collections::VecDeque;
+use std::fmt;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+/// The events of a trace, in the order of the file, which need not be the order of time.
+///
+/// It streams: memory grows with the trace's tracks and interned strings, and not with its events.
+/// After an error it gives nothing more.
+///
+/// ```
+/// use trackevent::TraceWriter;
+/// use trackevent::read::{Data, EventKind, Reader};
+///
+/// let mut trace = TraceWriter::new(Vec::new());
+/// trace.instant("cache", "miss").at(1_000).arg("retry", true).emit()?;
+/// let bytes = trace.finish()?;
+///
+/// let mut reader = Reader::new(bytes.as_slice())?;
+/// let events = reader.by_ref().collect::<Result<Vec<_>, _>>()?;
+/// assert_eq!((events[0].kind(), events[0].name()), (EventKind::Instant, "miss"));
+/// assert_eq!(events[0].annotation("retry"), Some(&Data::Bool(true)));
+/// assert_eq!(reader.warnings(), []);
+/// # Ok::<(), trackevent::Error>(())
+/// ```
+pub struct Reader<R = File> {
+    packets: Packets<R>,
+    resolver: Resolver,
+    has_ended: bool,
+}
+
+impl Reader {
+    /// Reads a file.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Self::new(File::open(path).map_err(Error::Read)?)
+    }
+}
+
+impl<R: Read> Reader<R> {
+    /// Reads any source, which needs no buffer of its own. It fails if that is not a trace.
+    pub fn new(trace: R) -> Result<Self> {
+        Ok(Self { packets: Packets::new(trace)?, resolver: Resolver::default(), has_ended: false })
+    }
+
+    /// What has been left out so far. Ask after the last event.
+    pub fn warnings(&self) -> Vec<Warning> {
+        let Resolver { decoder, skips, .. } = &self.resolver;
+        let skipped = decoder.skips.warnings().chain(skips.warnings());
+        self.packets.warning().into_iter().chain(skipped).collect()
+    }
+}
+
+impl<R: Read> Iterator for Reader<R> {
+    type Item = Result<Event>;
+
+    fn next(&mut self) -> Option<Result<Event>> {
+        while self.resolver.ready.is_empty() && !self.has_ended {
+            let step = self.packets.next(|packet| self.resolver.take(packet));
+            self.has_ended = !matches!(step, Ok(Some(())));
+            if let Err(error) = step {
+                return Some(Err(error));
+            }
+        }
+        self.resolver.ready.pop_front().map(Ok)
+    }
+}
+
+impl<R> fmt::Debug for Reader<R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reader").finish_non_exhaustive()
+    }
+}
+
+#[derive(Default)]
+struct Resolver {
+    decoder: Decoder,
+    tracks: Tracks,
+    counters: Counters,
+    skips: Skips,
+    /// One packet can hold an event and several samples.
+    ready: VecDeque<Event>,
+}
+
+impl Resolver {
+    fn take(&mut self, packet: &Packet<'_>) -> Decoded<()> {
+        let Self { decoder, tracks, counters, skips, ready } = self;
+        packet.descriptor.map(|it| tracks.describe(it)).transpose()?;
+        let Some(raw) = decoder.decode(packet)? else { return Ok(()) };
+        let (details, annotations) = (raw.details()?, raw.annotations()?);
+        let mut resolve =
+            |sample, tracks: &Tracks| counters.resolve(sample, raw.sequence, tracks, skips);
+        let event = |kind, uuid, tracks: &mut Tracks| {
+            let track = tracks.resolve(uuid);
+            let name = match kind {
+                EventKind::Counter(_) => track.name.clone().unwrap_or_default(),
+                _ => raw.name.to_shared(),
+            };
+            let (category, annotations, flows, ending_flows) = Default::default();
+            Event { kind, time: raw.time, track, name, category, annotations, flows, ending_flows }
+        };
+        let kind = match raw.kind {
+            Kind::Begin => Some(EventKind::Begin),
+            Kind::End => Some(EventKind::End),
+            Kind::Instant => Some(EventKind::Instant),
+            Kind::Counter | Kind::Skipped => {
+                details.sample.and_then(|it| resolve(it, tracks)).map(|it| EventKind::Counter(it.1))
+            }
+        };
+        ready.extend(kind.map(|kind| Event {
+            category: raw.category.to_shared(),
+            annotations,
+            flows: details.flows,
+            ending_flows: details.ending_flows,
+            ..event(kind, raw.track, tracks)
+        }));
+        for sample in details.extra_samples.into_iter().flatten() {
+            if let Some((uuid, value)) = resolve(sample, tracks) {
+                ready.push_back(event(EventKind::Counter(value), uuid, tracks));
+            }
+        }
+        Ok(())
+    }
+}

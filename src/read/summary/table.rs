@@ -1,0 +1,95 @@
+//! A summary as text.
+
+use super::{Row, Summary};
+use std::fmt::{self, Display, Formatter};
+use std::time::Duration;
+
+pub const HEADINGS: [&str; 7] = ["count", "total", "self", "mean", "p50", "p99", "max"];
+
+pub fn cells(row: &Row) -> [String; 7] {
+    let time = |time| if row.count == 0 { "-".to_owned() } else { readable(time) };
+    let [a, b, c, d, e, f] =
+        [row.total, row.self_time, row.mean, row.p50, row.p99, row.max].map(time);
+    [row.count.to_string(), a, b, c, d, e, f]
+}
+
+/// Three or more digits, in the unit that suits.
+pub fn readable(time: Duration) -> String {
+    let (unit, nanos) = match time.as_nanos() {
+        nanos @ ..1_000 => return format!("{nanos} ns"),
+        ..999_500 => ("µs", 1e3),
+        ..999_500_000 => ("ms", 1e6),
+        _ => ("s", 1e9),
+    };
+    let value = time.as_nanos() as f64 / nanos;
+    let decimals = usize::from(value < 99.95) + usize::from(value < 9.995);
+    format!("{value:.decimals$} {unit}")
+}
+
+/// Escapes what a terminal would act on: control characters, and changes of direction.
+pub fn printable(name: &str) -> String {
+    let mut text = String::with_capacity(name.len());
+    for char in name.chars() {
+        match char.is_control() || matches!(char, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
+        {
+            true => text.extend(char.escape_default()),
+            false => text.push(char),
+        }
+    }
+    text
+}
+
+/// Columns of figures, and then a name, whose width does not matter there.
+pub struct Table<const N: usize>(Vec<([String; N], String)>);
+
+impl<const N: usize> Table<N> {
+    pub fn new(headings: [&str; N], last: &str) -> Self {
+        Self(vec![(headings.map(str::to_owned), last.to_owned())])
+    }
+
+    pub fn push(&mut self, cells: [String; N], depth: usize, name: &str) {
+        let name = if name.is_empty() { "(none)".to_owned() } else { printable(name) };
+        self.0.push((cells, "  ".repeat(depth) + &name));
+    }
+}
+
+impl<const N: usize> Display for Table<N> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let width = |at: usize| self.0.iter().map(|(cells, _)| cells[at].chars().count()).max();
+        let widths: [_; N] = std::array::from_fn(|at| width(at).unwrap_or(0));
+        for (cells, name) in &self.0 {
+            cells.iter().zip(widths).try_for_each(|(cell, width)| write!(f, "{cell:>width$}  "))?;
+            writeln!(f, "{name}")?;
+        }
+        Ok(())
+    }
+}
+
+fn table(rows: &[Row], heading: &str) -> Table<7> {
+    fn push_all(table: &mut Table<7>, rows: &[Row], depth: usize) {
+        for row in rows {
+            table.push(cells(row), depth, row.name());
+            push_all(table, row.children(), depth + 1);
+        }
+    }
+    let mut table = Table::new(HEADINGS, heading);
+    push_all(&mut table, rows, 0);
+    table
+}
+
+/// The rows by name. The categories and the tree follow, where they say something more.
+impl Display for Summary {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", table(&self.by_name, "name"))?;
+        if self.by_category.len() > 1 {
+            write!(f, "\n{}", table(&self.by_category, "category"))?;
+        }
+        if self.tree.iter().any(|row| !row.children.is_empty()) {
+            write!(f, "\n{}", table(&self.tree, "call tree"))?;
+        }
+        if self.unfinished > 0 {
+            writeln!(f, "\nSlices that never ended, and are not counted: {}", self.unfinished)?;
+        }
+        Ok(())
+    }
+}

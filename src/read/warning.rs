@@ -1,0 +1,53 @@
+//! What a reader had to leave out.
+
+use std::fmt;
+
+/// A part of a trace that was left out. All the rest was read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Warning {
+    /// The trace is empty or ends inside a packet, as after a crash.
+    #[non_exhaustive]
+    Cut {
+        /// Where the whole packets end.
+        offset: u64,
+    },
+    /// Some packets or events were passed over.
+    #[non_exhaustive]
+    Skipped {
+        /// What they are, such as `legacy events`.
+        what: &'static str,
+        /// How many there are.
+        count: u64,
+    },
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Cut { offset: 0 } => write!(f, "the trace is empty, or cut in its first packet"),
+            Self::Cut { offset } => {
+                write!(f, "the trace is cut short: its whole packets end at byte {offset}")
+            }
+            Self::Skipped { what, count } => write!(f, "skipped {what}: {count}"),
+        }
+    }
+}
+
+/// Counts what is skipped, by its description.
+#[derive(Debug, Default)]
+pub struct Skips(Vec<(&'static str, u64)>);
+
+impl Skips {
+    #[cold]
+    pub fn count(&mut self, what: &'static str) {
+        match self.0.iter_mut().find(|(known, _)| *known == what) {
+            Some((_, count)) => *count += 1,
+            None => self.0.push((what, 1)),
+        }
+    }
+
+    pub fn warnings(&self) -> impl Iterator<Item = Warning> {
+        self.0.iter().map(|&(what, count)| Warning::Skipped { what, count })
+    }
+}
