@@ -58,6 +58,7 @@ pub fn cases() -> Vec<Case> {
         case("output: ring", 0, |run| scopes(run, Output::ring(4 << 20))),
         case("output: rotating", 2, |run| scopes(run, Output::rotating(run.path(), 4 << 20, 100))),
         case("output: compressed", 2, |run| scopes(run, Output::file(run.path()).compressed())),
+        case("output: summary", 0, |run| scopes(run, Output::summary().quiet())),
         case("output: never-block", 0, |run| {
             // It may drop events, so it is measured over a burst that its buffers can hold.
             scopes(run, Output::file(run.path()).never_block());

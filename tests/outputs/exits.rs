@@ -1,4 +1,4 @@
-//! Exits and panics. `tests/package.rs` has those that need a program of their own.
+//! Exits and panics. `tests/package` has those that need a program of their own.
 
 use crate::support::{Imported, Scratch, TestSink, program, run};
 use crate::{numbered, run_of};

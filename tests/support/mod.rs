@@ -4,11 +4,13 @@
 mod child;
 mod perfetto;
 mod recording;
+mod samples;
 mod sinks;
 
 pub use child::*;
 pub use perfetto::{Imported, upstream_python};
 pub use recording::*;
+pub use samples::*;
 pub use sinks::*;
 
 use std::path::{Path, PathBuf};

@@ -1,0 +1,68 @@
+//! Pipes, failures and what is left behind.
+
+use crate::support::{Imported, random_trace, run};
+use crate::{command, folder_of, printed, refusal, written};
+use std::fs::{self, File};
+use std::process::Stdio;
+
+#[test]
+fn a_dash_is_standard_input_or_output() {
+    let scratch = folder_of(&[("trace", &random_trace(1, 300))]);
+    let mut merge = command(&scratch, "merge - -o - --compress");
+    merge.stdin(File::open(scratch.join("trace")).unwrap()).stdout(Stdio::piped());
+    let mut merge = merge.spawn().unwrap();
+    let piped = run(command(&scratch, "json - -o -").stdin(merge.stdout.take().unwrap())).stdout;
+    assert!(merge.wait().unwrap().success());
+
+    printed(&scratch, "json trace -o out.json");
+    assert_eq!(piped, fs::read(scratch.join("out.json")).unwrap());
+    assert!(Imported::bytes(&piped).count("true") > 100);
+}
+
+#[test]
+fn a_closed_pipe_is_quiet() {
+    let scratch = folder_of(&[("trace", &written(|trace| trace.instant("app", "only").emit()))]);
+    for line in ["summary trace", "json trace", "merge trace -o -"] {
+        let closed = std::io::pipe().unwrap().1;
+        assert_eq!(run(command(&scratch, line).stdout(closed)).stderr, b"", "{line}");
+    }
+}
+
+#[test]
+fn a_failure_names_its_cause_and_leaves_no_output() {
+    let good = random_trace(1, 300);
+    let bad = [&good[..], b"garbage"].concat();
+    let scratch = folder_of(&[("good", &good), ("bad", &bad), ("json", b"[{}]"), ("kept", b"old")]);
+    let files = scratch.files();
+    for (line, cause) in [
+        ("json bad -o out", &*format!("bad: at byte {}: the trace is damaged", good.len())),
+        ("merge good bad -o kept", "bad: at byte"),
+        ("summary json", "json: this is JSON"),
+        ("summary good --baseline absent", "cannot read absent: No such file"),
+        ("summary .", "cannot read .: Is a directory"),
+        ("json good -o absent/out", "cannot write absent/out: No such file"),
+        ("merge good ./good -o out", "given twice"),
+        ("merge good -o out --min-duration 5", "time unit needed"),
+        ("open absent --no-browser", "cannot read absent"),
+        ("open good --no-browser --ui localhost", "starts with http"),
+    ] {
+        let said = refusal(&scratch, line);
+        assert!(said.contains(cause), "{line}: {said}");
+    }
+    assert_eq!(
+        (scratch.files(), fs::read(scratch.join("kept")).unwrap()),
+        (files, b"old".to_vec())
+    );
+}
+
+#[test]
+fn an_input_is_never_overwritten() {
+    let trace = random_trace(1, 30);
+    let scratch = folder_of(&[("a", &trace), ("b", &random_trace(2, 30))]);
+    std::os::unix::fs::symlink("a", scratch.join("soft")).unwrap();
+    fs::hard_link(scratch.join("a"), scratch.join("hard")).unwrap();
+    for line in ["merge b a -o ./a", "merge a -o soft", "merge a -o hard", "json a -o a"] {
+        assert!(refusal(&scratch, line).contains("would overwrite a"), "{line}");
+    }
+    assert_eq!(fs::read(scratch.join("a")).unwrap(), trace);
+}

@@ -1,0 +1,74 @@
+//! `trackevent summary`.
+
+use crate::support::Scratch;
+use crate::{folder_of, printed, written};
+use serde_json::{Value, json};
+
+fn frames(draw_nanos: u64, extra: &str) -> Vec<u8> {
+    written(|trace| {
+        for start in [0, 10_000] {
+            trace.slice("app", "frame", start..start + 9_000).emit()?;
+            trace.slice("gpu", "draw", start + 100..start + 100 + draw_nanos).emit()?;
+        }
+        trace.slice("app", extra, 50_000..50_500).emit()
+    })
+}
+
+fn two_runs() -> Scratch {
+    folder_of(&[("new", &frames(6_000, "save")), ("old", &frames(4_000, "load"))])
+}
+
+#[test]
+fn rows_are_sorted_filtered_and_grouped() {
+    let scratch = two_runs();
+    for (options, names) in [
+        ("--sort total", "frame|draw|save"),
+        ("--sort self", "draw|frame|save"),
+        ("--sort name", "draw|frame|save"),
+        ("--filter ra", "frame|draw"),
+        ("--by-category", "app|gpu"),
+        ("--tree", "frame|  draw|save"),
+        ("--tree --filter draw", "frame|  draw"),
+    ] {
+        let table = printed(&scratch, &format!("summary new {options}"));
+        let found: Vec<_> =
+            table.lines().skip(1).map(|it| it.rsplit_once("s  ").unwrap().1).collect();
+        assert_eq!(found.join("|"), names, "{options}");
+    }
+}
+
+#[test]
+fn csv_and_json_give_nanoseconds() {
+    let scratch = two_runs();
+    let csv = "name,depth,count,total_ns,self_ns,mean_ns,p50_ns,p99_ns,max_ns,sum_ns\n\
+        frame,0,2,18000,6000,9000,9000,9000,9000,18000\n\
+        draw,1,2,12000,12000,6000,6000,6000,6000,12000\n";
+    assert_eq!(printed(&scratch, "summary new --tree --filter draw --format csv"), csv);
+    let rows = printed(&scratch, "summary new --baseline old --format json");
+    let draw = &serde_json::from_str::<Value>(&rows).unwrap()[0];
+    let figures = ["name", "total_ns", "baseline_total_ns", "change_ns"].map(|key| &draw[key]);
+    assert_eq!(json!(figures), json!(["draw", 12_000, 8_000, 4_000]));
+}
+
+#[test]
+fn a_baseline_shows_the_largest_change_first() {
+    let expected = "\
+count  was     mean      was    total      was    change       %  name
+    2    2  6.00 µs  4.00 µs  12.0 µs  8.00 µs  +4.00 µs  +50.0%  draw
+    0    1        -   500 ns        -   500 ns   -500 ns    gone  load
+    1    0   500 ns        -   500 ns        -   +500 ns     new  save
+    2    2  9.00 µs  9.00 µs  18.0 µs  18.0 µs     +0 ns   +0.0%  frame
+";
+    assert_eq!(printed(&two_runs(), "summary new --baseline old"), expected);
+}
+
+#[test]
+fn names_stay_text() {
+    let name = "=SUM(A1),\"\x1B[2J\n\u{9B}";
+    let scratch = folder_of(&[("trace", &frames(1, name))]);
+    let output =
+        |format| printed(&scratch, &format!("summary trace --filter SUM --format {format}"));
+    assert!(output("text").ends_with("  =SUM(A1),\"\\u{1b}[2J\\n\\u{9b}\n"));
+    assert!(output("csv").contains("\n\"'=SUM(A1),\"\"\\u{1b}[2J\\n\\u{9b}\",1,"));
+    assert_eq!(serde_json::from_str::<Value>(&output("json")).unwrap()[0]["name"], name);
+}

@@ -1,0 +1,63 @@
+//! What the compiler makes of a user's code, with the features and without.
+
+use crate::project::Project;
+use crate::support::run;
+
+const EVERY_MACRO: &str = include_str!("programs/every_macro.rs");
+
+/// Returns what the program prints, and whether its file has any of the names.
+fn run_every_macro(name: &'static str, has_features: bool) -> (String, bool) {
+    let project = Project::on_checkout(name, has_features, EVERY_MACRO);
+    let (mut program, said) = project.build(&["--", "-C", "strip=symbols"]);
+    assert!(!said.contains("warning"), "{said}");
+    let file = std::fs::read(program.get_program()).unwrap();
+    let printed = String::from_utf8(run(&mut program).stdout).unwrap();
+    (printed, file.windows(8).any(|bytes| bytes == b"telltale"))
+}
+
+#[test]
+fn compiled_out_leaves_no_name_and_no_warning() {
+    assert_eq!(run_every_macro("recording", true), (String::new(), true));
+    let refusal = "trackevent was built without its `record` feature".to_owned();
+    assert_eq!(run_every_macro("compiled_out", false), (refusal, false));
+}
+
+#[test]
+fn compiled_out_needs_almost_no_other_crate() {
+    let project = Project::on_checkout("light", false, "fn main() {}");
+    let tree = ["tree", "--edges=no-dev,no-proc-macro", "--prefix=none", "--format={lib}"];
+    let crates = String::from_utf8(run(project.cargo().args(tree)).stdout).unwrap();
+    assert!(
+        crates.split_whitespace().eq(["trackevent", "pin_project_lite", "thiserror"]),
+        "{crates}"
+    );
+}
+
+#[track_caller]
+fn assert_refused(has_features: bool, body: &str, reason: &str) {
+    let main = format!("#![deny(unused_must_use)] use trackevent::*; fn main() {{ {body} }}");
+    let project = Project::on_checkout("refused", has_features, &main);
+    let output = project.cargo().arg("build").output().unwrap();
+    let said = String::from_utf8(output.stderr).unwrap();
+    assert!(!output.status.success() && said.contains(reason), "{body}\n{said}");
+}
+
+#[test]
+fn mistakes_are_refused_in_every_build() {
+    let held = "fn spawn(_: impl Send) {} spawn(async { scope!(\"a\"); async {}.await; });";
+    for has_features in [true, false] {
+        for (body, reason) in [
+            (held, "cannot be sent between threads"),
+            (
+                "struct Own; instant!(\"a\", own = Own);",
+                "`Own` cannot be the value of an annotation",
+            ),
+            ("scope!(7_u8.pow(2));", "`u8` cannot be a name"),
+            ("scope!(category: \"c\", \"a\");", "the option `category` is unknown"),
+            ("Recording::from_env().unwrap();", "dropping a `Recording` finishes it"),
+        ] {
+            assert_refused(has_features, body, reason);
+        }
+    }
+    assert_refused(true, "TraceWriter::new(vec![]).begin(\"c\", \"a\");", "`.emit()`");
+}

@@ -1,0 +1,50 @@
+//! The packaged crate and a git URL each give the library and the command.
+
+use crate::project::{Project, cargo, workshop};
+use crate::support::{Imported, Scratch, repository, run};
+use std::process::Command;
+
+/// Runs the README's first example against the library, and then the command on its trace.
+fn try_out(name: &'static str, dependency: &str, source: [&str; 2]) {
+    let readme = std::fs::read_to_string(repository().join("README.md")).unwrap();
+    let example = readme.split("```rust").nth(1).unwrap().split("```").next().unwrap();
+    let project = Project::new(name, dependency, example);
+    run(&mut project.build(&[]).0);
+    let trace = project.scratch.join("app.perfetto-trace");
+    assert_eq!(Imported::file(&trace).outline(), ["parse", " found"].repeat(2));
+
+    let root = project.scratch.join("installed");
+    let install = ["install", "trackevent", "--locked", "--debug", "--features", "cli"];
+    run(project.cargo().args(install).args(source).arg("--root").arg(&root));
+    let mut command = Command::new(root.join("bin/trackevent"));
+    let table = run(command.args(["summary", "--format", "csv"]).arg(trace)).stdout;
+    assert!(String::from_utf8(table).unwrap().contains("\nparse,2,"));
+}
+
+#[test]
+fn from_the_packaged_crate() {
+    run(cargo(repository()).args(["package", "--allow-dirty", "--no-verify"]));
+    let (name, scratch) = (concat!("trackevent-", env!("CARGO_PKG_VERSION")), Scratch::new());
+    let archive = workshop().join(format!("package/{name}.crate"));
+    run(Command::new("tar").arg("-xzf").arg(archive).current_dir(scratch.dir.path()));
+    let path = scratch.join(name).display().to_string();
+    try_out("from_package", &format!("path = '{path}'"), ["--path", &path]);
+}
+
+#[test]
+fn from_a_git_url() {
+    // A fresh repository, so that this tests the files as they are, committed or not.
+    let snapshot = workshop().join("trackevent.git");
+    let _ = std::fs::remove_dir_all(&snapshot);
+    run(Command::new("git").args(["init", "--bare"]).arg(&snapshot));
+    let git = || {
+        let mut git = Command::new("git");
+        git.current_dir(repository()).env("GIT_DIR", &snapshot).env("GIT_WORK_TREE", ".");
+        git.args(["-c", "user.name=test", "-c", "user.email=test@example.invalid"]);
+        git
+    };
+    run(git().args(["add", "--all"]));
+    run(git().args(["commit", "--no-verify", "--no-gpg-sign", "--message", "Snapshot"]));
+    let url = format!("file://{}", snapshot.display());
+    try_out("from_git", &format!("git = '{url}'"), ["--git", &url]);
+}

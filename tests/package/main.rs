@@ -1,0 +1,8 @@
+//! The crate as its users get it: from projects outside the checkout, which Cargo really builds.
+
+mod compiling;
+mod exits;
+mod installing;
+mod project;
+#[path = "../support/mod.rs"]
+mod support;
