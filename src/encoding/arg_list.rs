@@ -20,6 +20,7 @@ const KEPT_BYTES: usize = 16 << 10;
 
 #[derive(Clone, Debug)]
 enum Key {
+    #[cfg_attr(not(feature = "tracing"), allow(dead_code))]
     Static(&'static str),
     Copied(Range<usize>),
 }
@@ -81,6 +82,7 @@ impl ArgList {
     }
 
     /// Adds an annotation whose key is not copied. A value that writes nothing adds nothing.
+    #[cfg(feature = "tracing")]
     #[inline(always)]
     pub fn push_static(&mut self, key: &'static str, value: &impl Annotate) {
         self.add(Key::Static(key), Arg::new(Text::fixed(key), value));

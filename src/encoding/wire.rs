@@ -8,6 +8,7 @@ pub enum WireType {
 }
 
 /// A field of the file that no schema has. It covers the unused parts of a durable file.
+#[cfg(feature = "read")]
 pub const PADDING_FIELD: u32 = 15;
 
 /// A field's key, before it is written as a varint.
@@ -96,7 +97,7 @@ pub trait Out {
         if value < 1 << 7 {
             self.word(key | value << (8 * key_len), key_len + 1);
         } else if value < 1 << 14 {
-            self.word(key | (value + (value & !0x7F) | 0x80) << (8 * key_len), key_len + 2);
+            self.word(key | ((value + (value & !0x7F)) | 0x80) << (8 * key_len), key_len + 2);
         } else {
             self.word(key, key_len);
             self.varint(value);

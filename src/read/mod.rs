@@ -16,7 +16,7 @@ mod symbols;
 mod warning;
 
 pub use event::{Data, Event, EventKind, TrackInfo};
-pub use json::write_json;
+pub use json::{write_json, write_json_from_zero};
 pub use reader::Reader;
 pub use summary::{Row, Summary};
 pub use warning::Warning;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// A part of a trace that was left out. All the rest was read.
+/// Something to know about a trace that could still be read.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Warning {
@@ -20,6 +20,9 @@ pub enum Warning {
         /// How many there are.
         count: u64,
     },
+    /// Exported times pass 50 days, as those of a wall clock do. The JSON has them exactly, but
+    /// viewers read them as floats, and may then drop slices that seem to overlap.
+    LargeTimes,
 }
 
 impl fmt::Display for Warning {
@@ -30,6 +33,9 @@ impl fmt::Display for Warning {
                 write!(f, "the trace is cut short: its whole packets end at byte {offset}")
             }
             Self::Skipped { what, count } => write!(f, "skipped {what}: {count}"),
+            Self::LargeTimes => {
+                write!(f, "viewers will round times as large as these: export them from zero")
+            }
         }
     }
 }

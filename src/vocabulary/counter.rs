@@ -149,10 +149,17 @@ macro_rules! counter_values {
     )+)+};
 }
 
+/// What does not fit is kept as `nearest`, never wrapped.
+#[inline(always)]
+fn integer(value: impl TryInto<i64>, nearest: f64) -> Number {
+    value.try_into().map_or(Number::Float(nearest), Number::Int)
+}
+
 counter_values! {
     i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize =>
-        |value| i64::try_from(value).map_or(Number::Float(value as f64), Number::Int);
-    f32, f64 => |value| Number::Float(value.into());
+        |value| integer(value, value as f64);
+    f32 => |value| Number::Float(value.into());
+    f64 => |value| Number::Float(value);
     Duration => |value| value.as_nanos().number();
 }
 

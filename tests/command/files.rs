@@ -20,6 +20,13 @@ fn a_dash_is_standard_input_or_output() {
 }
 
 #[test]
+fn large_times_draw_a_warning_unless_counted_from_zero() {
+    let scratch = folder_of(&[("trace", &written(|it| it.instant("", "only").at(1 << 60).emit()))]);
+    assert!(run(&mut command(&scratch, "json trace")).stderr.ends_with(b"from zero\n"));
+    assert_eq!(run(&mut command(&scratch, "json trace --from-zero")).stderr, b"");
+}
+
+#[test]
 fn a_closed_pipe_is_quiet() {
     let scratch = folder_of(&[("trace", &written(|trace| trace.instant("app", "only").emit()))]);
     for line in ["summary trace", "json trace", "merge trace -o -"] {

@@ -1,10 +1,9 @@
 //! Compares what we make of a trace with what Perfetto does.
 
 use crate::support::Imported;
-use crate::{exported, read, summarized};
-use trackevent::read::EventKind;
-
-const SAMPLES: &str = "select ts, printf('%.9g', value) from counter";
+use crate::{read, summarized};
+use std::io::Cursor;
+use trackevent::read::{EventKind, Warning, write_json, write_json_from_zero};
 
 /// Shows only the first difference, since the lists can be long.
 #[track_caller]
@@ -56,26 +55,28 @@ pub fn assert_summary(trace: &[u8], perfetto: &Imported, slices: &str) {
 
 #[track_caller]
 pub fn assert_json(trace: &[u8], perfetto: &Imported, slices: &str) {
-    let json = Imported::bytes(&exported(trace));
-    let slices_where = |condition: &str| {
-        format!(
-            "select ts, dur, ifnull(category, ''), ifnull(name, '') from slice where {condition}"
-        )
+    let (mut json, mut origin) = (Vec::new(), 0);
+    if write_json(Cursor::new(trace), &mut json).unwrap().contains(&Warning::LargeTimes) {
+        json.clear();
+        let warnings = write_json_from_zero(Cursor::new(trace), &mut json).unwrap();
+        assert!(!warnings.contains(&Warning::LargeTimes));
+        origin = perfetto.int("select min(ts) from slice");
+    }
+    let queries = |slices: &str, origin: i64| {
+        let slices = format!("(select *, ts - {origin} time from slice where {slices})");
+        [
+            format!("select time, dur, ifnull(category, ''), ifnull(name, '') from {slices}"),
+            format!(
+                "select a.time, a.name, b.time, b.name from flow
+                 join {slices} a on a.id = slice_out join {slices} b on b.id = slice_in"
+            ),
+            format!("select ts - {origin}, printf('%.9g', value) from counter"),
+        ]
     };
-    let flows_where = |condition: &str| {
-        format!(
-            "select a.ts, a.name, b.ts, b.name from flow
-             join (select * from slice where {condition}) a on a.id = slice_out
-             join (select * from slice where {condition}) b on b.id = slice_in"
-        )
-    };
-    assert_same_set(
-        "slices",
-        json.rows(&slices_where("true")),
-        perfetto.rows(&slices_where(slices)),
-    );
-    assert_same_set("flows", json.rows(&flows_where("true")), perfetto.rows(&flows_where(slices)));
-    assert_same_set("samples", json.rows(SAMPLES), perfetto.rows(SAMPLES));
+    let json = Imported::bytes(&json);
+    for (of_json, of_trace) in queries("true", 0).iter().zip(queries(slices, origin)) {
+        assert_same_set(of_json, json.rows(of_json), perfetto.rows(&of_trace));
+    }
 }
 
 #[track_caller]

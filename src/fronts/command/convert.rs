@@ -3,7 +3,7 @@
 use super::files::{self, Content, Input};
 use super::warn;
 use crate::read::decode::framing::Packets;
-use crate::read::{merge, write_json};
+use crate::read::{merge, write_json, write_json_from_zero};
 use anyhow::{Result, ensure};
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
@@ -16,13 +16,17 @@ pub struct JsonArguments {
     /// Where the JSON goes
     #[arg(short, long, value_name = "OUT", default_value = "-")]
     output: PathBuf,
+    /// Counts times from the first event, so that viewers do not round large ones
+    #[arg(long)]
+    from_zero: bool,
 }
 
-pub fn json(JsonArguments { trace, output }: JsonArguments) -> Result<()> {
+pub fn json(JsonArguments { trace, output, from_zero }: JsonArguments) -> Result<()> {
     let inputs @ [input] = &[Input::new(&trace)?];
     let warnings = files::write(&output, Content::Text, inputs, |out| {
         let trace = input.read().map_err(crate::Error::Read);
-        trace.and_then(|trace| write_json(trace, out)).map_err(|error| input.blame(error))
+        let convert = if from_zero { write_json_from_zero } else { write_json };
+        trace.and_then(|trace| convert(trace, out)).map_err(|error| input.blame(error))
     })?;
     warn(input, &warnings);
     Ok(())

@@ -33,7 +33,35 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 /// assert_eq!(warnings, []);
 /// # Ok::<(), trackevent::Error>(())
 /// ```
-pub fn write_json(mut trace: impl Read + Seek, json: impl Write) -> Result<Vec<Warning>> {
+pub fn write_json(trace: impl Read + Seek, json: impl Write) -> Result<Vec<Warning>> {
+    convert(trace, json, |_| 0)
+}
+
+/// As [`write_json`], with times counted from the first event. It avoids [`Warning::LargeTimes`].
+///
+/// ```
+/// use trackevent::{TraceWriter, read::write_json_from_zero};
+///
+/// let mut trace = TraceWriter::new(Vec::new());
+/// trace.instant("io", "first").at(1 << 60).emit()?;
+///
+/// let mut json = Vec::new();
+/// write_json_from_zero(std::io::Cursor::new(trace.finish()?), &mut json)?;
+/// assert!(String::from_utf8_lossy(&json).contains(r#""first","cat":"io","ts":0.000"#));
+/// # Ok::<(), trackevent::Error>(())
+/// ```
+pub fn write_json_from_zero(trace: impl Read + Seek, json: impl Write) -> Result<Vec<Warning>> {
+    convert(trace, json, |plan| plan.first_time)
+}
+
+/// From here on, a 64-bit float of microseconds cannot hold every nanosecond.
+const LARGE_TIME: u64 = 1000 << 42;
+
+fn convert(
+    mut trace: impl Read + Seek,
+    json: impl Write,
+    origin: fn(&Plan) -> u64,
+) -> Result<Vec<Warning>> {
     let start = trace.stream_position().map_err(Error::Read)?;
     let plan = pairing::exactly(&mut trace, |trace, disordered| Plan::make(trace, disordered))?;
     // A trace that is still being written has grown since.
@@ -49,9 +77,16 @@ pub fn write_json(mut trace: impl Read + Seek, json: impl Write) -> Result<Vec<W
         held: HashMap::new(),
     };
     export.rows.write_names(&mut export.out).map_err(Error::Io)?;
-    reader.by_ref().try_for_each(|event| export.write(event?).map_err(Error::Io))?;
+    let (origin, mut last_time) = (origin(&plan), 0);
+    for event in reader.by_ref() {
+        let mut event = event?;
+        event.time = event.time.saturating_sub(origin);
+        last_time = last_time.max(event.time);
+        export.write(event).map_err(Error::Io)?;
+    }
     export.out.close().map_err(Error::Io)?;
-    Ok(reader.warnings().into_iter().chain(plan.skips.warnings()).collect())
+    let large = (last_time >= LARGE_TIME).then_some(Warning::LargeTimes);
+    Ok(reader.warnings().into_iter().chain(plan.skips.warnings()).chain(large).collect())
 }
 
 struct Export<'a, W: Write> {

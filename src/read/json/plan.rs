@@ -60,6 +60,7 @@ pub struct Plan {
     pub categories: Symbols,
     pub tracks: Tracks,
     pub tracks_with_flows: BTreeSet<u64>,
+    pub first_time: u64,
     pub skips: Skips,
 }
 
@@ -68,10 +69,11 @@ impl Plan {
         let (mut packets, mut decoder) = (Packets::new(trace)?, Decoder::default());
         let mut pairer = Pairer::new(Planner::default(), Symbols::unlimited, disordered);
         let (mut tracks, mut tracks_with_flows) = (Tracks::default(), BTreeSet::new());
-        let mut uses = Vec::new();
+        let (mut uses, mut first_time) = (Vec::new(), u64::MAX);
         let mut take = |packet: &Packet<'_>| -> Decoded<()> {
             packet.descriptor.map(|it| tracks.describe(it)).transpose()?;
             let Some(event) = decoder.decode(packet)? else { return Ok(()) };
+            first_time = first_time.min(event.time);
             // Whatever is damaged must be found before anything is written.
             let (details, annotations) = (event.details()?, event.annotations()?);
             if !event.kind.is_edge() {
@@ -93,7 +95,16 @@ impl Plan {
         *disordered = pairer.finish();
         let Pairer { observer: Planner { steps, slices }, names, categories, skips, .. } = pairer;
         let arrow_ends = arrow_ends(uses, &slices);
-        Ok(Self { steps, arrow_ends, names, categories, tracks, tracks_with_flows, skips })
+        Ok(Self {
+            steps,
+            arrow_ends,
+            names,
+            categories,
+            tracks,
+            tracks_with_flows,
+            first_time,
+            skips,
+        })
     }
 
     /// Whether an end on a thread's row is a record of its own.

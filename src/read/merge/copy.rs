@@ -111,7 +111,8 @@ impl Copier<'_> {
             Changes { drops_event: false, added_time: 0, extra_samples: None, snapshot: None }
                 if self.renaming.is_empty() =>
             {
-                Ok(self.batch.bytes_field(trace::PACKET, packet.bytes))
+                self.batch.bytes_field(trace::PACKET, packet.bytes);
+                Ok(())
             }
             _ => rewrite_packet(&mut self.batch, packet.bytes, self.renaming, &changes),
         }

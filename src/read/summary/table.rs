@@ -17,8 +17,8 @@ pub fn cells(row: &Row) -> [String; 7] {
 pub fn readable(time: Duration) -> String {
     let (unit, nanos) = match time.as_nanos() {
         nanos @ ..1_000 => return format!("{nanos} ns"),
-        ..999_500 => ("µs", 1e3),
-        ..999_500_000 => ("ms", 1e6),
+        1_000..999_500 => ("µs", 1e3),
+        999_500..999_500_000 => ("ms", 1e6),
         _ => ("s", 1e9),
     };
     let value = time.as_nanos() as f64 / nanos;

@@ -44,7 +44,10 @@ fn run(session: &Session, output: &mut Guarded) {
         let mut batch = exchange.collect(is_tick);
         exchange.deliver(&mut batch, |sequence, delivery| match delivery {
             Delivery::Packets(packets) => output.write(|sink| sink.write(sequence, packets)),
-            Delivery::Left => output.write(|sink| Ok(sink.sequence_ended(sequence))),
+            Delivery::Left => output.write(|sink| {
+                sink.sequence_ended(sequence);
+                Ok(())
+            }),
         });
         if is_tick || batch.is_last || !batch.requests.is_empty() {
             output.write(|sink| sink.flush());
@@ -87,7 +90,7 @@ impl Guarded {
         if let Some(failure) = &self.failure {
             return Err(failure.copy());
         }
-        catch_panic(|| work(&mut *self.sink))
+        catch_panic(|| work(&mut *self.sink))?
     }
 
     fn write(&mut self, work: impl FnOnce(&mut dyn Sink) -> io::Result<()>) {
@@ -100,7 +103,7 @@ impl Guarded {
         let finished = self.call(|sink| sink.finish());
         #[cfg(feature = "read")]
         let summary = self.call(|sink| Ok(sink.summarize())).unwrap_or(None).map(Arc::new);
-        finished.and(catch_panic(|| Ok(drop(self.sink))))?;
+        finished.and(catch_panic(|| drop(self.sink)))?;
         let report = session.counts();
         #[cfg(feature = "read")]
         let report = Report { summary, ..report };
@@ -108,7 +111,7 @@ impl Guarded {
     }
 }
 
-fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let panicked = |_| Err(Error::Io(io::Error::other("the output's writer panicked")));
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(panicked)
+fn catch_panic<T>(work: impl FnOnce() -> T) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work))
+        .map_err(|_| Error::Io(io::Error::other("the output's writer panicked")))
 }
