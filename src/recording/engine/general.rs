@@ -35,10 +35,12 @@ pub fn open(
             _ => local.address(track),
         };
         let key = if let Address::Track(track) = address { track.key() } else { 0 };
-        local.at(address, |desk| {
+        let slice = local.at(address, |desk| {
             let begin = desk.event(Kind::Begin, time, content)?;
-            Some((desk.slices.open(desk.out, desk.now, &begin, wish)?, key))
-        })?
+            desk.slices.open(desk.out, desk.now, &begin, wish)
+        })??;
+        // If the recording ended meanwhile, the next would take this slice's time for its own.
+        local.is_current().then_some((slice, key))
     })?
 }
 

@@ -128,6 +128,13 @@ pub enum Address<'a> {
 }
 
 impl Local {
+    /// Whether its recording still runs, under any filter.
+    #[inline]
+    pub fn is_current(&self) -> bool {
+        self.epoch == site::epoch()
+            || session::current().is_some_and(|(_, now, _)| Arc::ptr_eq(&now, &self.session))
+    }
+
     pub fn address<'a>(&self, track: Option<&'a Track>) -> Address<'a> {
         track.filter(|track| track.key() != self.track_key).map_or(Address::Own, Address::Track)
     }

@@ -54,10 +54,11 @@ fn without_template(site: &'static Site, kind: Kind) -> u64 {
 
 #[inline(never)]
 pub fn open(content: &Content<'_>) -> u64 {
+    // An end tells its recording by this time, so it is read before the recording is checked.
+    let now = now_for(content);
     let opened = local::if_ready(
         #[inline(always)]
         |local| {
-            let now = now_for(content);
             let begin = Event::new(Kind::Begin, now, Place::Default, content);
             if local.slices.open_quickly(
                 now,
