@@ -116,18 +116,27 @@ impl Filler {
     pub fn commit(&mut self, len: usize) {
         assert!((8..=self.spare().len()).contains(&len));
         if self.gap != 0 {
-            // SAFETY: all of this lies between `self.len` and the end of the spare room's first
-            // `len` bytes, which the assertion keeps within the chunk.
-            unsafe {
-                let place = self.start.add(self.len);
-                let staged = place.add(PADDING_HEADER_BYTES);
-                let first = staged.cast::<u64>().read_unaligned();
-                staged.add(8).copy_to(place.add(8), len - 8);
-                cover(place.add(len), self.capacity - self.len - len);
-                uncover(place, first);
-            }
+            // SAFETY: the assertion has checked `len`.
+            unsafe { self.unstage(len) };
         }
         self.publish(len);
+    }
+
+    /// Moves packets from under the padding's header to their place.
+    ///
+    /// # Safety
+    /// The chunk must be in a file, with `len` bytes of spare room, which are 8 or more.
+    #[inline(never)]
+    unsafe fn unstage(&mut self, len: usize) {
+        // SAFETY: all of this lies between `self.len` and the end of those bytes.
+        unsafe {
+            let place = self.start.add(self.len);
+            let staged = place.add(PADDING_HEADER_BYTES);
+            let first = staged.cast::<u64>().read_unaligned();
+            staged.add(8).copy_to(place.add(8), len - 8);
+            cover(place.add(len), self.capacity - self.len - len);
+            uncover(place, first);
+        }
     }
 
     /// Appends one packet of 8 to 24 bytes, given as little-endian words, if there is room.

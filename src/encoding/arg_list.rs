@@ -161,21 +161,22 @@ impl ArgList {
     }
 
     #[inline(always)]
-    pub fn for_each<'a>(&'a self, mut visit: impl FnMut(Text<'a>, Plain<'a>)) {
+    pub fn for_each<'a>(&'a self, mut visit: impl FnMut(Text<'a>, &Plain<'a>)) {
+        // With a call in each arm, an inlined `visit` knows what kind of value it has.
         for (key, body) in &self.entries {
-            let value = match body {
-                Body::Plain(plain) => *plain,
-                Body::Text(range) => Plain::Text(&self.bodies[range.clone()]),
-                Body::Encoded(range) => Plain::Encoded(&self.bodies[range.clone()]),
-            };
-            visit(self.key(key), value);
+            let key = self.key(key);
+            match body {
+                Body::Plain(plain) => visit(key, plain),
+                Body::Text(range) => visit(key, &Plain::Text(&self.bodies[range.clone()])),
+                Body::Encoded(range) => visit(key, &Plain::Encoded(&self.bodies[range.clone()])),
+            }
         }
     }
 }
 
 #[inline(always)]
-pub fn write_plain(out: &mut impl Out, value: Plain<'_>) {
-    match value {
+pub fn write_plain(out: &mut impl Out, value: &Plain<'_>) {
+    match *value {
         Plain::Nothing => {}
         Plain::Bool(value) => out.varint_field(field::BOOL_VALUE, value.into()),
         Plain::Int(value) => out.varint_field(field::INT_VALUE, value as u64),
@@ -206,7 +207,7 @@ impl Sink<'_> {
 impl ValueSink for Sink<'_> {
     fn plain(&mut self, value: Plain<'_>) {
         if self.has_room(if let Plain::Text(text) = value { text.len() } else { 0 }) {
-            write_plain(self.out, value);
+            write_plain(self.out, &value);
         }
     }
 

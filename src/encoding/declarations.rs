@@ -4,7 +4,7 @@
 //! event that fails has nothing to roll back.
 
 use super::TraceIds;
-use super::intern::{self, AddressCache, InternTable, Namespace};
+use super::intern::{self, AddressCache, InternTable, Namespace, Reference};
 use super::schema::trace_packet::Data;
 use super::schema::{TracePacket, TrackDescriptor, field};
 use super::wire::Out;
@@ -23,7 +23,7 @@ pub struct Declarations {
     /// Set once the sequence has declared its budget, and must start afresh to bound its memory.
     pub is_full: bool,
     pub strings: InternTable,
-    iids: [AddressCache<u16>; 3],
+    references: [AddressCache<Option<Reference>>; 3],
     counter_uuids: AddressCache<u64>,
     /// Each lane that was used lately: its track's key, its number and its uuid.
     lanes: [(u64, u64, u64); CACHED_LANES],
@@ -41,7 +41,7 @@ impl Declarations {
             sequence_id,
             pending: Vec::new(),
             is_full: true,
-            iids: Default::default(),
+            references: Default::default(),
             counter_uuids: Default::default(),
             lanes: Default::default(),
             described: KeySet::default(),
@@ -53,17 +53,26 @@ impl Declarations {
     pub fn clear(&mut self) {
         self.pending.clear();
         self.strings.clear();
-        (self.iids, self.counter_uuids, self.lanes) = Default::default();
+        (self.references, self.counter_uuids, self.lanes) = Default::default();
         self.described.clear();
         (self.declared_bytes, self.is_full) = (0, false);
     }
 
     /// `None` if the text has to be written in place.
     #[inline(always)]
-    pub fn intern(&mut self, namespace: Namespace, text: &Text<'_>) -> Option<u16> {
-        self.iids[namespace as usize]
-            .get(text.string)
-            .or_else(|| self.intern_by_content(namespace, text.string, text.is_static))
+    pub fn intern(&mut self, namespace: Namespace, text: &Text<'_>) -> Option<Reference> {
+        match self.references[namespace as usize].get(text.string) {
+            Some(reference @ Some(_)) => reference,
+            _ if namespace == Namespace::Key => self.intern_key(text.string, text.is_static),
+            _ => self.intern_by_content(namespace, text.string, text.is_static),
+        }
+    }
+
+    /// Most keys are static, so their loop should not make room for this call.
+    #[cold]
+    #[inline(never)]
+    fn intern_key(&mut self, string: &str, is_static: bool) -> Option<Reference> {
+        self.intern_by_content(Namespace::Key, string, is_static)
     }
 
     #[inline(never)]
@@ -72,12 +81,13 @@ impl Declarations {
         namespace: Namespace,
         string: &str,
         is_static: bool,
-    ) -> Option<u16> {
+    ) -> Option<Reference> {
         let bytes = string.as_bytes();
         let iid =
             self.strings.get(namespace, bytes).or_else(|| self.declare_string(namespace, bytes))?;
-        self.iids[namespace as usize].set(Text { string, is_static }, iid);
-        Some(iid)
+        let reference = Reference::new(namespace, iid);
+        self.references[namespace as usize].set(Text { string, is_static }, reference);
+        reference
     }
 
     #[cold]

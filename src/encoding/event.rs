@@ -94,6 +94,12 @@ impl<'a> Content<'a> {
         !(self.list.is_none_or(ArgList::is_empty) && self.args.is_empty() && self.flows.is_empty())
     }
 
+    /// Whether a mark stands in place of one of its values.
+    #[inline(always)]
+    pub fn is_cut(&self) -> bool {
+        self.list.is_some_and(|list| list.cut().is_some())
+    }
+
     /// At least the bytes that an event with this takes, leaving out what it declares.
     pub fn size_bound(&self) -> usize {
         FRAME_BYTES + self.size()

@@ -3,8 +3,11 @@
 //! It is consulted for every name, category and key. A text of up to 16 bytes is compared inside
 //! its slot, and a new text costs no allocation of its own.
 
+use super::schema::field::{debug_annotation, track_event};
+use super::wire::{WireType::Varint, short_key};
 use crate::vocabulary::hash;
 use crate::vocabulary::text::Text;
+use std::num::NonZeroU32;
 
 /// Perfetto numbers each of these on its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,6 +15,30 @@ pub enum Namespace {
     Category,
     Name,
     Key,
+}
+
+/// The whole field that stands for an interned text: its bytes, and in the top byte their number.
+#[derive(Clone, Copy)]
+pub struct Reference(NonZeroU32);
+
+impl Reference {
+    #[inline(always)]
+    pub fn new(namespace: Namespace, iid: u16) -> Option<Self> {
+        let key = match namespace {
+            Namespace::Category => const { short_key(track_event::CATEGORY_IIDS, Varint) },
+            Namespace::Name => const { short_key(track_event::NAME_IID, Varint) },
+            Namespace::Key => const { short_key(debug_annotation::NAME_IID, Varint) },
+        };
+        let (key, iid) = (u32::from(key), u32::from(iid));
+        let rest = if iid < 0x80 { iid | 2 << 16 } else { (iid + (iid & !0x7F)) | 0x80 | 3 << 16 };
+        NonZeroU32::new(key | rest << 8).map(Self)
+    }
+
+    /// The arguments of `Out::word`.
+    #[inline(always)]
+    pub fn bytes(self) -> (u64, usize) {
+        (self.0.get().into(), (self.0.get() >> 24) as usize)
+    }
 }
 
 /// Longer texts are written in place every time.
@@ -135,12 +162,12 @@ fn shape(namespace: Namespace, text: &[u8]) -> u16 {
 /// Remembers a value for each of some static strings, by address, without reading them.
 pub struct AddressCache<T>([Remembered<T>; CACHED_ADDRESSES]);
 
-const CACHED_ADDRESSES: usize = 128;
+const CACHED_ADDRESSES: usize = 256;
 
 #[derive(Clone, Copy, Default)]
 struct Remembered<T> {
     address: usize,
-    len: usize,
+    len: u32,
     value: T,
 }
 
@@ -156,15 +183,16 @@ impl<T: Copy> AddressCache<T> {
     pub fn get(&self, text: &str) -> Option<T> {
         let address = text.as_ptr().addr();
         let slot = &self.0[address % CACHED_ADDRESSES];
-        (slot.address == address && slot.len == text.len()).then_some(slot.value)
+        (slot.address == address && slot.len as usize == text.len()).then_some(slot.value)
     }
 
     #[inline]
     pub fn set(&mut self, text: Text<'_>, value: T) {
-        if text.is_static {
+        if text.is_static
+            && let Ok(len) = text.string.len().try_into()
+        {
             let address = text.string.as_ptr().addr();
-            self.0[address % CACHED_ADDRESSES] =
-                Remembered { address, len: text.string.len(), value };
+            self.0[address % CACHED_ADDRESSES] = Remembered { address, len, value };
         }
     }
 }

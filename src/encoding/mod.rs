@@ -4,6 +4,7 @@ pub mod arg_list;
 #[cfg(feature = "compress")]
 pub mod compress;
 mod declarations;
+mod details;
 pub mod event;
 pub mod header;
 mod intern;

@@ -11,19 +11,17 @@
 //! Every event packet keeps that order of fields. An earlier time stands in full, followed by the
 //! id of the trace's clock.
 
-use super::arg_list::write_plain;
 use super::declarations::Declarations;
+use super::details::{write_details, write_text};
 use super::event::{Content, Event, Kind, Place};
 use super::header::{self, TRACE_CLOCK};
 use super::intern::Namespace;
-use super::schema::field::{debug_annotation, source_location, trace, trace_packet, track_event};
+use super::schema::field::{trace, trace_packet, track_event};
 use super::schema::track_event::Type;
 use super::tracks::{SEQUENCE_ID_BYTES, TraceIds, UUID_BYTES};
 use super::wire::WireType::{Delimited, Varint};
 use super::wire::{Cursor, Nested, Out, SmallCursor, short_key, varint_word};
-use crate::vocabulary::annotation::{Arg, Plain};
 use crate::vocabulary::counter::sealed::Number;
-use crate::vocabulary::text::Text;
 use crate::vocabulary::track::Track;
 
 /// What a sequence may declare before it starts afresh. This bounds its tables.
@@ -144,6 +142,12 @@ impl Sequence {
         is_kept
     }
 
+    /// Whether an event at `time` has the short head.
+    #[inline(always)]
+    pub fn is_close(&self, time: u64) -> bool {
+        time.wrapping_sub(self.clock.time) < SHORT_DELTA_LIMIT
+    }
+
     /// Writes whole packets to the start of `out`, and returns their length. The caller must keep
     /// them all, in order, since later events depend on them.
     #[inline(never)]
@@ -155,8 +159,8 @@ impl Sequence {
     /// inlined, so that what the caller knows of the event costs nothing.
     #[inline(always)]
     pub fn encode_small(&mut self, event: &Event<'_>, out: &mut [u8]) -> Option<usize> {
-        let (mut out, mut clock) = (SmallCursor::new(out)?, self.clock);
-        self.write(event, &mut clock, &mut out);
+        let mut clock = self.clock;
+        let out = self.write(event, &mut clock, SmallCursor::new(out)?);
         let Declarations { pending, is_full, .. } = &self.declarations;
         let is_ready =
             pending.is_empty() && !is_full && clock.early_events <= EARLY_EVENTS_TO_REWIND;
@@ -175,9 +179,8 @@ impl Sequence {
         if self.clock.early_events >= EARLY_EVENTS_TO_REWIND {
             self.rewind();
         }
-        let (mut cursor, mut clock) = (Cursor::new(out), self.clock);
-        self.write(event, &mut clock, &mut cursor);
-        let mut len = cursor.position();
+        let mut clock = self.clock;
+        let mut len = self.write(event, &mut clock, Cursor::new(out)).position();
         if !self.declarations.pending.is_empty() {
             len = self.prepend_declarations(out, len, bound)?;
         }
@@ -186,7 +189,7 @@ impl Sequence {
     }
 
     #[inline(always)]
-    fn write(&mut self, event: &Event<'_>, clock: &mut DeltaClock, out: &mut impl Out) {
+    fn write<O: Out>(&mut self, event: &Event<'_>, clock: &mut DeltaClock, mut out: O) -> O {
         let uuid = match (event.place, &self.default_track) {
             (Place::Default, _) | (Place::Lane(None, _), None) => None,
             (Place::Track(track), _) => Some(self.declarations.track(track)),
@@ -201,7 +204,7 @@ impl Sequence {
             Kind::Instant => Type::Instant,
             Kind::Sample(_) => Type::Counter,
         };
-        let [packet, body] = self.open_packet(out, clock, event.time, kind, uuid);
+        let [packet, body] = self.open_packet(&mut out, clock, event.time, kind, uuid);
         match event.kind {
             // A named end would close the slice of that name, not the innermost one.
             Kind::End => {}
@@ -212,18 +215,24 @@ impl Sequence {
                 out.fixed64_field(track_event::DOUBLE_COUNTER_VALUE, value.to_bits());
             }
             Kind::Begin | Kind::Instant | Kind::Interval { .. } => {
-                self.write_text(out, Namespace::Category, &event.content.category);
-                self.write_text(out, Namespace::Name, &event.content.name);
+                write_text(
+                    &mut out,
+                    &mut self.declarations,
+                    Namespace::Category,
+                    &event.content.category,
+                );
+                write_text(&mut out, &mut self.declarations, Namespace::Name, &event.content.name);
             }
         }
-        self.write_details(out, event.content);
+        out = write_details(out, &mut self.declarations, event.content);
         out.close(body);
         out.close(packet);
         if let Kind::Interval { end } = event.kind {
-            let [packet, body] = self.open_packet(out, clock, end, Type::SliceEnd, uuid);
+            let [packet, body] = self.open_packet(&mut out, clock, end, Type::SliceEnd, uuid);
             out.close(body);
             out.close(packet);
         }
+        out
     }
 
     #[inline(always)]
@@ -262,59 +271,6 @@ impl Sequence {
             out.word(varint_word(uuid, UUID_BYTES), UUID_BYTES);
         }
         nested
-    }
-
-    #[inline(always)]
-    fn write_text(&mut self, out: &mut impl Out, namespace: Namespace, text: &Text<'_>) {
-        let (interned, in_place) = match namespace {
-            Namespace::Category => (track_event::CATEGORY_IIDS, track_event::CATEGORIES),
-            Namespace::Name => (track_event::NAME_IID, track_event::NAME),
-            Namespace::Key => (debug_annotation::NAME_IID, debug_annotation::NAME),
-        };
-        match self.declarations.intern(namespace, text) {
-            Some(iid) => out.varint_field(interned, iid.into()),
-            None => out.bytes_field(in_place, text.string.as_bytes()),
-        }
-    }
-
-    #[inline(always)]
-    fn write_arg(&mut self, out: &mut impl Out, key: &Text<'_>, value: Plain<'_>) {
-        let annotation = out.open(track_event::DEBUG_ANNOTATIONS);
-        self.write_text(out, Namespace::Key, key);
-        write_plain(out, value);
-        out.close(annotation);
-    }
-
-    #[inline(always)]
-    fn write_details(&mut self, out: &mut impl Out, details: &Content<'_>) {
-        if let Some(list) = details.list {
-            list.for_each(|key, value| self.write_arg(out, &key, value));
-        }
-        for Arg { key, value } in details.args {
-            match *value {
-                Ok(Plain::Nothing) | Err(_) => {}
-                Ok(value) => self.write_arg(out, key, value),
-            }
-        }
-        for step in details.flows {
-            match step.flow {
-                Some(flow) if step.is_last => {
-                    out.fixed64_field(track_event::TERMINATING_FLOW_IDS, flow.id());
-                }
-                Some(flow) => out.fixed64_field(track_event::FLOW_IDS, flow.id()),
-                None => {}
-            }
-        }
-        let Some(extras) = details.extras else { return };
-        if let Some(line) = extras.line {
-            let location = out.open(track_event::SOURCE_LOCATION);
-            out.bytes_field(source_location::FILE_NAME, extras.file.as_bytes());
-            out.varint_field(source_location::LINE_NUMBER, line.into());
-            out.close(location);
-        }
-        if let Some(id) = extras.correlation {
-            out.varint_field(track_event::CORRELATION_ID, id);
-        }
     }
 
     #[cold]

@@ -125,6 +125,14 @@ pub trait Out {
         self.word(varint_word(key, len), len + 1);
         Nested(self.position())
     }
+
+    /// As [`open`](Self::open) for a field below 16, and then [`word`](Self::word) for 6 bytes at most.
+    #[inline(always)]
+    fn open_with(&mut self, field: u32, word: u64, len: usize) -> Nested {
+        let nested = Nested(self.position() + 2);
+        self.word(key(field, WireType::Delimited) | word << 16, 2 + len);
+        nested
+    }
 }
 
 #[inline]

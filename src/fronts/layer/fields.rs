@@ -70,10 +70,10 @@ impl Fields {
         later.args.for_each(|key, _| replaced.push(key.string));
         self.args.for_each(|key, value| {
             if !replaced.contains(&key.string) {
-                all.args.push(Arg::plain(key, value));
+                all.args.push(Arg::plain(key, *value));
             }
         });
-        later.args.for_each(|key, value| all.args.push(Arg::plain(key, value)));
+        later.args.for_each(|key, value| all.args.push(Arg::plain(key, *value)));
         all
     }
 

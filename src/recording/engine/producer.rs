@@ -121,22 +121,24 @@ impl Producer {
         }
     }
 
-    /// Writes the event if it is small and all is well. See [`Sequence::encode_small`].
+    /// Writes the event if it is small, soon after the last, and all is well. See [`Sequence::encode_small`].
     #[inline(always)]
     pub fn emit_small(&mut self, event: &Event<'_>) -> bool {
-        self.state == State::Flowing
-            && event.content.list.is_none_or(|list| list.cut().is_none())
-            && self
-                .sequence
-                .encode_small(event, self.chunk.spare())
-                .map(|len| self.chunk.commit(len))
-                .is_some()
+        if self.state != State::Flowing
+            || event.content.is_cut()
+            || !self.sequence.is_close(event.time)
+        {
+            return false;
+        }
+        let Some(len) = self.sequence.encode_small(event, self.chunk.spare()) else { return false };
+        self.chunk.commit(len);
+        true
     }
 
     /// Returns whether the event was written. If it was dropped, that has been counted.
     #[inline(never)]
     pub fn emit(&mut self, event: &Event<'_>, priority: Priority) -> bool {
-        if event.content.list.is_some_and(|list| list.cut().is_some()) {
+        if event.content.is_cut() {
             self.channel.tally.cut.fetch_add(1, Relaxed);
         }
         self.state == State::Flowing && self.try_write(event).is_ok()
@@ -272,9 +274,9 @@ impl Producer {
                 kept.push(Arg::new(Text::new(&shorten(arg.key)), &marks::TOO_LARGE));
             }
         };
-        list.inspect(|list| list.for_each(|key, value| keep(Arg::plain(key, value))));
+        list.inspect(|list| list.for_each(|key, value| keep(Arg::plain(key, *value))));
         args.iter().copied().for_each(keep);
-        if list.is_none_or(|list| list.cut().is_none()) {
+        if !event.content.is_cut() {
             self.channel.tally.cut.fetch_add(1, Relaxed);
         }
         let (category, name, flows) =
