@@ -20,6 +20,7 @@ use std::sync::atomic::{Ordering, compiler_fence};
 pub const PADDING_HEADER_BYTES: usize = 5;
 /// `push` stores three words, and may put a padding header after them.
 const PUSH_BYTES: usize = 32;
+const PREFETCH_BYTES: usize = 512;
 
 struct Chunk {
     start: NonNull<u8>,
@@ -166,7 +167,18 @@ impl Filler {
     fn publish(&mut self, len: usize) {
         self.len += len;
         self.chunk.published.store(self.len, Ordering::Release);
+        prefetch_for_write(self.start.as_ptr().wrapping_add(self.len + PREFETCH_BYTES));
     }
+}
+
+/// A recycled chunk lies in the cache of the core that wrote it out, and takes long to fetch back.
+#[inline(always)]
+fn prefetch_for_write(_place: *const u8) {
+    #[cfg(all(target_arch = "x86_64", not(miri)))]
+    // SAFETY: this is a hint, which never faults, whatever the address.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) _place, options(nostack, readonly, preserves_flags))
+    };
 }
 
 /// Makes the `len` bytes at `place` one padding field.
