@@ -68,16 +68,17 @@ impl Drop for Run {
     fn drop(&mut self) {
         let each = |total: f64| total / self.iterations as f64;
         let on_disk = each(self.started.elapsed().as_secs_f64() * 1e9);
-        let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-        let peak_kib =
-            status.split("VmHWM:").nth(1).and_then(|rest| rest.split_whitespace().next());
-        let peak_mib = peak_kib.map_or(f64::NAN, |kib| kib.parse::<f64>().unwrap() / 1024.0);
-        println!(
-            "{} {on_disk} {} {peak_mib}",
-            each(self.caller_seconds * 1e9),
-            each(self.allocations as f64)
-        );
+        let (caller, allocations) =
+            (each(self.caller_seconds * 1e9), each(self.allocations as f64));
+        println!("{caller} {on_disk} {allocations} {}", peak_mib());
     }
+}
+
+/// This process's largest resident size so far.
+pub fn peak_mib() -> f64 {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let peak_kib = status.split("VmHWM:").nth(1).and_then(|rest| rest.split_whitespace().next());
+    peak_kib.map_or(f64::NAN, |kib| kib.parse::<f64>().unwrap() / 1024.0)
 }
 
 thread_local!(static ALLOCATIONS: Cell<u64> = const { Cell::new(0) });

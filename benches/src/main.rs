@@ -2,12 +2,14 @@
 //!
 //! `[WORD...]` runs only the cases whose names contain a word. `ROUNDS` sets the number of rounds.
 //! `--case NAME FOLDER [ITERATIONS]` runs one case here, which suits a profiler.
+//! `--reading` times the summary of a large file instead.
 
 mod census;
 mod harness;
 mod layers;
 mod ours;
 mod peers;
+mod reading;
 #[cfg(feature = "sdk")]
 mod sdk;
 mod targets;
@@ -36,12 +38,15 @@ fn cases() -> Vec<Case> {
 
 fn main() {
     let (args, mut cases): (Vec<String>, _) = (std::env::args().skip(1).collect(), cases());
-    if let [flag, name, folder, iterations @ ..] = &*args
-        && flag == "--case"
-    {
-        let case = cases.iter().find(|case| case.name == name).expect("no such case");
-        let iterations = iterations.first().map_or(case.iterations, |count| count.parse().unwrap());
-        return (case.run)(&mut Run::new(folder.into(), iterations));
+    match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["--case", name, folder, ref iterations @ ..] => {
+            let case = cases.iter().find(|case| case.name == name).expect("no such case");
+            let iterations = iterations.first().map_or(case.iterations, |it| it.parse().unwrap());
+            return (case.run)(&mut Run::new(folder.into(), iterations));
+        }
+        ["--reading"] => return reading::compare(),
+        ["--summarize", path] => return reading::summarize(path),
+        _ => {}
     }
 
     cases.retain(|case| args.is_empty() || args.iter().any(|word| case.name.contains(word)));

@@ -64,6 +64,9 @@ pub fn cases() -> Vec<Case> {
             scopes(run, Output::file(run.path()).never_block());
         })
         .times(12_000),
+        case("busy: file", 2, |run| busy_scopes(run, run.path().into())),
+        case("busy: compressed", 2, |run| busy_scopes(run, Output::file(run.path()).compressed())),
+        case("busy: summary", 0, |run| busy_scopes(run, Output::summary().quiet())),
         case("writer: trackevent", 2, |run| {
             let mut trace = TraceWriter::create(run.path()).unwrap();
             run.time(|index| {
@@ -86,6 +89,15 @@ fn empty_scope() {
 
 fn scopes(run: &mut Run, output: Output) {
     record(run, output, |_| empty_scope());
+}
+
+/// Scopes around work of random length, so that the output's thread can keep up.
+fn busy_scopes(run: &mut Run, output: Output) {
+    let mut random = fastrand::Rng::with_seed(1);
+    record(run, output, |index| {
+        scope!("work");
+        black_box((0..random.u32(..512)).fold(index, |mix, _| mix.wrapping_mul(mix) ^ index));
+    });
 }
 
 pub fn record(run: &mut Run, output: Output, work: impl FnMut(u64)) {

@@ -71,6 +71,8 @@ pub fn print(medians: &BTreeMap<&str, Figures>) {
         ),
         ("Durable / file", scopes("output: durable"), AtMost(2.0)),
         ("Ring / file", scopes("output: ring"), AtMost(1.0)),
+        ("Busy: compressed / file", caller("busy: compressed") / caller("busy: file"), Any),
+        ("Busy: summary / file", caller("busy: summary") / caller("busy: file"), Any),
         ("Traced poll / scope", scopes("other: traced poll"), AtMost(2.0)),
         ("Span above an empty layer: peer / ours", layer_lead("span", "span"), AtLeast(3.0)),
         ("The same, with lifetimes", layer_lead("life", "span"), AtLeast(3.0)),
