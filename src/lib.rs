@@ -36,6 +36,7 @@ pub use fronts::future::{Traced, TracedFuture};
 pub use fronts::layer::{Layer, layer};
 #[doc(hidden)]
 pub use fronts::private as __private;
+pub use fronts::scope::Scope;
 pub use fronts::span::Span;
 pub use outputs::Output;
 pub use recording::{Handle, Recording, RecordingBuilder, Report};
@@ -49,3 +50,12 @@ pub use vocabulary::time::{Clock, Time, Timestamp};
 pub use vocabulary::track::{ChildOrder, Track};
 #[cfg(feature = "writer")]
 pub use writer::{EventBuilder, SampleBuilder, TraceWriter};
+
+/// Runs the manual's examples as tests.
+#[cfg(all(doctest, feature = "tracing", feature = "compress", feature = "read"))]
+#[doc = include_str!("../docs/recording.md")]
+#[doc = include_str!("../docs/outputs.md")]
+#[doc = include_str!("../docs/async.md")]
+#[doc = include_str!("../docs/writer.md")]
+#[doc = include_str!("../docs/reading.md")]
+struct Manual;

@@ -5,8 +5,14 @@ use crate::recording::engine;
 use crate::recording::site::{RECORDS, Site};
 use std::marker::PhantomData;
 
-/// Ends its slice when dropped. It is not `Send`, and even where it does nothing it implements
-/// `Drop`, so that a future which holds one across an `.await` is refused in every build.
+/// The hidden guard with which [`scope!`](crate::scope) ends its slice.
+///
+/// It is not `Send`, even when compiled out, so a multi-threaded executor refuses a future that
+/// holds one across an `.await`. To catch the rest, name it in `clippy.toml`:
+///
+/// ```toml
+/// await-holding-invalid-types = ["trackevent::Scope"]
+/// ```
 #[derive(Debug)]
 pub struct Scope {
     /// Zero if nothing was recorded.
@@ -34,6 +40,7 @@ impl Scope {
     }
 }
 
+// Without `Drop` in every build, a future that holds a compiled-out scope would stay `Send`.
 impl Drop for Scope {
     #[inline(always)]
     fn drop(&mut self) {

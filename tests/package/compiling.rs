@@ -61,3 +61,15 @@ fn mistakes_are_refused_in_every_build() {
     }
     assert_refused(true, "TraceWriter::new(vec![]).begin(\"c\", \"a\");", "`.emit()`");
 }
+
+#[test]
+fn the_manuals_clippy_setting_catches_a_scope_across_await() {
+    let manual = include_str!("../../docs/async.md");
+    let setting = manual.split("```toml").nth(1).unwrap().split("```").next().unwrap();
+    let main = "async fn task() { trackevent::scope!(\"a\"); async {}.await; }
+                fn main() { drop(task()); }";
+    let project = Project::on_checkout("linted", false, main);
+    std::fs::write(project.scratch.join("clippy.toml"), setting).unwrap();
+    let said = String::from_utf8(run(project.cargo().arg("clippy")).stderr).unwrap();
+    assert!(said.contains("use .traced or span! across .await"), "{said}");
+}
