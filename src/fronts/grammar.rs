@@ -50,15 +50,18 @@ macro_rules! __options {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __subject {
-    // A fixed category and name, and nothing else: the site holds all there is to say.
-    (scope [fixed $category:expr] [] [] [] $name:literal $(,)?) => {
-        $crate::__expand!(@site $category, || $name, Scope::at_site, $crate::__private::Scope::none())
+    // A fixed category and name, and no other option: the site can have a template.
+    (function [fixed $category:expr] [] [] [] $($rest:tt)*) => {
+        $crate::__annotations!({@fixed scope $category, $crate::__subject!(@function)} [] $($rest)*)
     };
-    (instant [fixed $category:expr] [] [] [] $name:literal $(,)?) => {
-        $crate::__expand!(@site $category, || $name, instant_at_site, ())
+    (scope [fixed $category:expr] [] [] [] $name:literal $(, $($rest:tt)*)?) => {
+        $crate::__annotations!({@fixed scope $category, $name} [] $($($rest)*)?)
     };
-    (function [fixed $category:expr] [] [] []) => {
-        $crate::__expand!(@site $category, || $crate::__subject!(@function), Scope::at_site, $crate::__private::Scope::none())
+    (begin [fixed $category:expr] [] [] [] $name:literal $(, $($rest:tt)*)?) => {
+        $crate::__annotations!({@fixed begin $category, $name} [] $($($rest)*)?)
+    };
+    (instant [fixed $category:expr] [] [] [] $name:literal $(, $($rest:tt)*)?) => {
+        $crate::__annotations!({@fixed instant $category, $name} [] $($($rest)*)?)
     };
 
     (@function) => {{
@@ -100,6 +103,12 @@ macro_rules! __annotations {
     ($call:tt $done:tt) => {
         $crate::__expand!($call $done)
     };
+    // A key that is chosen at run time rules out a template.
+    ({@fixed $kind:ident $category:expr, $name:expr} $done:tt ($($key:tt)*) = $($rest:tt)*) => {
+        $crate::__annotations!(
+            {$kind [fixed $category] [] [] [] ($crate::__private::Text::fixed($name))} $done ($($key)*) = $($rest)*
+        )
+    };
     ($call:tt [$($done:tt)*] ?$first:ident $(.$field:ident)* $(, $($rest:tt)*)?) => {
         $crate::__annotations!($call [$($done)* ($crate::__key!($first$(.$field)*), $crate::debug(&$first$(.$field)*))] $($($rest)*)?)
     };
@@ -138,14 +147,32 @@ macro_rules! __key {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __expand {
-    (@site $category:expr, $name:expr, $($emit:ident)::+, $off:expr) => {{
-        static __TRACKEVENT_SITE: $crate::__private::Site = $crate::__private::Site::named($category, $name);
+    ({@fixed scope $($names:tt)*} $args:tt) => {
+        $crate::__expand!(@site $($names)*, $args, Scope::at_site, $crate::__private::Scope::none())
+    };
+    ({@fixed begin $($names:tt)*} $args:tt) => {
+        $crate::__expand!(@site $($names)*, $args, begin_at_site, $crate::__expand!(@skip []))
+    };
+    ({@fixed instant $($names:tt)*} $args:tt) => {
+        $crate::__expand!(@site $($names)*, $args, instant_at_site, ())
+    };
+    (@site $category:expr, $name:expr, [$(($key:expr, $value:expr))*], $($emit:ident)::+, $off:expr) => {{
+        static __TRACKEVENT_SITE: $crate::__private::Site = $crate::__private::Site::named($category, || $name);
         if $crate::__private::RECORDS && __TRACKEVENT_SITE.is_enabled() {
-            $crate::__private::$($emit)::+(&__TRACKEVENT_SITE)
+            $crate::__private::$($emit)::+(&__TRACKEVENT_SITE, const { &[$($key),*] }, $crate::__expand!(@values $($value,)*))
         } else {
             $off
         }
     }};
+    (@values) => { () };
+    (@values $first:expr, $($rest:expr,)*) => { ($first, $crate::__expand!(@values $($rest,)*)) };
+
+    // The `end!` of a `begin!` that is filtered out must not close another slice.
+    (@skip $t:tt) => {
+        if $crate::__private::RECORDS && $crate::__private::is_recording() {
+            $crate::__private::skip_begin($crate::__expand!(@option $t))
+        }
+    };
 
     // Evaluates `$on` with the category bound to `$label` if that is recorded, and otherwise `$off`.
     (@if [fixed $category:expr] $label:ident, $on:expr, $off:expr) => {{
@@ -197,15 +224,8 @@ macro_rules! __expand {
     ({span $($call:tt)*} $args:tt) => {
         $crate::__expand!(@emit span, $crate::__private::no_span(), $($call)* $args)
     };
-    // The `end!` of a `begin!` that is filtered out must not close another slice.
     ({begin $c:tt $t:tt $($call:tt)*} $args:tt) => {
-        $crate::__expand!(
-            @emit begin,
-            if $crate::__private::RECORDS && $crate::__private::is_recording() {
-                $crate::__private::skip_begin($crate::__expand!(@option $t))
-            },
-            $c $t $($call)* $args
-        )
+        $crate::__expand!(@emit begin, $crate::__expand!(@skip $t), $c $t $($call)* $args)
     };
     ({end $t:tt [] []} []) => {
         if $crate::__private::RECORDS && $crate::__private::is_recording() {

@@ -19,7 +19,7 @@ pub mod private {
     pub use super::span::{no_span, span};
     pub use crate::recording::call::{AsCounter, AsLabel, Call, Label, function_name, timestamp};
     pub use crate::recording::engine::{
-        begin, end, instant, instant_at_site, skip_begin, wants_end,
+        begin, begin_at_site, end, instant, instant_at_site, skip_begin, wants_end,
     };
     pub use crate::recording::site::{RECORDS, Site, allows, is_recording};
     pub use crate::vocabulary::annotation::Arg;

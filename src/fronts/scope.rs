@@ -3,6 +3,8 @@
 use crate::recording::call::Call;
 use crate::recording::engine;
 use crate::recording::site::{RECORDS, Site};
+use crate::vocabulary::annotation::Values;
+use crate::vocabulary::text::Text;
 use std::marker::PhantomData;
 
 /// The hidden guard with which [`scope!`](crate::scope) ends its slice.
@@ -29,8 +31,8 @@ impl Scope {
     }
 
     #[inline(always)]
-    pub fn at_site(site: &'static Site) -> Self {
-        Self { opened: engine::scope_at_site(site), track: 0, _not_send: PhantomData }
+    pub fn at_site<const N: usize>(site: &Site, keys: &[Text<'_>; N], values: impl Values) -> Self {
+        Self { opened: engine::scope_at_site(site, keys, values), track: 0, _not_send: PhantomData }
     }
 
     #[inline(always)]

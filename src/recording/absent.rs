@@ -5,7 +5,7 @@
 use super::call::{Call, CounterRef, Label};
 use super::filter::Filter;
 use super::site::Site;
-use crate::vocabulary::annotation::Arg;
+use crate::vocabulary::annotation::{Arg, Values};
 use crate::vocabulary::counter::sealed::Number;
 use crate::vocabulary::flow::FlowStep;
 use crate::vocabulary::text::Text;
@@ -41,10 +41,11 @@ pub fn verdict(_: &str) -> Option<(usize, bool)> {
 pub fn allows(_: Label<'_>) -> bool {
     false
 }
-pub fn scope_at_site(_: &'static Site) -> u64 {
+pub fn scope_at_site<const N: usize>(_: &Site, _: &[Text<'_>; N], _: impl Values) -> u64 {
     0
 }
-pub fn instant_at_site(_: &'static Site) {}
+pub fn begin_at_site<const N: usize>(_: &Site, _: &[Text<'_>; N], _: impl Values) {}
+pub fn instant_at_site<const N: usize>(_: &Site, _: &[Text<'_>; N], _: impl Values) {}
 pub fn scope(_: &Call<'_>) -> (u64, u64) {
     (0, 0)
 }

@@ -50,7 +50,7 @@ pub struct Site {
     /// The epoch in which the filter was last asked, and its answer.
     verdict: AtomicUsize,
     pub(crate) category: &'static str,
-    /// Only for calls that give a fixed name and nothing else.
+    /// Only for calls that give a fixed name and no other option.
     pub(crate) name: fn() -> &'static str,
 }
 

@@ -84,6 +84,40 @@ impl<'a> Arg<'a> {
     }
 }
 
+/// The values of a call's annotations, as `(first, (second, ()))`, so that their types are known.
+#[doc(hidden)]
+pub trait Values {
+    /// Visits each with its number, counted from `first`, until `visit` gives `None`.
+    fn try_each<'a>(
+        &'a self,
+        first: usize,
+        visit: impl FnMut(usize, Result<Plain<'a>, &'a dyn Annotate>) -> Option<()>,
+    ) -> Option<()>;
+}
+
+impl Values for () {
+    #[inline(always)]
+    fn try_each<'a>(
+        &'a self,
+        _: usize,
+        _: impl FnMut(usize, Result<Plain<'a>, &'a dyn Annotate>) -> Option<()>,
+    ) -> Option<()> {
+        Some(())
+    }
+}
+
+impl<First: Annotate, Rest: Values> Values for (First, Rest) {
+    #[inline(always)]
+    fn try_each<'a>(
+        &'a self,
+        first: usize,
+        mut visit: impl FnMut(usize, Result<Plain<'a>, &'a dyn Annotate>) -> Option<()>,
+    ) -> Option<()> {
+        visit(first, self.0.plain().ok_or(&self.0))?;
+        self.1.try_each(first + 1, visit)
+    }
+}
+
 impl fmt::Debug for Arg<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.key.string)

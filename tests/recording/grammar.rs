@@ -149,3 +149,34 @@ fn a_function_is_named_from_a_closure_or_a_future() {
         [test.to_owned(), format!(" {test}::f"), format!(" {test}::fetch")]
     );
 }
+
+#[test]
+fn a_site_that_is_used_again_writes_each_calls_own_values() {
+    let long = "x".repeat(200);
+    let trace = recorded(|_| {
+        for round in 0..300_u32 {
+            let (late, wide) = ((round > 100).then_some(round), u128::from(round % 2) << 64);
+            let text = &long[..round as usize % 200];
+            scope!("scope", round, late, text, wide);
+            begin!("begin", round, half = f64::from(round) / 2.0);
+            instant!("nine", round, a = 1, b = 2, c = 3, d = 4, e = 5, f = 6, g = 7, late);
+            instant!("instant", round, late, down = -i64::from(round), odd = round % 2 == 1);
+            end!(end_round = round);
+        }
+    });
+    let arg = |key| format!("extract_arg(arg_set_id, 'debug.{key}')");
+    let [round, late] = ["round", "late"].map(arg);
+    let is_late = format!("{late} is iif({round} > 100, {round}, null)");
+    for (name, holds) in [
+        ("scope", format!("{is_late} and length({}) = {round} % 200", arg("text"))),
+        ("scope", format!("{} = iif({round} % 2, '18446744073709551616', 0)", arg("wide"))),
+        ("begin", format!("{} * 2 = {round} and {} = {round}", arg("half"), arg("end_round"))),
+        ("nine", format!("{is_late} and {} = 7", arg("g"))),
+        (
+            "instant",
+            format!("{is_late} and {} = -{round} and {} = {round} % 2", arg("down"), arg("odd")),
+        ),
+    ] {
+        assert_eq!(trace.count(&format!("name = '{name}' and {holds}")), 300, "{holds}");
+    }
+}

@@ -37,15 +37,23 @@ pub fn end_scope(opened: u64, track: u64) {
 
 #[inline(always)]
 pub fn begin(call: &Call<'_>) {
-    if prepare::content(Kind::Begin, call, |it| general::begin(it, call.track, call.time)).is_none()
-    {
+    let begin = |content: &Content<'_>| match (call.track, call.time) {
+        (None, None) => quick::begin(content),
+        (track, time) => general::begin(content, track, time),
+    };
+    if prepare::content(Kind::Begin, call, begin).is_none() {
         general::skip_begin(call.track);
     }
 }
 
 #[inline(always)]
 pub fn end(call: &Call<'_>) {
-    if prepare::content(Kind::End, call, |it| general::end(it, call.track, call.time)).is_none() {
+    let end = |content: &Content<'_>| match (call.track, call.time) {
+        (None, None) if call.args.is_empty() && call.flows.is_empty() => quick::bare_end(),
+        (None, None) => quick::end(content),
+        (track, time) => general::end(content, track, time),
+    };
+    if prepare::content(Kind::End, call, end).is_none() {
         general::end(Content::EMPTY, call.track, call.time);
     }
 }

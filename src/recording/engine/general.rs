@@ -3,7 +3,7 @@
 use super::local::{self, Address};
 use super::producer::Priority;
 use super::shared::Desk;
-use super::slices::{SliceId, Wish};
+use super::slices::{SliceId, Slices, Wish};
 use crate::clock;
 use crate::encoding::event::{Content, Event, Kind, Place};
 use crate::vocabulary::counter::sealed::Number;
@@ -61,26 +61,31 @@ pub fn at_open_slice(opened: u64, track: u64, work: impl FnOnce(Desk<'_>)) {
     });
 }
 
+/// Returns whether it was written.
 #[inline(never)]
-pub fn begin(content: &Content<'_>, track: Option<&Track>, time: Option<Timestamp>) {
-    at_track(2, track, |desk| match desk.event(Kind::Begin, time, content) {
+pub fn begin(content: &Content<'_>, track: Option<&Track>, time: Option<Timestamp>) -> bool {
+    let write = |desk: Desk<'_>| match desk.event(Kind::Begin, time, content) {
         Some(begin) => desk.slices.begin(desk.out, desk.now, &begin),
-        None => desk.slices.skip_begin(),
-    });
+        None => {
+            desk.slices.skip_begin();
+            false
+        }
+    };
+    at_track(2, track, write).unwrap_or(false)
 }
 
 #[doc(hidden)]
 #[inline(never)]
 pub fn skip_begin(track: Option<&Track>) {
-    at_track(0, track, |desk| desk.slices.skip_begin());
+    with_slices(track, Slices::skip_begin);
 }
 
 /// Whether the next end on the track needs its annotations. If not, it has been dealt with.
 #[inline(never)]
 pub fn wants_end(track: Option<&Track>) -> bool {
     let wants =
-        |desk: Desk<'_>| desk.slices.is_next_end_recorded() || desk.slices.take_begun().is_some();
-    at_track(0, track, wants).unwrap_or(false)
+        |slices: &mut Slices| slices.is_next_end_recorded() || slices.take_begun().is_some();
+    with_slices(track, wants).unwrap_or(false)
 }
 
 /// An end that cannot reach the recording was counted with its begin.
@@ -137,6 +142,15 @@ pub fn sample(place: Place<'_>, time: Option<Timestamp>, value: Number) {
 #[inline]
 fn at_track<R>(events: u64, track: Option<&Track>, work: impl FnOnce(Desk<'_>) -> R) -> Option<R> {
     local::with(events, |local| local.at(local.address(track), work))?
+}
+
+/// For work that writes nothing, and on the thread's own track need not read the clock.
+#[inline]
+fn with_slices<R>(track: Option<&Track>, work: impl FnOnce(&mut Slices) -> R) -> Option<R> {
+    match track {
+        None => local::with(0, |local| work(&mut local.slices)),
+        Some(_) => at_track(0, track, |desk| work(desk.slices)),
+    }
 }
 
 impl Desk<'_> {

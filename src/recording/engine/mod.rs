@@ -16,6 +16,8 @@ mod quick;
 mod session;
 mod shared;
 mod slices;
+mod stamped;
+mod templates;
 
 pub use crate::encoding::arg_list::ArgList;
 pub use crate::encoding::event::Content;
@@ -24,5 +26,5 @@ pub use general::{skip_begin, wants_end};
 #[cfg(feature = "tracing")]
 pub use local::count_unreached;
 pub use owned::*;
-pub use quick::{instant_at_site, scope_at_site};
 pub use session::Session;
+pub use stamped::{begin_at_site, instant_at_site, scope_at_site};

@@ -1,6 +1,7 @@
 //! One sequence, the chunk that it writes to, and what happens when there is no room.
 
 use super::drain::Request;
+use super::templates::Templates;
 use crate::buffer::chunk::Filler;
 use crate::buffer::exchange::{Account, Exchange, Refusal};
 use crate::clock;
@@ -11,7 +12,7 @@ use crate::encoding::sequence::{NoRoom, Sequence, Template};
 use crate::encoding::{TraceIds, marks};
 use crate::outputs::sinks::ChunkSource;
 use crate::recording::site::Site;
-use crate::vocabulary::annotation::Arg;
+use crate::vocabulary::annotation::{Arg, Values};
 use crate::vocabulary::limits::MAX_EVENT_BYTES;
 use crate::vocabulary::text::Text;
 use crate::vocabulary::track::Track;
@@ -20,7 +21,6 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// Chunks start small and grow, so that a short-lived thread costs little.
 const FIRST_CHUNK_BYTES: usize = 1 << 10;
-const TEMPLATES: usize = 256;
 
 /// What all the producers of a recording share.
 pub struct Channel {
@@ -68,8 +68,7 @@ pub struct Producer {
     chunk: Filler,
     sequence: Sequence,
     end: Template,
-    /// By the address of the call site, which is kept beside each.
-    templates: [(usize, Template); TEMPLATES],
+    templates: Templates,
     /// The sequence's restarts when the templates were made.
     templates_restarts: u32,
     state: State,
@@ -87,7 +86,7 @@ impl Producer {
             chunk: Filler::on_heap(0),
             end: sequence.end_template(),
             sequence,
-            templates: [Default::default(); TEMPLATES],
+            templates: Templates::default(),
             templates_restarts: 0,
             state: State::Flowing,
             account: Account::new(index),
@@ -96,28 +95,48 @@ impl Producer {
         }
     }
 
+    #[inline(always)]
+    pub fn has_template(&self, site: &Site) -> bool {
+        self.templates.get(site).is_some()
+    }
+
     /// Writes the site's begin or instant from its template, if it has one and all is well.
     #[inline(always)]
     pub fn stamp_site(&mut self, site: &Site, now: u64) -> bool {
-        let (address, index) = template_slot(site);
-        let (owner, template) = &self.templates[index];
-        *owner == address
-            && self.sequence.stamp(template, now, |words, len| self.chunk.push(words, len))
+        let Some(template) = self.templates.get(site) else { return false };
+        self.sequence.stamp(
+            template,
+            now,
+            #[inline(always)]
+            |words, len| self.chunk.push(words, len),
+        )
+    }
+
+    /// The same, for a site with annotations.
+    #[inline(always)]
+    pub fn stamp_site_with(&mut self, site: &Site, now: u64, values: &impl Values) -> bool {
+        let Some(template) = self.templates.get(site) else { return false };
+        let written = self.sequence.stamp_with(template, now, values, self.chunk.spare());
+        written.map(|len| self.chunk.commit(len)).is_some()
     }
 
     #[inline(always)]
     pub fn stamp_end(&mut self, now: u64) -> bool {
-        self.sequence.stamp(&self.end, now, |words, len| self.chunk.push(words, len))
+        self.sequence.stamp(
+            &self.end,
+            now,
+            #[inline(always)]
+            |words, len| self.chunk.push(words, len),
+        )
     }
 
     /// Makes a template of the event that the site has just emitted.
     pub fn remember(&mut self, site: &Site, kind: Kind, content: &Content<'_>) {
-        let (address, index) = template_slot(site);
-        if self.templates[index].0 != address
+        if self.templates.get(site).is_none_or(|template| !template.covers(content.args))
             && self.state == State::Flowing
             && let Some(template) = self.sequence.template(kind, content)
         {
-            self.templates[index] = (address, template);
+            self.templates.set(site, template);
         }
     }
 
@@ -170,7 +189,7 @@ impl Producer {
 
     #[cold]
     fn forget_templates(&mut self) {
-        self.templates.fill(Default::default());
+        self.templates.clear();
         self.templates_restarts = self.sequence.restarts();
     }
 
@@ -295,10 +314,4 @@ impl Drop for Producer {
         self.chunk = Filler::on_heap(0);
         self.channel.exchange.leave(&self.account);
     }
-}
-
-#[inline(always)]
-fn template_slot(site: &Site) -> (usize, usize) {
-    let address = std::ptr::from_ref(site).addr();
-    (address, address / size_of::<Site>() % TEMPLATES)
 }

@@ -5,53 +5,10 @@
 use super::{general, local};
 use crate::clock;
 use crate::encoding::event::{Content, Event, Kind, Place};
-use crate::recording::site::Site;
 use crate::vocabulary::counter::sealed::Number;
 use crate::vocabulary::text::Text;
 
-/// Returns when the scope was opened, or zero if it was not. So does [`open`].
-#[inline(never)]
-pub fn scope_at_site(site: &'static Site) -> u64 {
-    let opened = local::if_ready(
-        #[inline(always)]
-        |local| {
-            let now = clock::now_unordered();
-            if local.slices.open_quickly(now, || local.producer.stamp_site(site, now)) {
-                now
-            } else {
-                0
-            }
-        },
-    );
-    if opened != 0 { opened } else { without_template(site, Kind::Begin) }
-}
-
-#[doc(hidden)]
-#[inline(never)]
-pub fn instant_at_site(site: &'static Site) {
-    let is_done = local::if_ready(
-        #[inline(always)]
-        |local| {
-            local.slices.has_depth_left() && local.producer.stamp_site(site, clock::now_unordered())
-        },
-    );
-    if !is_done {
-        without_template(site, Kind::Instant);
-    }
-}
-
-/// For a site's first event, and for one long after the last. It leaves a template.
-#[cold]
-#[inline(never)]
-fn without_template(site: &'static Site, kind: Kind) -> u64 {
-    let content = Content::named(Text::fixed(site.category), Text::fixed((site.name)()));
-    let opened = if let Kind::Begin = kind { open(&content) } else { u64::from(instant(&content)) };
-    if opened != 0 {
-        local::if_ready(|local| local.producer.remember(site, kind, &content));
-    }
-    opened
-}
-
+/// Returns when the scope was opened, or zero if it was not.
 #[inline(never)]
 pub fn open(content: &Content<'_>) -> u64 {
     // An end tells its recording by this time, so it is read before the recording is checked.
@@ -72,6 +29,59 @@ pub fn open(content: &Content<'_>) -> u64 {
         },
     );
     if opened != 0 { opened } else { general::open_on_track(content, None, None).0 }
+}
+
+/// Returns whether it was written.
+#[inline(never)]
+pub fn begin(content: &Content<'_>) -> bool {
+    let is_done = local::if_ready(
+        #[inline(always)]
+        |local| {
+            let begin = Event::new(Kind::Begin, now_for(content), Place::Default, content);
+            local.slices.begin_quickly(
+                begin.time,
+                #[inline(always)]
+                || local.producer.emit_small(&begin),
+            )
+        },
+    );
+    is_done || general::begin(content, None, None)
+}
+
+#[inline(never)]
+pub fn end(content: &Content<'_>) {
+    let is_done = local::if_ready(
+        #[inline(always)]
+        |local| {
+            let end = Event::new(Kind::End, now_for(content), Place::Default, content);
+            local.slices.end_quickly(
+                end.time,
+                #[inline(always)]
+                || local.producer.emit_small(&end),
+            )
+        },
+    );
+    if !is_done {
+        general::end(content, None, None);
+    }
+}
+
+#[inline(never)]
+pub fn bare_end() {
+    let is_done = local::if_ready(
+        #[inline(always)]
+        |local| {
+            let now = clock::now_unordered();
+            local.slices.end_quickly(
+                now,
+                #[inline(always)]
+                || local.producer.stamp_end(now),
+            )
+        },
+    );
+    if !is_done {
+        general::end(Content::EMPTY, None, None);
+    }
 }
 
 /// Returns whether it was written.

@@ -131,6 +131,23 @@ impl Slices {
         is_closed
     }
 
+    /// As [`open_quickly`](Self::open_quickly), for a `begin!`.
+    #[inline(always)]
+    pub fn begin_quickly(&mut self, now: u64, write: impl FnOnce() -> bool) -> bool {
+        let is_open = self.begun.len() < MAX_OPEN_SLICES && self.open_quickly(now, write);
+        if is_open {
+            self.begun.push(Begun { slice: SliceId { opened: now, lane: None }, unrecorded: 0 });
+        }
+        is_open
+    }
+
+    /// As [`close_quickly`](Self::close_quickly), for an `end!`.
+    #[inline(always)]
+    pub fn end_quickly(&mut self, now: u64, write: impl FnOnce() -> bool) -> bool {
+        let Some(&Begun { slice, unrecorded: 0 }) = self.begun.last() else { return false };
+        self.close_quickly(slice.opened, now, write) && self.begun.pop().is_some()
+    }
+
     fn stack(&mut self, lane: Option<u32>) -> &mut Stack {
         lane.map_or(&mut self.main, |lane| &mut self.lanes[lane as usize].stack)
     }
@@ -284,8 +301,8 @@ impl Slices {
         out.emit(&event, Priority::Ordinary)
     }
 
-    /// Opens a slice that [`take_begun`](Self::take_begun) will give back.
-    pub fn begin(&mut self, out: &mut Producer, now: u64, begin: &Event<'_>) {
+    /// Opens a slice that [`take_begun`](Self::take_begun) will give back, and says if it did.
+    pub fn begin(&mut self, out: &mut Producer, now: u64, begin: &Event<'_>) -> bool {
         if self.begun.len() >= MAX_OPEN_SLICES {
             self.forget_cut_begins();
         }
@@ -306,6 +323,7 @@ impl Slices {
             Some(slice) => self.begun.push(Begun { slice, unrecorded: 0 }),
             None => self.skip_begin(),
         }
+        slice.is_some()
     }
 
     /// With no recorded `begin!` around it, there is nothing that its `end!` could wrongly close.

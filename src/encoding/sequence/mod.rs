@@ -11,9 +11,13 @@
 //! Every event packet keeps that order of fields. An earlier time stands in full, followed by the
 //! id of the trace's clock.
 
+mod template;
+
+pub use template::Template;
+
 use super::declarations::Declarations;
 use super::details::{write_details, write_text};
-use super::event::{Content, Event, Kind, Place};
+use super::event::{Event, Kind, Place};
 use super::header::{self, TRACE_CLOCK};
 use super::intern::Namespace;
 use super::schema::field::{trace, trace_packet, track_event};
@@ -38,10 +42,6 @@ const EARLY_EVENTS_TO_REWIND: u8 = 16;
 /// The event needs this many bytes. It was not written.
 #[derive(Clone, Copy, Debug)]
 pub struct NoRoom(pub usize);
-
-/// A whole packet for the default track with no details, lacking only its time.
-#[derive(Clone, Copy, Default)]
-pub struct Template([u64; 3]);
 
 #[derive(Clone, Copy, Default)]
 struct DeltaClock {
@@ -92,54 +92,6 @@ impl Sequence {
     #[inline]
     pub fn restarts(&self) -> u32 {
         self.restarts
-    }
-
-    /// For a begin or instant like one that was just written. `None` if a name is not interned.
-    pub fn template(&self, kind: Kind, content: &Content<'_>) -> Option<Template> {
-        let strings = &self.declarations.strings;
-        let category = strings.get(Namespace::Category, content.category.string.as_bytes())?;
-        let name = strings.get(Namespace::Name, content.name.string.as_bytes())?;
-        let kind = if let Kind::Begin = kind { Type::SliceBegin } else { Type::Instant };
-        Some(self.make_template(
-            kind,
-            &[(track_event::CATEGORY_IIDS, category), (track_event::NAME_IID, name)],
-        ))
-    }
-
-    /// For an end. It stays valid.
-    pub fn end_template(&self) -> Template {
-        self.make_template(Type::SliceEnd, &[])
-    }
-
-    fn make_template(&self, kind: Type, iids: &[(u32, u16)]) -> Template {
-        let mut bytes = [0; 32];
-        let out = &mut Cursor::new(&mut bytes);
-        let [packet, body] = self.open_packet(out, &mut DeltaClock::default(), 0, kind, None);
-        iids.iter().for_each(|&(field, iid)| out.varint_field(field, iid.into()));
-        out.close(body);
-        out.close(packet);
-        let (words, _) = bytes.as_chunks();
-        Template(std::array::from_fn(|index| u64::from_le_bytes(words[index])))
-    }
-
-    /// The fastest path. Gives `keep` a packet's little-endian words and its length, and returns
-    /// whether it kept them. `time` must come from the clock: after a restart, only its distance
-    /// from zero keeps this from overtaking the pending declarations.
-    #[inline(always)]
-    pub fn stamp(
-        &mut self,
-        &Template([first, second, third]): &Template,
-        time: u64,
-        keep: impl FnOnce([u64; 3], usize) -> bool,
-    ) -> bool {
-        let delta = time.wrapping_sub(self.clock.time);
-        let len = PACKET_BODY + usize::from((first >> 8) as u8);
-        let is_kept =
-            delta < SHORT_DELTA_LIMIT && keep([with_delta(first, delta), second, third], len);
-        if is_kept {
-            self.clock.time = time;
-        }
-        is_kept
     }
 
     /// Whether an event at `time` has the short head.
