@@ -10,10 +10,9 @@ use trackevent::{
 pub fn cases() -> Vec<Case> {
     vec![
         case("scope: trackevent", 2, |run| scopes(run, run.path().into())),
-        case("arguments: trackevent", 2, |run| {
-            record(run, run.path().into(), |index| {
-                scope!("work", index = index as i64, even = index % 2 == 0, text = black_box(TEXT));
-            });
+        case("arguments: trackevent", 2, |run| record(run, run.path().into(), annotated_scope)),
+        case("arguments: trackevent, no disk", 0, |run| {
+            record(run, Output::writer(std::io::sink()), annotated_scope)
         }),
         case("instant: trackevent", 1, |run| record(run, run.path().into(), |_| instant!("work"))),
         case("counter: trackevent", 1, |run| {
@@ -85,6 +84,11 @@ pub fn cases() -> Vec<Case> {
 #[inline(always)]
 fn empty_scope() {
     scope!("work");
+}
+
+#[inline(always)]
+fn annotated_scope(index: u64) {
+    scope!("work", index = index as i64, even = index.is_multiple_of(2), text = black_box(TEXT));
 }
 
 fn scopes(run: &mut Run, output: Output) {

@@ -1,59 +1,64 @@
-//! Annotations that are kept, or encoded, ahead of their event.
+//! Annotations that are encoded ahead of their event.
 //!
 //! The user's own code runs here, where it may trace or panic without touching a sequence. Keys are
-//! interned only when the event is written.
+//! interned only when the event is written, so each annotation waits with a gap for its key's id:
+//!
+//! ```text
+//! 22 len   08 gap   the value's fields
+//! ```
 
-use super::marks::{TOO_DEEP, TOO_LARGE};
-use super::schema::field::debug_annotation as field;
-use super::wire::{Nested, Out};
-use crate::vocabulary::annotation::{Annotate, Arg, Mark, Plain, Value, ValueSink};
+use super::marks::TOO_LARGE;
+use super::schema::field::{debug_annotation, track_event};
+use super::values::{Sink, write_plain};
+use super::wire::{Nested, Out, SMALL_BYTES, SmallCursor, WireType, short_key};
+use crate::vocabulary::annotation::{Annotate, Arg, Plain, Value, ValueSink};
 use crate::vocabulary::error::BadEvent;
-use crate::vocabulary::limits::{MAX_ANNOTATION_DEPTH, MAX_EVENT_BYTES};
+use crate::vocabulary::limits::MAX_EVENT_BYTES;
 use crate::vocabulary::text::Text;
-use std::fmt;
-use std::ops::Range;
 
 /// The most that an annotation takes beyond its key and its text.
 const FRAMING_BYTES: usize = 24;
+/// The bytes before an annotation's value, in a list.
+const HEAD_BYTES: usize = 4;
+/// After a large value, the list makes this much room for small ones.
+const SPARE_BYTES: usize = 3 * SMALL_BYTES;
 /// A list that has held more than this gives its memory back when it is cleared.
 const KEPT_BYTES: usize = 16 << 10;
 
-#[derive(Clone, Debug)]
-enum Key {
-    #[cfg_attr(not(feature = "tracing"), allow(dead_code))]
-    Static(&'static str),
-    Copied(Range<usize>),
-}
-
-#[derive(Clone, Debug)]
-enum Body {
-    Plain(Plain<'static>),
-    /// A string's bytes.
-    Text(Range<usize>),
-    /// The value's fields of a `DebugAnnotation`.
-    Encoded(Range<usize>),
+#[derive(Clone, Copy, Debug)]
+struct Entry {
+    /// `None` if the key is the next part of `keys`.
+    static_key: Option<&'static str>,
+    key_len: u32,
+    /// Where its value starts, in `bytes`.
+    body: u32,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct ArgList {
-    entries: Vec<(Key, Body)>,
+    entries: Vec<Entry>,
     keys: String,
-    bodies: Vec<u8>,
-    /// At least the bytes that the list takes in an event.
-    size: usize,
+    /// The annotations are the first `len` bytes. A length that passes one byte is wrong here.
+    bytes: Vec<u8>,
+    len: usize,
+    key_bytes: usize,
     cut: Option<BadEvent>,
 }
 
 impl ArgList {
     #[inline]
     pub fn clear(&mut self) {
-        if self.size > KEPT_BYTES || self.cut.is_some() {
-            *self = Self::default();
+        if self.len + self.key_bytes > KEPT_BYTES || self.cut.is_some() {
+            self.release();
         }
         self.entries.clear();
         self.keys.clear();
-        self.bodies.clear();
-        self.size = 0;
+        (self.len, self.key_bytes) = (0, 0);
+    }
+
+    #[cold]
+    fn release(&mut self) {
+        *self = Self::default();
     }
 
     #[inline]
@@ -61,18 +66,16 @@ impl ArgList {
         self.entries.is_empty()
     }
 
+    /// At least the bytes that the list takes in an event.
+    #[inline]
     pub fn size(&self) -> usize {
-        self.size
+        self.len + self.key_bytes + FRAMING_BYTES * self.entries.len()
     }
 
     /// At least the bytes that a plain annotation takes in an event.
     #[inline(always)]
     pub fn size_of(arg: &Arg<'_>) -> usize {
-        let body = match arg.value {
-            Ok(Plain::Text(bytes) | Plain::Encoded(bytes)) => bytes.len(),
-            _ => 0,
-        };
-        FRAMING_BYTES + arg.key.string.len() + body
+        FRAMING_BYTES + arg.key.string.len() + arg.value.map_or(0, |value| value.len())
     }
 
     /// The limit that a value passed, if one did. A mark stands in its place.
@@ -81,186 +84,117 @@ impl ArgList {
         self.cut
     }
 
-    /// Adds an annotation whose key is not copied. A value that writes nothing adds nothing.
+    /// Adds an annotation whose key is not copied, if its value is plain and small and the list has
+    /// the room already.
     #[cfg(feature = "tracing")]
     #[inline(always)]
-    pub fn push_static(&mut self, key: &'static str, value: &impl Annotate) {
-        self.add(Key::Static(key), Arg::new(Text::fixed(key), value));
-    }
-
-    #[inline]
-    pub fn push(&mut self, arg: Arg<'_>) {
-        let fits = self.size + arg.key.string.len() <= MAX_EVENT_BYTES;
-        let start = self.keys.len();
-        if self.size <= MAX_EVENT_BYTES {
-            self.keys.push_str(if fits { arg.key.string } else { TOO_LARGE });
-        }
-        self.add(Key::Copied(start..self.keys.len()), arg);
-    }
-
-    #[inline(always)]
-    fn add(&mut self, key: Key, arg: Arg<'_>) {
-        let (start, mut size) = (self.bodies.len(), self.size + Self::size_of(&arg));
-        let body = match arg.value {
-            Ok(Plain::Nothing) => return,
-            _ if size > MAX_EVENT_BYTES => return self.add_mark(key),
-            Ok(Plain::Bool(value)) => Body::Plain(Plain::Bool(value)),
-            Ok(Plain::Int(value)) => Body::Plain(Plain::Int(value)),
-            Ok(Plain::Uint(value)) => Body::Plain(Plain::Uint(value)),
-            Ok(Plain::Float(value)) => Body::Plain(Plain::Float(value)),
-            Ok(Plain::Pointer(value)) => Body::Plain(Plain::Pointer(value)),
-            Ok(Plain::Text(text)) => Body::Text(self.copy(text)),
-            Ok(Plain::Encoded(fields)) => Body::Encoded(self.copy(fields)),
-            Err(value) => match self.encode(value, MAX_EVENT_BYTES - size) {
-                None => return self.add_mark(key),
-                Some(0) => return,
-                Some(len) => {
-                    size += len;
-                    Body::Encoded(start..start + len)
-                }
-            },
+    pub fn try_push_static(&mut self, key: &'static str, value: &impl Annotate) -> bool {
+        let has_room = self.entries.len() < self.entries.capacity();
+        let Some(end) = value.plain().filter(|_| has_room).and_then(|it| self.write_small(it))
+        else {
+            return false;
         };
-        self.entries.push((key, body));
-        self.size = size;
+        self.keep(Some(key), key, end);
+        true
+    }
+
+    /// As [`push`](Self::push), for a key that need not be copied.
+    #[cfg(feature = "tracing")]
+    pub fn push_static(&mut self, key: &'static str, value: &dyn Annotate) {
+        if let Some(end) = self.write_any(key, value.plain().ok_or(value)) {
+            self.keep(Some(key), key, end);
+        }
+    }
+
+    /// Adds an annotation. A value that writes nothing adds nothing.
+    #[inline]
+    pub fn push(&mut self, Arg { key, value }: Arg<'_>) {
+        let fits = self.size() + key.string.len() <= MAX_EVENT_BYTES;
+        let small = value.ok().filter(|_| fits).and_then(|value| self.write_small(value));
+        if let Some(end) = small.or_else(|| self.write_any(key.string, value)) {
+            let key = if fits { key.string } else { TOO_LARGE };
+            self.keys.push_str(key);
+            self.keep(None, key, end);
+        }
+    }
+
+    /// Writes an annotation after the others, and returns where it ends. So does the next.
+    #[inline(always)]
+    fn write_small(&mut self, value: Plain<'_>) -> Option<usize> {
+        if matches!(value, Plain::Nothing) || value.len() > SMALL_BYTES / 2 {
+            return None;
+        }
+        let mut out = SmallCursor::new(self.bytes.get_mut(self.len..)?)?;
+        let annotation = open_annotation(&mut out);
+        write_plain(&mut out, &value);
+        out.close(annotation);
+        Some(self.len + out.position())
+    }
+
+    #[inline(never)]
+    fn write_any(&mut self, key: &str, value: Result<Plain<'_>, &dyn Annotate>) -> Option<usize> {
+        if let Ok(Plain::Nothing) = value {
+            return None;
+        }
+        let size = self.size() + key.len() + FRAMING_BYTES;
+        let (body, room) = (self.len + HEAD_BYTES, MAX_EVENT_BYTES.saturating_sub(size));
+        self.bytes.truncate(self.len);
+        open_annotation(&mut self.bytes);
+        let mut sink = Sink::new(&mut self.bytes, body + room, &mut self.cut);
+        match value {
+            Ok(value) => sink.plain(value),
+            Err(value) => value.annotate(Value { sink: &mut sink, depth: 0 }),
+        }
+        if !sink.has_room(0) {
+            self.cut = Some(BadEvent::TooLarge);
+            self.bytes.truncate(body);
+            if self.size() <= MAX_EVENT_BYTES {
+                write_plain(&mut self.bytes, &Plain::Text(TOO_LARGE.as_bytes()));
+            }
+        }
+        let end = self.bytes.len();
+        self.bytes[self.len + 1] = (end - self.len - 2) as u8;
+        self.bytes.resize(end + SPARE_BYTES, 0);
+        (end > body).then_some(end)
     }
 
     #[inline(always)]
-    fn copy(&mut self, bytes: &[u8]) -> Range<usize> {
-        self.bodies.extend_from_slice(bytes);
-        self.bodies.len() - bytes.len()..self.bodies.len()
-    }
-
-    /// Returns the length, or `None` if that is more than `room`.
-    fn encode(&mut self, value: &dyn Annotate, room: usize) -> Option<usize> {
-        let (start, out) = (self.bodies.len(), &mut self.bodies);
-        let mut sink = Sink { out, limit: start + room, is_too_large: false, cut: &mut self.cut };
-        value.annotate(Value { sink: &mut sink, depth: 0 });
-        if sink.has_room(0) {
-            return Some(self.bodies.len() - start);
-        }
-        self.bodies.truncate(start);
-        None
-    }
-
-    #[cold]
-    fn add_mark(&mut self, key: Key) {
-        self.cut = Some(BadEvent::TooLarge);
-        if self.size <= MAX_EVENT_BYTES {
-            let mark = Plain::Text(TOO_LARGE.as_bytes());
-            self.size += Self::size_of(&Arg::plain(self.key(&key), mark));
-            self.entries.push((key, Body::Plain(mark)));
-        }
-    }
-
-    #[inline(always)]
-    fn key(&self, key: &Key) -> Text<'_> {
-        match key {
-            Key::Static(key) => Text::fixed(key),
-            Key::Copied(range) => Text::new(&self.keys[range.clone()]),
-        }
+    fn keep(&mut self, static_key: Option<&'static str>, key: &str, end: usize) {
+        let (key_len, body) = (key.len() as u32, (self.len + HEAD_BYTES) as u32);
+        self.entries.push(Entry { static_key, key_len, body });
+        (self.len, self.key_bytes) = (end, self.key_bytes + key.len());
     }
 
     #[inline(always)]
     pub fn for_each<'a>(&'a self, mut visit: impl FnMut(Text<'a>, &Plain<'a>)) {
-        // With a call in each arm, an inlined `visit` knows what kind of value it has.
-        for (key, body) in &self.entries {
-            let key = self.key(key);
-            match body {
-                Body::Plain(plain) => visit(key, plain),
-                Body::Text(range) => visit(key, &Plain::Text(&self.bodies[range.clone()])),
-                Body::Encoded(range) => visit(key, &Plain::Encoded(&self.bodies[range.clone()])),
-            }
+        let mut keys = self.keys.as_str();
+        for (index, entry) in self.entries.iter().enumerate() {
+            let key = entry.static_key.map(Text::fixed).unwrap_or_else(|| {
+                let key;
+                (key, keys) = keys.split_at(entry.key_len as usize);
+                Text::new(key)
+            });
+            let next = self.entries.get(index + 1);
+            let end = next.map_or(self.len, |next| next.body as usize - HEAD_BYTES);
+            visit(key, &Plain::Encoded(&self.bytes[entry.body as usize..end]));
         }
+    }
+
+    /// The annotations with their gaps, if they are small and no key was copied.
+    #[inline(always)]
+    pub fn small_bytes(&self) -> Option<&[u8]> {
+        self.bytes.get(..self.len).filter(|_| self.len <= SMALL_BYTES && self.keys.is_empty())
+    }
+
+    /// The place of each gap in those bytes, with its key if that is static.
+    #[inline(always)]
+    pub fn gaps(&self) -> impl Iterator<Item = (Option<&str>, usize)> {
+        self.entries.iter().map(|entry| (entry.static_key, entry.body as usize - 1))
     }
 }
 
 #[inline(always)]
-pub fn write_plain(out: &mut impl Out, value: &Plain<'_>) {
-    match *value {
-        Plain::Nothing => {}
-        Plain::Bool(value) => out.varint_field(field::BOOL_VALUE, value.into()),
-        Plain::Int(value) => out.varint_field(field::INT_VALUE, value as u64),
-        Plain::Uint(value) => out.varint_field(field::UINT_VALUE, value),
-        Plain::Float(value) => out.fixed64_field(field::DOUBLE_VALUE, value.to_bits()),
-        Plain::Pointer(value) => out.varint_field(field::POINTER_VALUE, value),
-        Plain::Text(value) => out.bytes_field(field::STRING_VALUE, value),
-        Plain::Encoded(fields) => out.bytes(fields),
-    }
-}
-
-/// Takes one value from the user's code.
-struct Sink<'a> {
-    out: &'a mut Vec<u8>,
-    limit: usize,
-    is_too_large: bool,
-    cut: &'a mut Option<BadEvent>,
-}
-
-impl Sink<'_> {
-    #[inline]
-    fn has_room(&mut self, bytes: usize) -> bool {
-        self.is_too_large |= self.out.len() + bytes > self.limit;
-        !self.is_too_large
-    }
-}
-
-impl ValueSink for Sink<'_> {
-    fn plain(&mut self, value: Plain<'_>) {
-        if self.has_room(if let Plain::Text(text) = value { text.len() } else { 0 }) {
-            write_plain(self.out, &value);
-        }
-    }
-
-    fn formatted(&mut self, text: fmt::Arguments<'_>) {
-        /// Closes the string even in a panic, which the user's `annotate` might catch.
-        struct OpenString<'a, 'b>(&'a mut Sink<'b>, Nested);
-
-        impl fmt::Write for OpenString<'_, '_> {
-            fn write_str(&mut self, text: &str) -> fmt::Result {
-                let has_room = self.0.has_room(text.len());
-                has_room.then(|| self.0.out.bytes(text.as_bytes())).ok_or(fmt::Error)
-            }
-        }
-
-        impl Drop for OpenString<'_, '_> {
-            fn drop(&mut self) {
-                self.0.out.close(self.1);
-            }
-        }
-
-        let string = self.out.open(field::STRING_VALUE);
-        // If formatting fails, the text so far is still the best we have.
-        let _ = fmt::write(&mut OpenString(self, string), text);
-    }
-
-    fn may_nest(&mut self, depth: u32) -> bool {
-        if depth >= MAX_ANNOTATION_DEPTH {
-            *self.cut = Some(BadEvent::NestedTooDeep);
-            self.plain(Plain::Text(TOO_DEEP.as_bytes()));
-        }
-        depth < MAX_ANNOTATION_DEPTH
-    }
-
-    fn open(&mut self, key: Option<&str>) -> Option<Mark> {
-        if !self.has_room(key.map_or(0, str::len)) {
-            return None;
-        }
-        let child =
-            self.out.open(if key.is_some() { field::DICT_ENTRIES } else { field::ARRAY_VALUES });
-        if let Some(key) = key {
-            self.out.bytes_field(field::NAME, key.as_bytes());
-        }
-        Some(Mark(child.0, self.out.len()))
-    }
-
-    fn close(&mut self, Mark(child, value): Mark) -> bool {
-        const KEY_AND_LENGTH: usize = 2;
-        let has_value = self.out.len() > value;
-        if has_value {
-            self.out.close(Nested(child));
-        } else {
-            self.out.truncate(child - KEY_AND_LENGTH);
-        }
-        has_value
-    }
+fn open_annotation(out: &mut impl Out) -> Nested {
+    let key = const { short_key(debug_annotation::NAME_IID, WireType::Varint) };
+    out.open_with(track_event::DEBUG_ANNOTATIONS, key.into(), 2)
 }

@@ -61,11 +61,17 @@ impl Declarations {
     /// `None` if the text has to be written in place.
     #[inline(always)]
     pub fn intern(&mut self, namespace: Namespace, text: &Text<'_>) -> Option<Reference> {
-        match self.references[namespace as usize].get(text.string) {
-            Some(reference @ Some(_)) => reference,
+        match self.cached(namespace, text.string) {
+            reference @ Some(_) => reference,
             _ if namespace == Namespace::Key => self.intern_key(text.string, text.is_static),
             _ => self.intern_by_content(namespace, text.string, text.is_static),
         }
+    }
+
+    /// For a static text that was used lately.
+    #[inline(always)]
+    pub fn cached(&self, namespace: Namespace, text: &str) -> Option<Reference> {
+        self.references[namespace as usize].get(text).flatten()
     }
 
     /// Most keys are static, so their loop should not make room for this call.

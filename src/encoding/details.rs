@@ -2,12 +2,13 @@
 //!
 //! The cursor goes from function to function by value, which keeps it in registers.
 
-use super::arg_list::{ArgList, write_plain};
+use super::arg_list::ArgList;
 use super::declarations::Declarations;
 use super::event::Content;
 use super::intern::Namespace;
 use super::schema::field::{debug_annotation, source_location, track_event};
-use super::wire::Out;
+use super::values::write_plain;
+use super::wire::{Out, Rewrite};
 use crate::vocabulary::annotation::{Arg, Plain};
 use crate::vocabulary::text::Text;
 
@@ -28,7 +29,7 @@ pub fn write_text(out: &mut impl Out, known: &mut Declarations, namespace: Names
 }
 
 #[inline(always)]
-pub fn write_details<O: Out>(mut out: O, known: &mut Declarations, content: &Content<'_>) -> O {
+pub fn write_details<O: Rewrite>(mut out: O, known: &mut Declarations, content: &Content<'_>) -> O {
     if let Some(list) = content.list {
         out = write_list(out, known, list);
     }
@@ -42,11 +43,27 @@ pub fn write_details<O: Out>(mut out: O, known: &mut Declarations, content: &Con
 }
 
 #[inline(never)]
-fn write_list<O: Out>(mut out: O, known: &mut Declarations, list: &ArgList) -> O {
-    list.for_each(
-        #[inline(always)]
-        |key, value| write_arg(&mut out, known, &key, value),
-    );
+fn write_list<O: Rewrite>(mut out: O, known: &mut Declarations, list: &ArgList) -> O {
+    let start = out.position();
+    if let Some(bytes) = list.small_bytes() {
+        out.bytes(bytes);
+        let fill = |(key, gap): (Option<&str>, _)| {
+            let iid = known.cached(Namespace::Key, key?)?.short_iid()?;
+            out.set(start + gap, iid);
+            Some(())
+        };
+        if list.gaps().try_for_each(fill).is_some() {
+            return out;
+        }
+        out.rewind(start);
+    }
+    write_list_anew(out, known, list)
+}
+
+/// For a large list, or one with a key that is not cached or whose id does not fit its gap.
+#[inline(never)]
+fn write_list_anew<O: Out>(mut out: O, known: &mut Declarations, list: &ArgList) -> O {
+    list.for_each(|key, value| write_arg(&mut out, known, &key, value));
     out
 }
 

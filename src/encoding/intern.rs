@@ -34,6 +34,12 @@ impl Reference {
         NonZeroU32::new(key | rest << 8).map(Self)
     }
 
+    /// The id, if it takes one byte.
+    #[inline(always)]
+    pub fn short_iid(self) -> Option<u8> {
+        Some((self.0.get() >> 8) as u8).filter(|byte| *byte < 0x80)
+    }
+
     /// The arguments of `Out::word`.
     #[inline(always)]
     pub fn bytes(self) -> (u64, usize) {

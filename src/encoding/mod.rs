@@ -16,6 +16,7 @@ pub mod sequence;
 #[cfg(test)]
 mod tests;
 mod tracks;
+mod values;
 pub mod wire;
 
 pub use tracks::{Process, TraceIds};

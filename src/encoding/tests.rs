@@ -225,3 +225,33 @@ fn check(seed: u64) {
 fn prost_reads_back_what_was_encoded() {
     (0..40).for_each(check);
 }
+
+/// With enough keys that some of their ids take two bytes.
+#[cfg(feature = "tracing")]
+#[test]
+fn a_reused_list_gets_the_ids_of_its_static_keys() {
+    let rng = &mut Rng::with_seed(1);
+    let keys: Vec<&'static str> = (0..200).map(|number| &*format!("key {number}").leak()).collect();
+    let mut sequence = Sequence::new(TraceIds::new(1, None), 1, 1 << 18);
+    sequence.set_default_track(Track::thread(1, 2, "default"));
+    let (mut list, mut out, mut bytes) = (ArgList::default(), vec![0; 1 << 16], Vec::new());
+    let mut expected = Vec::new();
+    for time in 0..20_000 {
+        list.clear();
+        let mut annotations = Vec::new();
+        for _ in 0..rng.usize(..5) {
+            let (key, depth) = (keys[rng.usize(..keys.len())], u32::from(rng.u32(..8) == 0));
+            let value = annotation(rng, Some(key.to_owned()), depth);
+            if !list.try_push_static(key, &value) {
+                list.push_static(key, &value);
+            }
+            annotations.push(value);
+        }
+        let content = Content { list: Some(&list), ..*Content::EMPTY };
+        let event = Event::new(Kind::Instant, time, Place::Default, &content);
+        let len = sequence.encode(&event, &mut out).unwrap();
+        bytes.extend(&out[..len]);
+        expected.push(annotations);
+    }
+    assert!(decode(&bytes).into_iter().map(|(_, event)| event.debug_annotations).eq(expected));
+}

@@ -135,6 +135,12 @@ pub trait Out {
     }
 }
 
+/// Output that can go back over what it wrote.
+pub trait Rewrite: Out {
+    fn set(&mut self, position: usize, byte: u8);
+    fn rewind(&mut self, position: usize);
+}
+
 #[inline]
 fn close_any_length(out: &mut (impl Out + AsMut<[u8]>), Nested(start): Nested) {
     let len = out.position() - start;
@@ -215,6 +221,16 @@ impl Out for Cursor<'_> {
     }
 }
 
+impl Rewrite for Cursor<'_> {
+    fn set(&mut self, position: usize, byte: u8) {
+        self.memory[position] = byte;
+    }
+
+    fn rewind(&mut self, position: usize) {
+        self.position = position;
+    }
+}
+
 impl AsMut<[u8]> for Cursor<'_> {
     fn as_mut(&mut self) -> &mut [u8] {
         self.memory
@@ -222,7 +238,7 @@ impl AsMut<[u8]> for Cursor<'_> {
 }
 
 /// Output of at most this many bytes needs only one byte for each length.
-const SMALL_BYTES: usize = 128;
+pub const SMALL_BYTES: usize = 128;
 
 /// Writes with no checks on the way: past [`SMALL_BYTES`] it wraps around, and `finish` says so.
 pub struct SmallCursor<'a> {
@@ -249,9 +265,13 @@ impl Out for SmallCursor<'_> {
         let to = &mut self.memory[self.position % SMALL_BYTES..];
         // Two stores that may overlap are far cheaper than a call to `memcpy`.
         match bytes.len() {
+            0 => {}
+            len @ 1..4 => [0, len / 2, len - 1].into_iter().for_each(|at| to[at] = bytes[at]),
             len @ 4..8 => copy_ends::<4>(&mut to[..len], bytes),
             len @ 8..=16 => copy_ends::<8>(&mut to[..len], bytes),
-            len @ ..SMALL_BYTES => to[..len].copy_from_slice(bytes),
+            len @ 17..=32 => copy_ends::<16>(&mut to[..len], bytes),
+            len @ 33..=64 => copy_ends::<32>(&mut to[..len], bytes),
+            len @ 65..=SMALL_BYTES => copy_ends::<64>(&mut to[..len], bytes),
             _ => {}
         }
         self.position += bytes.len();
@@ -271,6 +291,18 @@ impl Out for SmallCursor<'_> {
     #[inline(always)]
     fn close(&mut self, Nested(start): Nested) {
         self.memory[start.wrapping_sub(1) % SMALL_BYTES] = (self.position - start) as u8;
+    }
+}
+
+impl Rewrite for SmallCursor<'_> {
+    #[inline(always)]
+    fn set(&mut self, position: usize, byte: u8) {
+        self.memory[position % SMALL_BYTES] = byte;
+    }
+
+    #[inline(always)]
+    fn rewind(&mut self, position: usize) {
+        self.position = position;
     }
 }
 

@@ -54,8 +54,16 @@ pub enum Plain<'a> {
     Pointer(u64),
     /// UTF-8.
     Text(&'a [u8]),
-    /// What an `ArgList` made of a value that was not plain.
+    /// What an `ArgList` made of a value.
     Encoded(&'a [u8]),
+}
+
+impl Plain<'_> {
+    /// The bytes of its text, if it has one.
+    #[inline(always)]
+    pub(crate) fn len(&self) -> usize {
+        if let Self::Text(bytes) | Self::Encoded(bytes) = self { bytes.len() } else { 0 }
+    }
 }
 
 /// One annotation. Making it runs none of the user's formatting code.

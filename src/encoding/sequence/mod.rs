@@ -24,7 +24,7 @@ use super::schema::field::{trace, trace_packet, track_event};
 use super::schema::track_event::Type;
 use super::tracks::{SEQUENCE_ID_BYTES, TraceIds, UUID_BYTES};
 use super::wire::WireType::{Delimited, Varint};
-use super::wire::{Cursor, Nested, Out, SmallCursor, short_key, varint_word};
+use super::wire::{Cursor, Nested, Out, Rewrite, SmallCursor, short_key, varint_word};
 use crate::vocabulary::counter::sealed::Number;
 use crate::vocabulary::track::Track;
 
@@ -141,7 +141,7 @@ impl Sequence {
     }
 
     #[inline(always)]
-    fn write<O: Out>(&mut self, event: &Event<'_>, clock: &mut DeltaClock, mut out: O) -> O {
+    fn write<O: Rewrite>(&mut self, event: &Event<'_>, clock: &mut DeltaClock, mut out: O) -> O {
         let uuid = match (event.place, &self.default_track) {
             (Place::Default, _) | (Place::Lane(None, _), None) => None,
             (Place::Track(track), _) => Some(self.declarations.track(track)),

@@ -1,11 +1,11 @@
 //! Packets that are encoded once for a call site, so that its events look nothing up.
 
 use super::{DeltaClock, EVENT_BODY, PACKET_BODY, SHORT_DELTA_LIMIT, Sequence, with_delta};
-use crate::encoding::arg_list::write_plain;
 use crate::encoding::event::{Content, Kind};
 use crate::encoding::intern::{Namespace, Reference};
 use crate::encoding::schema::field::track_event;
 use crate::encoding::schema::track_event::Type;
+use crate::encoding::values::write_plain;
 use crate::encoding::wire::{Cursor, Nested, Out, SmallCursor};
 use crate::vocabulary::annotation::{Arg, Plain, Values};
 

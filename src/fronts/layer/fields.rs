@@ -32,19 +32,20 @@ pub struct Fields {
     pub has_name: bool,
     pub track: Option<Track>,
     pub samples: Vec<(&'static str, Number)>,
-    pub log_target: Option<String>,
+    log_target: Option<String>,
     /// Whether the user has a field called `level`.
     pub has_level: bool,
     source: Source,
 }
 
 /// Visits an event with the thread's spare `Fields`, or with fresh ones while those are in use.
-pub fn of_event(event: &Event<'_>, is_bridged: bool, emit: impl FnOnce(&Fields)) {
+#[inline(always)]
+pub fn of_event(event: &Event<'_>, is_bridged: bool, emit: impl FnOnce(&mut Fields)) {
     thread_local!(static SPARE: Cell<Option<Box<Fields>>> = const { Cell::new(None) });
     let mut fields = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
     fields.source = if is_bridged { Source::LogRecord } else { Source::Event };
     event.record(&mut *fields);
-    emit(&fields);
+    emit(&mut fields);
     fields.clear();
     let _ = SPARE.try_with(|spare| spare.set(Some(fields)));
 }
@@ -78,16 +79,31 @@ impl Fields {
     }
 
     #[inline]
+    pub fn category_or(&self, target: &'static str) -> Text<'_> {
+        self.log_target.as_deref().map_or(Text::fixed(target), Text::new)
+    }
+
+    #[inline]
     pub fn name_or(&self, default: &'static str) -> Text<'_> {
         if self.has_name { Text::new(&self.name) } else { Text::fixed(default) }
     }
 
+    /// Does nothing unless the field is sure to be an annotation, and is quick to add.
     #[inline(always)]
-    fn add(&mut self, key: &'static str, value: impl Annotate + fmt::Display) {
-        // Every field with a meaning starts with one of these, so most skip the comparisons.
-        if !matches!(key.as_bytes(), [b't', b'r', ..] | [b'm', b'e', ..] | [b'l', ..])
-            || !self.take(key, &value)
-        {
+    fn try_add(&mut self, field: &Field, value: impl Annotate) -> bool {
+        !may_be_special(field.name()) && self.args.try_push_static(field.name(), &value)
+    }
+
+    #[inline(never)]
+    fn add(&mut self, field: &Field, value: impl Annotate + fmt::Display) {
+        if !self.take(field.name(), &value) {
+            self.push(field.name(), value);
+        }
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, key: &'static str, value: impl Annotate) {
+        if !self.args.try_push_static(key, &value) {
             self.args.push_static(key, &value);
         }
     }
@@ -121,19 +137,22 @@ impl Fields {
         let _ = self.name.write_fmt(text);
     }
 
-    #[inline(always)]
-    fn add_number(
-        &mut self,
-        key: &'static str,
-        value: impl Annotate + CounterValue + fmt::Display,
-    ) {
-        match key.strip_prefix(COUNTER_PREFIX) {
+    #[inline(never)]
+    fn add_number(&mut self, field: &Field, value: impl Annotate + CounterValue + fmt::Display) {
+        match field.name().strip_prefix(COUNTER_PREFIX) {
             Some(counter) if self.source == Source::Event => {
                 self.samples.push((counter, value.number()))
             }
-            _ => self.add(key, value),
+            _ => self.add(field, value),
         }
     }
+}
+
+/// Every field with a meaning starts with one of these, so most skip the comparisons.
+#[inline(always)]
+fn may_be_special(key: &str) -> bool {
+    let starts = [*b"coun", *b"leve", *b"log.", *b"mess", *b"trac"].map(u32::from_ne_bytes);
+    key.as_bytes().first_chunk().is_some_and(|start| starts.contains(&u32::from_ne_bytes(*start)))
 }
 
 /// Unlike `ToString`, this does not panic if formatting fails.
@@ -143,27 +162,22 @@ fn to_string(value: &dyn fmt::Display) -> String {
     string
 }
 
-macro_rules! record_numbers {
-    ($($method:ident: $type:ty),+) => {$(
+macro_rules! record {
+    ($add:ident; $($method:ident: $type:ty),+) => {$(
         fn $method(&mut self, field: &Field, value: $type) {
-            self.add_number(field.name(), value);
+            if !self.try_add(field, value) {
+                self.$add(field, value);
+            }
         }
     )+};
 }
 
 impl Visit for Fields {
-    record_numbers!(record_i64: i64, record_u64: u64, record_i128: i128, record_u128: u128, record_f64: f64);
-
-    fn record_bool(&mut self, field: &Field, value: bool) {
-        self.add(field.name(), value);
-    }
-
-    fn record_str(&mut self, field: &Field, value: &str) {
-        self.add(field.name(), value);
-    }
+    record!(add_number; record_i64: i64, record_u64: u64, record_i128: i128, record_u128: u128, record_f64: f64);
+    record!(add; record_bool: bool, record_str: &str);
 
     fn record_error(&mut self, field: &Field, value: &(dyn std::error::Error + 'static)) {
-        self.add(field.name(), format_args!("{value}"));
+        self.add(field, format_args!("{value}"));
     }
 
     fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
@@ -171,7 +185,7 @@ impl Visit for Fields {
             "message" if self.source == Source::Event && !self.has_name => {
                 self.set_name(format_args!("{value:?}"))
             }
-            key => self.add(key, format_args!("{value:?}")),
+            _ => self.add(field, format_args!("{value:?}")),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! `tracing`'s spans and events, as slices and instants.
 
+mod entries;
 mod fields;
 mod spans;
 
@@ -7,13 +8,12 @@ use crate::os;
 use crate::recording::call::{Call, CounterRef, Label};
 use crate::recording::engine::{self, Content, OpenSlice};
 use crate::recording::site;
-use crate::vocabulary::annotation::Arg;
 use crate::vocabulary::flow::{Flow, FlowStep};
 use crate::vocabulary::text::Text;
 use crate::vocabulary::time::Timestamp;
 use crate::vocabulary::track::Track;
 use fields::Fields;
-use spans::{Entry, Key, Visit};
+use spans::{Data, Key, Span, Visit};
 use std::sync::LazyLock;
 use tracing_core::span::{Attributes, Id, Record};
 use tracing_core::{Event, Subscriber};
@@ -69,38 +69,53 @@ impl Layer {
         self
     }
 
+    #[inline]
     fn key(&self, id: &Id) -> Key {
         Key::new(self.salt, id)
     }
 
-    /// Opens the span's life, unless the current recording has it already.
-    fn start_life<S: Subscriber + for<'a> LookupSpan<'a>>(
+    fn open_life<S: Subscriber + for<'a> LookupSpan<'a>>(
+        &self,
+        id: &Id,
+        data: &Data,
+        context: &Context<'_, S>,
+    ) -> Option<OpenSlice> {
+        static SPANS: LazyLock<Track> = LazyLock::new(|| Track::new("Spans"));
+        let parent = data.is_recorded().then(|| context.span(id))??.parent();
+        let parent =
+            parent.and_then(|parent| spans::update(self.key(&parent.id()), |span| span.life)?);
+        OpenSlice::on_lane(&data.content(), &SPANS, parent)
+    }
+
+    /// Opens the life of a span that is older than the recording or the filter.
+    #[cold]
+    fn catch_up<S: Subscriber + for<'a> LookupSpan<'a>>(
         &self,
         id: &Id,
         context: &Context<'_, S>,
     ) -> Option<()> {
-        static SPANS: LazyLock<Track> = LazyLock::new(|| Track::new("Spans"));
         let (key, epoch) = (self.key(id), site::epoch());
         let (data, life) = spans::update(key, |span| {
             (std::mem::replace(&mut span.life_epoch, epoch) != epoch)
                 .then(|| (span.data.clone(), span.life))
         })??;
-        if life.is_some_and(OpenSlice::is_in_current_recording) || !data.is_recorded() {
+        if life.is_some_and(OpenSlice::is_in_current_recording) {
             return None;
         }
-        let parent = context.span(id)?.parent();
-        let parent =
-            parent.and_then(|parent| spans::update(self.key(&parent.id()), |span| span.life)?);
-        let life = OpenSlice::on_lane(&data.content(), &SPANS, parent);
+        let life = self.open_life(id, &data, context);
         spans::update(key, |span| span.life = life)
     }
 }
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for Layer {
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
-        spans::insert(self.key(id), attributes.metadata(), |fields| attributes.record(fields));
-        if self.has_lifetimes && site::is_recording() {
-            self.start_life(id, &context);
+        let data = Data::new(attributes.metadata(), |fields| attributes.record(fields));
+        let epoch = site::epoch();
+        if self.has_lifetimes && epoch != 0 {
+            let life = self.open_life(id, &data, &context);
+            spans::insert(self.key(id), data, life, epoch);
+        } else {
+            spans::insert(self.key(id), data, None, epoch);
         }
     }
 
@@ -111,52 +126,26 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
     }
 
     fn on_enter(&self, id: &Id, context: Context<'_, S>) {
-        if !site::is_recording() {
-            return;
-        }
-        if self.has_lifetimes {
-            self.start_life(id, &context);
-        }
-        let key = self.key(id);
-        let Some((data, flows)) =
-            spans::update(key, |span| (span.data.clone(), std::mem::take(&mut span.flows)))
-        else {
-            return;
+        let (key, epoch) = (self.key(id), site::epoch());
+        let try_enter = |span: &mut Span| {
+            (!self.has_lifetimes || span.life_epoch == epoch) && entries::try_enter(key, span)
         };
-        spans::enter(key, data, |data, outer| {
-            let begin = Content { flows: &flows, ..data.content() };
-            match &data.fields.track {
-                _ if !data.is_recorded() => None,
-                None => OpenSlice::here(&begin),
-                Some(track) => {
-                    let parent =
-                        outer.iter().rfind(|entry| entry.data.fields.track.as_ref() == Some(track));
-                    OpenSlice::on_lane(&begin, track, parent.and_then(|entry| entry.slice))
-                }
+        if epoch != 0 && spans::update(key, try_enter) == Some(false) {
+            if self.has_lifetimes {
+                self.catch_up(id, &context);
             }
-        });
+            entries::enter(key);
+        }
     }
 
     fn on_exit(&self, id: &Id, _: Context<'_, S>) {
-        let key = self.key(id);
-        let Some(Entry { slice: Some(slice), data, flows, .. }) = spans::exit(key) else { return };
-        let amended =
-            data.is_outdated().then(|| spans::update(key, |span| span.data.clone())).flatten();
-        if amended.is_some() || !flows.is_empty() || !slice.end_quickly() {
-            // Perfetto shows the last value of a key, once.
-            let end = Content {
-                list: amended.as_ref().map(|data| &data.fields.args),
-                flows: &flows,
-                ..*Content::EMPTY
-            };
-            slice.end(None, &end, Some(&amended.as_ref().unwrap_or(&data).content()));
-        }
+        entries::exit(self.key(id));
     }
 
     fn on_close(&self, id: Id, _: Context<'_, S>) {
         spans::remove(self.key(&id), |span| {
             if let Some(life) = span.life {
-                let list = span.is_amended.then_some(&span.data.fields.args);
+                let list = (span.amended_at > 0).then_some(&span.data.fields.args);
                 life.end(
                     None,
                     &Content { list, flows: &span.flows, ..*Content::EMPTY },
@@ -168,18 +157,15 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
 
     fn on_follows_from(&self, id: &Id, follows: &Id, _: Context<'_, S>) {
         let (effect, cause) = (self.key(id), self.key(follows));
-        let Some(data) =
-            spans::update(cause, |span| span.data.clone()).filter(|data| data.is_recorded())
-        else {
-            return;
-        };
+        let found = spans::update(cause, |span| (span.data.clone(), span.last_visit));
+        let Some((data, visit)) = found.filter(|(data, _)| data.is_recorded()) else { return };
         // Neither step ends the flow, since either may come first.
         let step = FlowStep::new(Flow::new(), false);
-        if !spans::add_flow_to_exit(cause, step) {
+        if !entries::add_flow_to_exit(cause, step) {
             // A written slice cannot take a flow, so an instant inside it stands for it.
             let instant = Content { flows: &[step], ..data.named() };
-            match data.last_visit() {
-                Some(Visit { thread, time }) => {
+            match visit {
+                Visit { epoch, thread, time } if epoch == site::epoch() => {
                     let thread = Track::thread(std::process::id(), thread, "");
                     let track = data.fields.track.as_ref().unwrap_or(&thread);
                     engine::write_instant(
@@ -188,44 +174,49 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
                         Some(Timestamp((time + 1).into())),
                     );
                 }
-                None => engine::write_instant(&instant, None, None),
+                _ => engine::write_instant(&instant, None, None),
             }
         }
-        if !spans::add_flow_to_exit(effect, step) {
+        if !entries::add_flow_to_exit(effect, step) {
             spans::update(effect, |span| span.add_flow(step));
         }
     }
 
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         let metadata = event.metadata();
-        let target = Text::fixed(metadata.target());
         // A record from the `log` crate has its real target in a field.
         let is_bridged = metadata.target() == "log";
-        if !(site::is_recording() && (is_bridged || site::allows(Label::Text(target)))) {
+        if !(site::is_recording()
+            && (is_bridged || site::allows(Label::Text(Text::fixed(metadata.target())))))
+        {
             return;
         }
-        fields::of_event(event, is_bridged, |fields| {
-            let category = fields.log_target.as_deref().map_or(target, Text::new);
-            if is_bridged && !site::allows(Label::Text(category)) {
-                return;
-            }
-            for &(name, value) in &fields.samples {
-                engine::counter(
-                    &Call::EMPTY,
-                    CounterRef::Named(Label::Text(Text::fixed(name))),
-                    value,
-                );
-            }
-            if fields.samples.is_empty() || fields.has_name || !fields.args.is_empty() {
-                let (key, level) = (
-                    if fields.has_level { "tracing.level" } else { "level" },
-                    metadata.level().as_str(),
-                );
-                let named = Content::named(category, fields.name_or(metadata.name()));
-                let instant =
-                    Content { list: Some(&fields.args), args: &[Arg::fixed(key, &level)], ..named };
-                engine::write_instant(&instant, fields.track.as_ref(), None);
-            }
-        });
+        fields::of_event(
+            event,
+            is_bridged,
+            #[inline(always)]
+            |fields| {
+                if is_bridged && !site::allows(Label::Text(fields.category_or(metadata.target()))) {
+                    return;
+                }
+                for &(name, value) in &fields.samples {
+                    engine::counter(
+                        &Call::EMPTY,
+                        CounterRef::Named(Label::Text(Text::fixed(name))),
+                        value,
+                    );
+                }
+                if fields.samples.is_empty() || fields.has_name || !fields.args.is_empty() {
+                    let key = if fields.has_level { "tracing.level" } else { "level" };
+                    fields.push(key, metadata.level().as_str());
+                    let named = Content::named(
+                        fields.category_or(metadata.target()),
+                        fields.name_or(metadata.name()),
+                    );
+                    let instant = Content { list: Some(&fields.args), ..named };
+                    engine::write_instant(&instant, fields.track.as_ref(), None);
+                }
+            },
+        );
     }
 }

@@ -1,32 +1,43 @@
-//! What the layer keeps for each span, and for each entry into one.
+//! What the layer keeps for each span.
 //!
-//! The registry's extensions would cost more than the rest of the layer. No event is emitted under
-//! a lock here: emitting can wait for the output, whose own writer may use spans.
+//! The registry's extensions would cost more than the rest of the layer. Nothing may wait for the
+//! output under a lock here, since the output's own writer may use spans.
 
 use super::fields::Fields;
-use crate::os::{self, PerProcess};
+use crate::os::PerProcess;
 use crate::recording::call::Label;
-use crate::recording::engine::{self, Content, OpenSlice};
+use crate::recording::engine::{Content, OpenSlice};
 use crate::recording::site;
 use crate::vocabulary::flow::FlowStep;
 use crate::vocabulary::hash::{self, KeyMap};
 use crate::vocabulary::text::Text;
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tracing_core::{Metadata, span::Id};
 
 const SHARDS: usize = 64;
 /// A span that is never entered again must not collect flows for ever.
-const MAX_WAITING_FLOWS: usize = 4096;
+pub const MAX_WAITING_FLOWS: usize = 4096;
 
 #[repr(align(64))]
-struct Shard(PerProcess<KeyMap<Span>>);
+struct Shard {
+    spans: PerProcess<Spans>,
+    /// Counts the times that fields were recorded later. While it stands, an exit needs no lock.
+    amendments: AtomicU64,
+}
 
-static TABLE: [Shard; SHARDS] = [const { Shard(PerProcess::new()) }; SHARDS];
+#[derive(Default)]
+struct Spans {
+    /// Most spans are short, and find this place free.
+    first: Option<(u64, Span)>,
+    rest: KeyMap<Span>,
+}
+
+static TABLE: [Shard; SHARDS] =
+    [const { Shard { spans: PerProcess::new(), amendments: AtomicU64::new(0) } }; SHARDS];
 
 thread_local! {
-    static ENTRIES: RefCell<Vec<Entry>> = const { RefCell::new(Vec::new()) };
     /// The memory of the last span that closed here.
     static SPARE: Cell<Option<Arc<Data>>> = const { Cell::new(None) };
 }
@@ -44,6 +55,12 @@ impl Key {
         let shard = hash::mix(id.into_u64() & ((1 << 48) - 1), 0) as usize % SHARDS;
         Self { salted: id.into_u64() ^ salt, shard }
     }
+
+    /// At least the `amended_at` of this span.
+    #[inline]
+    pub fn amendments(self) -> u64 {
+        TABLE[self.shard].amendments.load(Relaxed)
+    }
 }
 
 pub struct Span {
@@ -53,7 +70,9 @@ pub struct Span {
     pub life: Option<OpenSlice>,
     /// When `life` was last checked.
     pub life_epoch: usize,
-    pub is_amended: bool,
+    /// The count of amendments after this span's last, or zero.
+    pub amended_at: u64,
+    pub last_visit: Visit,
 }
 
 impl Span {
@@ -64,31 +83,47 @@ impl Span {
     }
 }
 
+/// Where and when a span was entered.
+#[derive(Clone, Copy, Default)]
+pub struct Visit {
+    pub epoch: usize,
+    pub thread: u32,
+    pub time: u64,
+}
+
 /// A span's fields at one time. Recording more of them makes a new one.
 #[derive(Default)]
 pub struct Data {
     pub fields: Fields,
     name: &'static str,
     target: &'static str,
-    is_outdated: AtomicBool,
-    visit_epoch: AtomicUsize,
-    visit_thread: AtomicU32,
-    visit_time: AtomicU64,
-}
-
-/// Where and when a span was entered.
-pub struct Visit {
-    pub thread: u32,
-    pub time: u64,
 }
 
 impl Data {
-    #[inline]
+    #[inline(always)]
+    pub fn new(
+        metadata: &'static Metadata<'static>,
+        record: impl FnOnce(&mut Fields),
+    ) -> Arc<Self> {
+        let mut data = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
+        loop {
+            let Some(fresh) = Arc::get_mut(&mut data) else {
+                data = Arc::default();
+                continue;
+            };
+            fresh.fields.clear();
+            (fresh.name, fresh.target) = (metadata.name(), metadata.target());
+            record(&mut fresh.fields);
+            return data;
+        }
+    }
+
+    #[inline(always)]
     pub fn named(&self) -> Content<'_> {
         Content::named(Text::fixed(self.target), self.fields.name_or(self.name))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn content(&self) -> Content<'_> {
         Content { list: Some(&self.fields.args), ..self.named() }
     }
@@ -97,109 +132,53 @@ impl Data {
     pub fn is_recorded(&self) -> bool {
         site::allows(Label::Text(Text::fixed(self.target)))
     }
-
-    pub fn is_outdated(&self) -> bool {
-        self.is_outdated.load(Relaxed)
-    }
-
-    pub fn last_visit(&self) -> Option<Visit> {
-        let visit =
-            Visit { thread: self.visit_thread.load(Relaxed), time: self.visit_time.load(Relaxed) };
-        (self.visit_epoch.load(Relaxed) == site::epoch()).then_some(visit)
-    }
-
-    #[inline]
-    fn set_visit(&self, visit: Visit) {
-        self.visit_thread.store(visit.thread, Relaxed);
-        self.visit_time.store(visit.time, Relaxed);
-        self.visit_epoch.store(site::epoch(), Relaxed);
-    }
 }
 
-#[inline]
-pub fn insert(key: Key, metadata: &'static Metadata<'static>, record: impl FnOnce(&mut Fields)) {
-    let mut data = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
-    let Some(fresh) = Arc::get_mut(&mut data) else { return insert(key, metadata, record) };
-    fresh.fields.clear();
-    (fresh.name, fresh.target) = (metadata.name(), metadata.target());
-    (*fresh.is_outdated.get_mut(), *fresh.visit_epoch.get_mut()) = (false, 0);
-    record(&mut fresh.fields);
-    let span = Span { data, flows: Vec::new(), life: None, life_epoch: 0, is_amended: false };
-    TABLE[key.shard].0.with(|spans| spans.insert(key.salted, span));
+#[inline(always)]
+pub fn insert(key: Key, data: Arc<Data>, life: Option<OpenSlice>, life_epoch: usize) {
+    let span = || Span {
+        data,
+        flows: Vec::new(),
+        life,
+        life_epoch,
+        amended_at: 0,
+        last_visit: Visit::default(),
+    };
+    TABLE[key.shard].spans.with(|spans| match spans.first {
+        None => spans.first = Some((key.salted, span())),
+        Some(_) => _ = spans.rest.insert(key.salted, span()),
+    });
 }
 
-#[inline]
+#[inline(always)]
 pub fn update<R>(key: Key, change: impl FnOnce(&mut Span) -> R) -> Option<R> {
-    TABLE[key.shard].0.with(|spans| spans.get_mut(&key.salted).map(change))
+    TABLE[key.shard].spans.with(
+        #[inline(always)]
+        |spans| {
+            let span = match &mut spans.first {
+                Some((first, span)) if *first == key.salted => span,
+                _ => spans.rest.get_mut(&key.salted)?,
+            };
+            Some(change(span))
+        },
+    )
 }
 
 pub fn amend(key: Key, later: &Fields) {
-    update(key, |Span { data: old, is_amended, .. }| {
-        *is_amended = true;
-        let new = Data {
-            fields: old.fields.amended(later),
-            name: old.name,
-            target: old.target,
-            ..Data::default()
-        };
-        old.last_visit().into_iter().for_each(|visit| new.set_visit(visit));
-        std::mem::replace(old, Arc::new(new)).is_outdated.store(true, Relaxed);
+    update(key, |span| {
+        span.amended_at = TABLE[key.shard].amendments.fetch_add(1, Relaxed) + 1;
+        span.data = Arc::new(Data { fields: span.data.fields.amended(later), ..*span.data });
     });
 }
 
-#[inline]
+#[inline(always)]
 pub fn remove(key: Key, close: impl FnOnce(&Span)) {
-    if let Some(span) = TABLE[key.shard].0.with(|spans| spans.remove(&key.salted)) {
+    let removed = TABLE[key.shard].spans.with(|spans| {
+        let first = spans.first.take_if(|(first, _)| *first == key.salted);
+        first.map(|(_, span)| span).or_else(|| spans.rest.remove(&key.salted))
+    });
+    if let Some(span) = removed {
         close(&span);
         let _ = SPARE.try_with(|spare| spare.set(Some(span.data)));
     }
-}
-
-/// The calling thread is inside a span.
-pub struct Entry {
-    key: Key,
-    pub data: Arc<Data>,
-    pub slice: Option<OpenSlice>,
-    /// For the end of the slice.
-    pub flows: Vec<FlowStep>,
-}
-
-/// `open` also gets the entries that the thread is already in.
-#[inline]
-pub fn enter(key: Key, data: Arc<Data>, open: impl FnOnce(&Data, &[Entry]) -> Option<OpenSlice>) {
-    let entered = with_entries(|entries| {
-        let slice = open(&data, entries);
-        if let Some(slice) = slice {
-            data.set_visit(Visit { thread: os::thread_id(), time: slice.opened() });
-        }
-        entries.push(Entry { key, data, slice, flows: Vec::new() });
-        Some(())
-    });
-    if entered.is_none() {
-        engine::count_unreached(2);
-    }
-}
-
-#[inline]
-pub fn exit(key: Key) -> Option<Entry> {
-    with_entries(|entries| {
-        let innermost = entries.pop_if(|entry| entry.key == key);
-        innermost
-            .or_else(|| Some(entries.remove(entries.iter().rposition(|entry| entry.key == key)?)))
-    })
-}
-
-/// Returns whether the calling thread is inside the span.
-pub fn add_flow_to_exit(key: Key, step: FlowStep) -> bool {
-    with_entries(|entries| {
-        let entry = entries.iter_mut().rfind(|entry| entry.key == key && entry.slice.is_some())?;
-        (entry.flows.len() < MAX_WAITING_FLOWS).then(|| entry.flows.push(step))
-    })
-    .is_some()
-}
-
-/// `None` while the thread exits.
-#[inline]
-fn with_entries<R>(work: impl FnOnce(&mut Vec<Entry>) -> Option<R>) -> Option<R> {
-    ENTRIES.try_with(|entries| work(entries.try_borrow_mut().ok()?.as_mut())).ok()?
 }

@@ -26,16 +26,26 @@ impl OpenSlice {
     /// Opens a slice on the calling thread's track, where it must also end.
     #[inline]
     pub fn here(content: &Content<'_>) -> Option<Self> {
-        let opened = quick::open(content);
+        Self::opened_here(quick::open(content))
+    }
+
+    /// As [`here`](Self::here), but it gives up where that might wait.
+    #[cfg(feature = "tracing")]
+    #[inline(always)]
+    pub fn here_at_once(content: &Content<'_>) -> Option<Self> {
+        Self::opened_here(quick::open_at_once(content))
+    }
+
+    #[inline(always)]
+    fn opened_here(opened: u64) -> Option<Self> {
         (opened != 0).then_some(Self { id: SliceId { opened, lane: None }, track: 0 })
     }
 
     /// Opens a slice on a lane of `track`, inside `parent` if nothing else is.
     #[inline]
     pub fn on_lane(content: &Content<'_>, track: &Track, parent: Option<Self>) -> Option<Self> {
-        let wish = parent
-            .filter(|it| it.track == track.key())
-            .map_or(Wish::OwnLane, |it| Wish::Under(it.id));
+        let wish =
+            parent.filter(|it| it.is_on(track)).map_or(Wish::OwnLane, |it| Wish::Under(it.id));
         general::open(content, Some(track), None, wish).map(|(id, track)| Self { id, track })
     }
 
@@ -47,8 +57,14 @@ impl OpenSlice {
     }
 
     #[cfg(feature = "tracing")]
+    #[inline]
     pub fn opened(self) -> u64 {
         self.id.opened
+    }
+
+    #[inline]
+    pub fn is_on(self, track: &Track) -> bool {
+        self.track == track.key()
     }
 
     pub fn is_in_current_recording(self) -> bool {

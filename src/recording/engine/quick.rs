@@ -11,9 +11,16 @@ use crate::vocabulary::text::Text;
 /// Returns when the scope was opened, or zero if it was not.
 #[inline(never)]
 pub fn open(content: &Content<'_>) -> u64 {
+    let opened = open_at_once(content);
+    if opened != 0 { opened } else { general::open_on_track(content, None, None).0 }
+}
+
+/// As [`open`], but it gives up where that might wait.
+#[inline(always)]
+pub fn open_at_once(content: &Content<'_>) -> u64 {
     // An end tells its recording by this time, so it is read before the recording is checked.
     let now = now_for(content);
-    let opened = local::if_ready(
+    local::if_ready(
         #[inline(always)]
         |local| {
             let begin = Event::new(Kind::Begin, now, Place::Default, content);
@@ -27,8 +34,7 @@ pub fn open(content: &Content<'_>) -> u64 {
                 0
             }
         },
-    );
-    if opened != 0 { opened } else { general::open_on_track(content, None, None).0 }
+    )
 }
 
 /// Returns whether it was written.
