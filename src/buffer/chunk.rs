@@ -75,6 +75,7 @@ impl Filler {
     /// # Safety
     /// The memory must be initialized, used by nothing else, and valid while `file` lives. It must
     /// be covered as by [`cover`].
+    #[cfg(unix)]
     pub(super) unsafe fn in_file(
         start: NonNull<u8>,
         capacity: usize,

@@ -30,6 +30,7 @@ pub fn from_system_time(time: SystemTime) -> i128 {
     nanos(time) + OFFSET.get(|| nanos(SystemTime::now()))
 }
 
+#[cfg(unix)]
 pub fn from_monotonic(nanos: u64) -> i128 {
     static OFFSET: Offset = Offset::new();
     i128::from(nanos) + OFFSET.get(|| os::monotonic_time().into())

@@ -13,7 +13,9 @@ mod per_process;
 mod system;
 
 pub use per_process::{PerProcess, fork_generation};
-pub use system::{boot_time, in_forked_child, monotonic_time, thread_name as system_thread_name};
+#[cfg(unix)]
+pub use system::monotonic_time;
+pub use system::{boot_time, in_forked_child, thread_name as system_thread_name};
 
 use std::cell::Cell;
 use std::hash::{BuildHasher, RandomState};

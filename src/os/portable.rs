@@ -12,6 +12,7 @@ pub fn boot_time() -> u64 {
     START.1 + START.0.elapsed().as_nanos() as u64
 }
 
+#[cfg(unix)]
 pub fn monotonic_time() -> u64 {
     boot_time()
 }

@@ -87,7 +87,9 @@ pub fn open(output: Output, header: Vec<u8>) -> Result<Opened> {
         return Err(Error::MissingFeature("read"));
     }
     let codec = Codec::new(output.is_compressed)?;
-    let (mut source, mut window) = (None, u64::MAX);
+    #[cfg_attr(not(unix), expect(unused_mut))]
+    let mut source = None;
+    let mut window = u64::MAX;
     let sink: Box<dyn Sink> = match output.target {
         Target::Nowhere => Box::new(Nowhere),
         Target::File(path) => {
@@ -103,7 +105,10 @@ pub fn open(output: Output, header: Vec<u8>) -> Result<Opened> {
             Box::new(file)
         }
         #[cfg(not(unix))]
-        Target::Durable(_) => return Err(Error::BadSetting("a durable output needs Unix".into())),
+        Target::Durable(path) => {
+            let reason = format!("a durable output needs Unix: {}", path.display());
+            return Err(Error::BadSetting(reason));
+        }
         Target::Rotating { path, bytes_per_file, files_kept } => {
             window = bytes_per_file;
             let files = rotating::Rotating::create(
