@@ -39,11 +39,20 @@ fn a_closed_pipe_is_quiet() {
 fn a_failure_names_its_cause_and_leaves_no_output() {
     let good = random_trace(1, 300);
     let bad = [&good[..], b"garbage"].concat();
-    let scratch = folder_of(&[("good", &good), ("bad", &bad), ("json", b"[{}]"), ("kept", b"old")]);
+    // An instant whose annotation has a field of number 0.
+    let deep = [&good[..], b"\x0A\x0A\x40\x01\x5A\x06\x48\x03\x22\x02\0\0"].concat();
+    let scratch = folder_of(&[
+        ("good", &good),
+        ("bad", &bad),
+        ("deep", &deep),
+        ("json", b"[{}]"),
+        ("kept", b"old"),
+    ]);
     let files = scratch.files();
     for (line, cause) in [
         ("json bad -o out", &*format!("bad: at byte {}: the trace is damaged", good.len())),
         ("merge good bad -o kept", "bad: at byte"),
+        ("merge deep -o out", &*format!("deep: at byte {}: the trace is damaged", good.len())),
         ("summary json", "json: this is JSON"),
         ("summary good --baseline absent", "cannot read absent: No such file"),
         ("summary .", "cannot read .: Is a directory"),

@@ -10,7 +10,7 @@ use crate::encoding::header::TRACE_CLOCK;
 use crate::encoding::marks;
 use crate::read::decode::Decoded;
 use crate::read::decode::packet::Packet;
-use crate::read::decode::sequences::{Decoder, Kind};
+use crate::read::decode::sequences::{Decoder, Kind, RawEvent};
 use crate::read::decode::tracks::Tracks;
 use crate::read::warning::Skips;
 use crate::vocabulary::hash::{KeyMap, KeySet};
@@ -63,6 +63,8 @@ impl OpenSlices {
             self.end_repeats();
         }
         let event = decoder.decode(packet)?;
+        // No later pass looks inside annotations, so their damage would be copied unseen.
+        event.as_ref().map(RawEvent::annotations).transpose()?;
         let Some(event) = event.filter(|event| event.kind.is_edge()) else { return Ok(()) };
         let slice = OpenSlice { start: event.time, edge: self.edges, sequence: packet.sequence };
         self.edges += 1;
