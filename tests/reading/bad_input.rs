@@ -77,7 +77,10 @@ fn other_files_are_named_for_what_they_are() {
         (&json[..], "JSON"),
         (&gzip(json), "JSON"),
         ("\u{FEFF}[]".as_bytes(), "JSON"),
+        (format!("[{}{{}}]", "{\"ts\": 1.5, \"ok\": true},".repeat(50)).as_bytes(), "JSON"),
         (b"# tracer: nop\n", "text"),
+        (b"[package]\n", "text"),
+        (b"[2026-01-01 12:00] started\n", "text"),
         (b"PK\x03\x04\x14\0", "a ZIP archive"),
     ] {
         assert_eq!(error(file), format!("this is {kind}, and not a Perfetto protobuf trace"));

@@ -1,5 +1,7 @@
 //! Tells a trace from the files that get mistaken for one.
 
+use serde::de::IgnoredAny;
+
 /// How much of a file is needed.
 pub const HEAD_BYTES: usize = 256;
 
@@ -17,7 +19,7 @@ pub fn other_than_trace(head: &[u8]) -> Option<&'static str> {
     Some(match head {
         [] => return None,
         [b'\n', ..] if !is_text || head.len() < SHORTEST_TEXT_AFTER_NEWLINE => return None,
-        _ if is_text && matches!(content, [b'{' | b'[', ..]) => "JSON",
+        _ if is_text && starts_as_json(content) => "JSON",
         _ if is_text => "text",
         [b'P', b'K', 3, 4, ..] => "a ZIP archive",
         [0x28, 0xB5, 0x2F, 0xFD, ..] => "a zstd archive",
@@ -26,4 +28,10 @@ pub fn other_than_trace(head: &[u8]) -> Option<&'static str> {
         [0x89, b'P', b'N', b'G', ..] => "a PNG image",
         _ => "some other binary file",
     })
+}
+
+fn starts_as_json(text: &[u8]) -> bool {
+    let first_value = serde_json::Deserializer::from_slice(text).into_iter::<IgnoredAny>().next();
+    matches!(text, [b'{' | b'[', ..])
+        && first_value.and_then(Result::err).is_none_or(|error| error.is_eof())
 }
