@@ -20,9 +20,7 @@ pub fn compare() {
 
         let mut ours = Command::new(std::env::current_exe().unwrap());
         let (our_seconds, said) = time(ours.arg("--summarize").arg(file.path()), "");
-        let mut perfetto = Command::new("node");
-        perfetto.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/perfetto/serve.mjs"));
-        let (their_seconds, their_rows) = time(perfetto.arg(file.path()), QUERY);
+        let (their_seconds, their_rows) = ask_perfetto(file.path());
 
         let (our_rows, peak_mib) = said.trim().rsplit_once('\n').unwrap();
         assert_eq!(our_rows, their_rows.trim());
@@ -32,6 +30,17 @@ pub fn compare() {
             their_seconds / our_seconds
         );
     }
+}
+
+/// Uses the native build that `TRACE_PROCESSOR_SHELL` names, or else the WebAssembly one.
+fn ask_perfetto(trace: &Path) -> (f64, String) {
+    let Some(shell) = std::env::var_os("TRACE_PROCESSOR_SHELL") else {
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/perfetto/serve.mjs");
+        return time(Command::new("node").arg(script).arg(trace), QUERY);
+    };
+    let (seconds, csv) = time(Command::new(shell).args(["-Q", QUERY]).arg(trace), "");
+    let rows: Vec<_> = csv.trim().lines().skip(1).map(|row| row.trim_matches('"')).collect();
+    (seconds, rows.join("\n"))
 }
 
 /// The child's part: what `trackevent summary` does.
