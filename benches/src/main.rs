@@ -61,14 +61,15 @@ fn main() {
 
     println!("| Case | Caller, ns | Until on disk, ns | Bytes | Allocations | Peak MiB |");
     println!("|---|--:|--:|--:|--:|--:|");
-    let medians: BTreeMap<_, _> = samples.iter().map(|(&name, all)| (name, median(all))).collect();
+    let at_rank = |rank| samples.iter().map(|(&name, all)| (name, ranked(all, rank))).collect();
+    let medians: BTreeMap<_, _> = at_rank(rounds / 2);
     for Case { name, .. } in &cases {
         let Figures { caller_ns, on_disk_ns, allocations, peak_mib, bytes } = medians[name];
         println!(
             "| {name} | {caller_ns:.1} | {on_disk_ns:.1} | {bytes:.1} | {allocations:.2} | {peak_mib:.1} |"
         );
     }
-    targets::print(&medians);
+    targets::print(&medians, &at_rank(0));
 }
 
 fn measure(case: &Case) -> Figures {
@@ -92,11 +93,12 @@ fn measure(case: &Case) -> Figures {
     }
 }
 
-fn median(samples: &[Figures]) -> Figures {
+/// Of each figure, the one that has `rank` smaller ones.
+fn ranked(samples: &[Figures], rank: usize) -> Figures {
     let of = |figure: fn(&Figures) -> f64| {
         let mut values: Vec<_> = samples.iter().map(figure).collect();
         values.sort_by(f64::total_cmp);
-        values[values.len() / 2]
+        values[rank]
     };
     Figures {
         caller_ns: of(|it| it.caller_ns),

@@ -11,9 +11,26 @@ enum Bound {
 }
 use Bound::{Any, AtLeast, AtMost};
 
-pub fn print(medians: &BTreeMap<&str, Figures>) {
+type ByCase<'a> = BTreeMap<&'a str, Figures>;
+
+/// Only the medians decide whether a target is met. The fastest rounds show how much is noise.
+pub fn print(medians: &ByCase, fastest: &ByCase) {
+    println!("\n| Ratio | Of medians | Of fastest rounds | Target |\n|---|--:|--:|---|");
+    let rows = ratios(medians).into_iter().zip(ratios(fastest));
+    for ((name, ratio, bound), (_, of_fastest, _)) in rows.filter(|(row, _)| !row.1.is_nan()) {
+        let (target, is_met) = match bound {
+            AtMost(limit) => (format!("at most {limit}"), ratio <= limit),
+            AtLeast(limit) => (format!("at least {limit}"), ratio >= limit),
+            Any => (String::new(), true),
+        };
+        let verdict = if is_met { "" } else { ": **missed**" };
+        println!("| {name} | {ratio:.2} | {of_fastest:.2} | {target}{verdict} |");
+    }
+}
+
+fn ratios(cases: &ByCase) -> Vec<(&'static str, f64, Bound)> {
     // A case that was not run makes its ratios NaN, and those are left out.
-    let figure = |name: &str, pick: fn(&Figures) -> f64| medians.get(name).map_or(f64::NAN, pick);
+    let figure = |name: &str, pick: fn(&Figures) -> f64| cases.get(name).map_or(f64::NAN, pick);
     let caller = |name: &str| figure(name, |it| it.caller_ns);
     let disk = |name: &str| figure(name, |it| it.on_disk_ns);
     let lead = |work: &str, peer: &str| {
@@ -32,7 +49,7 @@ pub fn print(medians: &BTreeMap<&str, Figures>) {
         .into_iter()
         .fold(f64::NAN, f64::min);
 
-    let ratios = [
+    [
         ("Scope / two rdtsc", 1.0 / scopes("scope: two bare rdtsc"), AtMost(2.0)),
         ("Scope: perfetto-recorder / ours", lead("scope", "perfetto-recorder"), AtLeast(2.5)),
         (
@@ -77,14 +94,6 @@ pub fn print(medians: &BTreeMap<&str, Figures>) {
         ("Span above an empty layer: peer / ours", layer_lead("span", "span"), AtLeast(3.0)),
         ("The same, with lifetimes", layer_lead("life", "span"), AtLeast(3.0)),
         ("Event above an empty layer: peer / ours", layer_lead("event", "event"), AtLeast(3.0)),
-    ];
-    println!("\n| Ratio | Measured | Target |\n|---|--:|---|");
-    for (name, ratio, bound) in ratios.into_iter().filter(|row| !row.1.is_nan()) {
-        let (target, is_met) = match bound {
-            AtMost(limit) => (format!("at most {limit}"), ratio <= limit),
-            AtLeast(limit) => (format!("at least {limit}"), ratio >= limit),
-            Any => (String::new(), true),
-        };
-        println!("| {name} | {ratio:.2} | {target}{} |", if is_met { "" } else { ": **missed**" });
-    }
+    ]
+    .into()
 }
