@@ -234,6 +234,10 @@ impl Reader {
     pub fn recycle(mut self) -> Option<Filler> {
         let chunk = Arc::get_mut(&mut self.0).filter(|chunk| chunk.file.is_none())?;
         (chunk.published, chunk.taken) = (AtomicUsize::new(0), AtomicUsize::new(0));
-        Some(Filler::of(self.0))
+        let mut filler = Filler::of(self.0);
+        // This takes the cache lines away from the core that filled them. On an EPYC, prefetching
+        // does not help with a line that both share, and the next filler waits up to 150 ns for each.
+        filler.spare().fill(0);
+        Some(filler)
     }
 }
