@@ -8,6 +8,7 @@ use crate::vocabulary::limits::MAX_EVENT_BYTES;
 use crate::vocabulary::text::Text;
 use std::cell::Cell;
 use std::fmt;
+use std::mem::ManuallyDrop;
 
 /// Formatting may trace, and that may format. An allocator that traces could go on for ever.
 const MAX_NESTING: u8 = 8;
@@ -34,11 +35,12 @@ pub fn content<R>(kind: Kind, call: &Call<'_>, emit: impl FnOnce(&Content<'_>) -
     if let (Label::Text(category), Label::Text(name), true) = (call.category, call.name, is_plain) {
         return Some(emit(&Content { args, flows, ..Content::named(category, name) }));
     }
-    Loan::take(kind)?.format(call, is_plain).map(|content| emit(&content))
+    Loan::take(kind)?.format(call, is_plain).as_ref().map(emit)
 }
 
 /// The thread's scratch memory, or fresh memory while that is in use or gone.
-struct Loan(Option<Box<Scratch>>);
+/// `drop` empties it, and `ManuallyDrop` saves a call to find that out.
+struct Loan(ManuallyDrop<Option<Box<Scratch>>>);
 
 impl Loan {
     fn take(kind: Kind) -> Option<Self> {
@@ -47,7 +49,8 @@ impl Loan {
             return None;
         }
         NESTING.set(NESTING.get() + 1);
-        Some(Self(Some(SCRATCH.try_with(Cell::take).ok().flatten().unwrap_or_default())))
+        let scratch = SCRATCH.try_with(Cell::take).ok().flatten().unwrap_or_default();
+        Some(Self(ManuallyDrop::new(Some(scratch))))
     }
 
     fn format<'a>(&'a mut self, call: &Call<'a>, is_plain: bool) -> Option<Content<'a>> {
@@ -63,12 +66,12 @@ impl Loan {
 
 impl Drop for Loan {
     fn drop(&mut self) {
-        let mut kept = self.0.take();
-        kept.take_if(|scratch| {
+        if let Some(mut scratch) = self.0.take()
+            && scratch.category.capacity() + scratch.name.capacity() <= KEPT_TEXT_BYTES
+        {
             scratch.args.clear();
-            scratch.category.capacity() + scratch.name.capacity() > KEPT_TEXT_BYTES
-        });
-        let _ = SCRATCH.try_with(|scratch| scratch.set(kept));
+            let _ = SCRATCH.try_with(|spare| spare.replace(Some(scratch)).map(drop));
+        }
         NESTING.set(NESTING.get() - 1);
     }
 }
