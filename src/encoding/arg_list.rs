@@ -100,8 +100,11 @@ impl ArgList {
 
     /// As [`push`](Self::push), for a key that need not be copied.
     #[cfg(feature = "tracing")]
-    pub fn push_static(&mut self, key: &'static str, value: &dyn Annotate) {
-        if let Some(end) = self.write_any(key, value.plain().ok_or(value)) {
+    #[inline(always)]
+    pub fn push_static(&mut self, key: &'static str, value: &impl Annotate) {
+        if !self.try_push_static(key, value)
+            && let Some(end) = self.write_any(key, value.plain().ok_or(value))
+        {
             self.keep(Some(key), key, end);
         }
     }

@@ -90,6 +90,7 @@ impl<'a> Content<'a> {
     }
 
     /// Whether it has anything but a category and a name.
+    #[inline(always)]
     pub fn has_details(&self) -> bool {
         !(self.list.is_none_or(ArgList::is_empty) && self.args.is_empty() && self.flows.is_empty())
     }

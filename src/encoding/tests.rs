@@ -242,9 +242,7 @@ fn a_reused_list_gets_the_ids_of_its_static_keys() {
         for _ in 0..rng.usize(..5) {
             let (key, depth) = (keys[rng.usize(..keys.len())], u32::from(rng.u32(..8) == 0));
             let value = annotation(rng, Some(key.to_owned()), depth);
-            if !list.try_push_static(key, &value) {
-                list.push_static(key, &value);
-            }
+            list.push_static(key, &value);
             annotations.push(value);
         }
         let content = Content { list: Some(&list), ..*Content::EMPTY };

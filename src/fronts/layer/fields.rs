@@ -97,14 +97,7 @@ impl Fields {
     #[inline(never)]
     fn add(&mut self, field: &Field, value: impl Annotate + fmt::Display) {
         if !self.take(field.name(), &value) {
-            self.push(field.name(), value);
-        }
-    }
-
-    #[inline(always)]
-    pub fn push(&mut self, key: &'static str, value: impl Annotate) {
-        if !self.args.try_push_static(key, &value) {
-            self.args.push_static(key, &value);
+            self.args.push_static(field.name(), &value);
         }
     }
 

@@ -111,12 +111,9 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
         let data = Data::new(attributes.metadata(), |fields| attributes.record(fields));
         let epoch = site::epoch();
-        if self.has_lifetimes && epoch != 0 {
-            let life = self.open_life(id, &data, &context);
-            spans::insert(self.key(id), data, life, epoch);
-        } else {
-            spans::insert(self.key(id), data, None, epoch);
-        }
+        let has_life = self.has_lifetimes && epoch != 0;
+        let life = if has_life { self.open_life(id, &data, &context) } else { None };
+        spans::insert(self.key(id), data, life, epoch);
     }
 
     fn on_record(&self, id: &Id, values: &Record<'_>, _: Context<'_, S>) {
@@ -208,7 +205,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
                 }
                 if fields.samples.is_empty() || fields.has_name || !fields.args.is_empty() {
                     let key = if fields.has_level { "tracing.level" } else { "level" };
-                    fields.push(key, metadata.level().as_str());
+                    fields.args.push_static(key, &metadata.level().as_str());
                     let named = Content::named(
                         fields.category_or(metadata.target()),
                         fields.name_or(metadata.name()),

@@ -92,7 +92,7 @@ pub struct Visit {
 }
 
 /// A span's fields at one time. Recording more of them makes a new one.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Data {
     pub fields: Fields,
     name: &'static str,
@@ -106,16 +106,11 @@ impl Data {
         record: impl FnOnce(&mut Fields),
     ) -> Arc<Self> {
         let mut data = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
-        loop {
-            let Some(fresh) = Arc::get_mut(&mut data) else {
-                data = Arc::default();
-                continue;
-            };
-            fresh.fields.clear();
-            (fresh.name, fresh.target) = (metadata.name(), metadata.target());
-            record(&mut fresh.fields);
-            return data;
-        }
+        let fresh = Arc::make_mut(&mut data);
+        fresh.fields.clear();
+        (fresh.name, fresh.target) = (metadata.name(), metadata.target());
+        record(&mut fresh.fields);
+        data
     }
 
     #[inline(always)]

@@ -49,7 +49,7 @@ pub fn begin(call: &Call<'_>) {
 #[inline(always)]
 pub fn end(call: &Call<'_>) {
     let end = |content: &Content<'_>| match (call.track, call.time) {
-        (None, None) if call.args.is_empty() && call.flows.is_empty() => quick::bare_end(),
+        (None, None) if !content.has_details() => quick::bare_end(),
         (None, None) => quick::end(content),
         (track, time) => general::end(content, track, time),
     };

@@ -2,6 +2,7 @@
 //!
 //! Each either does its whole job or changes nothing, and then [`super::general`] takes over.
 
+use super::producer::Producer;
 use super::{general, local};
 use crate::clock;
 use crate::encoding::event::{Content, Event, Kind, Place};
@@ -56,37 +57,37 @@ pub fn begin(content: &Content<'_>) -> bool {
 
 #[inline(never)]
 pub fn end(content: &Content<'_>) {
+    end_by(
+        content,
+        #[inline(always)]
+        |out, now| out.emit_small(&Event::new(Kind::End, now, Place::Default, content)),
+    );
+}
+
+#[inline(never)]
+pub fn bare_end() {
+    end_by(
+        Content::EMPTY,
+        #[inline(always)]
+        |out, now| out.stamp_end(now),
+    );
+}
+
+#[inline(always)]
+fn end_by(content: &Content<'_>, write: impl FnOnce(&mut Producer, u64) -> bool) {
     let is_done = local::if_ready(
         #[inline(always)]
         |local| {
-            let end = Event::new(Kind::End, now_for(content), Place::Default, content);
+            let now = now_for(content);
             local.slices.end_quickly(
-                end.time,
+                now,
                 #[inline(always)]
-                || local.producer.emit_small(&end),
+                || write(&mut local.producer, now),
             )
         },
     );
     if !is_done {
         general::end(content, None, None);
-    }
-}
-
-#[inline(never)]
-pub fn bare_end() {
-    let is_done = local::if_ready(
-        #[inline(always)]
-        |local| {
-            let now = clock::now_unordered();
-            local.slices.end_quickly(
-                now,
-                #[inline(always)]
-                || local.producer.stamp_end(now),
-            )
-        },
-    );
-    if !is_done {
-        general::end(Content::EMPTY, None, None);
     }
 }
 
