@@ -6,8 +6,9 @@
 )]
 
 // The layers, each of which uses only those above it.
-mod clock;
 mod os;
+
+mod clock;
 
 mod vocabulary;
 
@@ -41,11 +42,12 @@ pub use fronts::span::Span;
 pub use outputs::Output;
 pub use recording::{Handle, Recording, RecordingBuilder, Report};
 pub use vocabulary::annotation::{Annotate, Dict, Value, debug, dict, display};
-pub use vocabulary::counter::{Counter, CounterValue, Unit};
+pub use vocabulary::counter::{Counter, CounterValue};
 #[cfg(feature = "read")]
 pub use vocabulary::error::BadTrace;
 pub use vocabulary::error::{BadEvent, Error, Result};
 pub use vocabulary::flow::Flow;
+pub use vocabulary::scale::Unit;
 pub use vocabulary::time::{Clock, Time, Timestamp};
 pub use vocabulary::track::{ChildOrder, Track};
 #[cfg(feature = "writer")]

@@ -5,20 +5,50 @@
 mod chunk;
 #[path = "../src/buffer/exchange.rs"]
 mod exchange;
+#[path = "../src/buffer/padding.rs"]
+mod padding;
 
 mod sync {
-    pub use loom::sync::atomic::AtomicUsize;
+    use loom::cell::UnsafeCell;
+    pub use loom::sync::atomic::{AtomicBool, AtomicUsize};
     pub use loom::sync::{Condvar, Mutex, MutexGuard};
+    use std::ops::Range;
+    use std::sync::Arc;
+
+    /// Shows loom the bytes of a chunk, so that it fails any read that could miss an earlier write.
+    /// One cell stands for each packet's bytes.
+    #[derive(Clone)]
+    pub struct AccessLog(Arc<[UnsafeCell<()>]>);
+
+    impl AccessLog {
+        pub fn new(capacity: usize) -> Self {
+            Self((0..capacity / crate::PACKET_BYTES).map(|_| UnsafeCell::new(())).collect())
+        }
+
+        pub fn read(&self, bytes: Range<usize>) {
+            self.cells(bytes).iter().for_each(|cell| cell.with(|_| ()));
+        }
+
+        pub fn write(&self, bytes: Range<usize>) {
+            self.cells(bytes).iter().for_each(|cell| cell.with_mut(|_| ()));
+        }
+
+        fn cells(&self, bytes: Range<usize>) -> &[UnsafeCell<()>] {
+            &self.0[bytes.start / crate::PACKET_BYTES..bytes.end / crate::PACKET_BYTES]
+        }
+    }
 }
 
-use exchange::{Account, Delivery, Exchange, Limits};
+use chunk::ChunkWriter;
+use exchange::{Delivery, Exchange, Limits, ProducerQuota};
 use loom::thread;
 use std::sync::Arc;
 use std::time::Duration;
 
 const PACKET_BYTES: usize = 8;
 /// Two packets a chunk, and one full chunk waiting.
-const LIMITS: Limits = Limits { chunk_bytes: 16, backlog_bytes: 16, orphan_bytes: 16 };
+const LIMITS: Limits =
+    Limits { chunk_bytes: 16, backlog_bytes: 16, shared_bytes: 0, orphan_bytes: 16 };
 
 fn model(scenario: impl Fn(Arc<Exchange<()>>) + Send + Sync + 'static) {
     let mut builder = loom::model::Builder::new();
@@ -27,22 +57,20 @@ fn model(scenario: impl Fn(Arc<Exchange<()>>) + Send + Sync + 'static) {
 }
 
 /// Writes packets numbered from zero, until it has `count` or is refused.
-fn produce(exchange: &Exchange<()>, id: u64, count: u8) -> (Account, chunk::Filler) {
-    let (mut account, mut filler) = (Account::new(id), chunk::Filler::on_heap(0));
+fn produce(exchange: &Exchange<()>, id: u64, count: u8) -> (ProducerQuota, ChunkWriter) {
+    let (mut quota, mut writer) = (ProducerQuota::new(id), ChunkWriter::default());
     for number in 0..count {
-        if filler.spare().len() < PACKET_BYTES {
-            if exchange.admit(&account, true).is_err() {
-                break;
-            }
-            filler = exchange.heap_chunk(LIMITS.chunk_bytes);
-            if exchange.hand_over(&mut account, &filler).is_err() {
+        if writer.spare().len() < PACKET_BYTES {
+            assert!(exchange.wait_for_room(&quota, Duration::MAX));
+            let next = exchange.heap_chunk(LIMITS.chunk_bytes);
+            if exchange.hand_over(&mut quota, &mut writer, next).is_err() {
                 break;
             }
         }
-        filler.spare()[..PACKET_BYTES].fill(number);
-        filler.commit(PACKET_BYTES);
+        writer.spare()[..PACKET_BYTES].fill(number);
+        writer.commit(PACKET_BYTES);
     }
-    (account, filler)
+    (quota, writer)
 }
 
 /// Drains until a request or the end, checks the order, and returns each producer's count. Loom's
@@ -78,14 +106,29 @@ fn a_flush_sees_all_that_came_before_it() {
     });
 }
 
+/// Only the published address orders these reads after the writes: the producer takes no lock.
+#[test]
+fn a_tick_sees_the_bytes_of_a_chunk_that_is_being_filled() {
+    model(|exchange| {
+        let (_quota, mut writer) = produce(&exchange, 0, 1);
+        let producer = thread::spawn(move || {
+            writer.spare()[..PACKET_BYTES].fill(1);
+            writer.commit(PACKET_BYTES);
+        });
+        exchange.request(());
+        assert!(matches!(drain(&exchange, true), [1 | 2, 0]));
+        producer.join().unwrap();
+    });
+}
+
 #[test]
 fn threads_that_leave_lose_nothing() {
     model(|exchange| {
         let shared = exchange.clone();
         let producers = thread::spawn(move || {
             for id in 0..2 {
-                let (account, _) = produce(&shared, id, 3);
-                shared.leave(&account);
+                let (quota, mut writer) = produce(&shared, id, 3);
+                shared.leave(&quota, &mut writer);
             }
             shared.close();
         });

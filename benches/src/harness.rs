@@ -1,59 +1,65 @@
 //! Times one case, in its own process.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
+use crate::allocations;
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::time::Instant;
 
-/// Iterations before the timing starts, so that names are known and clocks calibrated.
-pub const WARM_UP: u64 = 1_000;
 pub const TEXT: &str = "sixteen bytes ok";
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Case {
     /// `work: who`.
-    pub name: &'static str,
+    pub name: String,
     pub iterations: u64,
-    /// The track events that each iteration must leave in the files.
+    /// Iterations before the timing starts, so that names are known and clocks calibrated.
+    pub warm_up: u64,
+    /// The track events that each iteration must leave in the files, at least.
     pub events: u64,
-    pub run: fn(&mut Run),
+    pub run: Rc<dyn Fn(&mut Run)>,
 }
 
-pub fn case(name: &'static str, events: u64, run: fn(&mut Run)) -> Case {
-    Case { name, iterations: 1_000_000, events, run }
+pub fn case(name: impl Into<String>, events: u64, run: impl Fn(&mut Run) + 'static) -> Case {
+    Case { name: name.into(), iterations: 1_000_000, warm_up: 1_000, events, run: Rc::new(run) }
 }
 
 impl Case {
     pub fn times(self, iterations: u64) -> Self {
         Self { iterations, ..self }
     }
+
+    pub fn warm_up(self, warm_up: u64) -> Self {
+        Self { warm_up, ..self }
+    }
 }
 
-/// Prints its figures when it is dropped, which must be after the trace is on disk.
+/// Prints each figure as a line of its name and value. The last come when it is dropped, which must
+/// be after the trace is on disk.
 pub struct Run {
     folder: PathBuf,
     pub iterations: u64,
-    started: Instant,
-    caller_seconds: f64,
-    allocations: u64,
+    pub warm_up: u64,
+    started: Option<Instant>,
 }
 
 impl Run {
-    pub fn new(folder: PathBuf, iterations: u64) -> Self {
-        Self { folder, iterations, started: Instant::now(), caller_seconds: 0.0, allocations: 0 }
+    pub fn new(folder: PathBuf, case: &Case) -> Self {
+        Self { folder, iterations: case.iterations, warm_up: case.warm_up, started: None }
     }
 
     pub fn path(&self) -> PathBuf {
         self.folder.join("bench.perfetto-trace")
     }
 
+    /// Times all the iterations together.
     pub fn time(&mut self, mut work: impl FnMut(u64)) {
-        repeat(0..WARM_UP, &mut work);
-        let allocations = ALLOCATIONS.get();
-        self.started = Instant::now();
-        repeat(WARM_UP..WARM_UP + self.iterations, &mut work);
-        self.caller_seconds = self.started.elapsed().as_secs_f64();
-        self.allocations = ALLOCATIONS.get() - allocations;
+        repeat(0..self.warm_up, &mut work);
+        let (allocations, started) = (allocations::count(), *self.started.insert(Instant::now()));
+        repeat(self.warm_up..self.warm_up + self.iterations, &mut work);
+        let (nanos, allocations) =
+            (started.elapsed().as_nanos(), allocations::count() - allocations);
+        report("caller", nanos as f64 / self.iterations as f64);
+        report("allocations", allocations as f64 / self.iterations as f64);
     }
 }
 
@@ -66,48 +72,33 @@ fn repeat(range: std::ops::Range<u64>, work: &mut impl FnMut(u64)) {
 
 impl Drop for Run {
     fn drop(&mut self) {
-        let each = |total: f64| total / self.iterations as f64;
-        let on_disk = each(self.started.elapsed().as_secs_f64() * 1e9);
-        let (caller, allocations) =
-            (each(self.caller_seconds * 1e9), each(self.allocations as f64));
-        println!("{caller} {on_disk} {allocations} {}", peak_mib());
+        if let Some(started) = self.started {
+            report("on disk", started.elapsed().as_nanos() as f64 / self.iterations as f64);
+            report("peak", peak_mib());
+        }
     }
+}
+
+pub fn report(figure: &str, value: f64) {
+    println!("{figure}={value}");
 }
 
 /// This process's largest resident size so far.
 pub fn peak_mib() -> f64 {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let peak_kib = status.split("VmHWM:").nth(1).and_then(|rest| rest.split_whitespace().next());
-    peak_kib.map_or(f64::NAN, |kib| kib.parse::<f64>().unwrap() / 1024.0)
+    status_kib("VmHWM:") / 1024.0
 }
 
-thread_local!(static ALLOCATIONS: Cell<u64> = const { Cell::new(0) });
-
-struct Counting;
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
-fn counted<T>(result: T) -> T {
-    ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-    result
+pub fn status_kib(field: &str) -> f64 {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    status.split(field).nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap()
 }
 
-// SAFETY: every call goes to the system's allocator unchanged.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        counted(unsafe { System.alloc(layout) })
-    }
-
-    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        counted(unsafe { System.alloc_zeroed(layout) })
-    }
-
-    unsafe fn realloc(&self, memory: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        counted(unsafe { System.realloc(memory, layout, size) })
-    }
-
-    unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
-        unsafe { System.dealloc(memory, layout) }
+/// Holds this thread, and those that it starts, to the core that it is on.
+pub fn hold_to_one_core() {
+    // SAFETY: the set is initialized, and is as long as the call is told.
+    unsafe {
+        let mut cores = std::mem::zeroed();
+        libc::CPU_SET(libc::sched_getcpu() as usize, &mut cores);
+        assert_eq!(libc::sched_setaffinity(0, size_of_val(&cores), &cores), 0);
     }
 }

@@ -23,7 +23,7 @@ pub fn cases() -> Vec<Case> {
             peer(run, SpanMode::ThreadTracks, event)
         }),
         case("scope: tracing-perfetto-file", 2, |run| {
-            peer(run, SpanMode::ThreadTracks, |_| drop(tracing::info_span!("work").entered()));
+            peer_spans(run, |_| drop(tracing::info_span!("work").entered()));
         }),
     ]
 }
@@ -57,6 +57,10 @@ fn empty(run: &mut Run, work: impl FnMut(u64)) {
 fn ours(run: &mut Run, layer: trackevent::Layer, work: impl FnMut(u64)) {
     set_global_default(Registry::default().with(layer)).unwrap();
     crate::ours::record(run, run.path().into(), work);
+}
+
+pub fn peer_spans(run: &mut Run, work: impl FnMut(u64)) {
+    peer(run, SpanMode::ThreadTracks, work);
 }
 
 fn peer(run: &mut Run, mode: SpanMode, work: impl FnMut(u64)) {

@@ -3,6 +3,7 @@
 use crate::harness::{Case, Run, TEXT, case};
 use perfetto_recorder::{ThreadTraceData, TraceBuilder};
 use std::hint::black_box;
+use std::path::PathBuf;
 
 pub fn cases() -> Vec<Case> {
     vec![
@@ -29,10 +30,7 @@ pub fn cases() -> Vec<Case> {
             });
         }),
         case("scope: puffin, no file", 0, |run| {
-            puffin::set_scopes_on(true);
-            // Puffin hands its events over whenever a thread's outermost scope ends.
-            puffin::profile_scope!("frame");
-            run.time(|_| {
+            in_puffin(run, |_| {
                 puffin::profile_scope!("work");
             });
         }),
@@ -45,14 +43,22 @@ pub fn cases() -> Vec<Case> {
     ]
 }
 
-fn recorder(run: &mut Run, work: impl FnMut(u64)) {
-    perfetto_recorder::start().unwrap();
+pub fn in_puffin(run: &mut Run, work: impl FnMut(u64)) {
+    puffin::set_scopes_on(true);
+    // Puffin hands its events over whenever a thread's outermost scope ends.
+    puffin::profile_scope!("frame");
     run.time(work);
+}
+
+pub fn recorder(run: &mut Run, work: impl FnMut(u64)) {
+    recording(run.path(), || run.time(work));
+}
+
+pub fn recording(path: PathBuf, work: impl FnOnce()) {
+    perfetto_recorder::start().unwrap();
+    work();
     let mut trace = TraceBuilder::new().unwrap();
-    trace
-        .process_thread_data(&ThreadTraceData::take_current_thread())
-        .write_to_file(run.path())
-        .unwrap();
+    trace.process_thread_data(&ThreadTraceData::take_current_thread()).write_to_file(path).unwrap();
     // Freeing its memory is not part of getting to the disk.
     std::mem::forget(trace);
 }

@@ -68,7 +68,7 @@ pub fn cases() -> Vec<Case> {
     ]
 }
 
-fn record<W: FnMut(u64)>(run: &mut Run, make_work: impl FnOnce() -> W) {
+pub fn record<W: FnMut(u64)>(run: &mut Run, make_work: impl FnOnce() -> W) {
     let producer =
         ProducerInitArgsBuilder::new().backends(Backends::IN_PROCESS).shmem_size_hint_kb(32 << 10);
     Producer::init(producer.build());

@@ -1,174 +1,210 @@
 //! Memory that one thread appends packets to, while another reads those that are whole.
 //!
-//! A chunk that lies in a file must be valid protobuf at every instant, since the process may be
-//! killed at any. Its unused rest is therefore one unknown field, which Perfetto skips:
-//!
-//! ```text
-//! [packet] [packet] [7A length: the rest of the chunk ............]
-//! ```
-//!
-//! New packets and the next such header are written under that cover. One store of their first
-//! eight bytes then replaces the old header.
+//! The writer publishes the address at which its whole packets end. It never touches the bytes
+//! before that address again, and a reader never touches those after it.
 #![allow(unsafe_code)]
 
-use super::sync::AtomicUsize;
+use super::padding::{self, HEADER_BYTES};
+use super::sync::{AccessLog, AtomicUsize};
+use std::cell::UnsafeCell;
+use std::mem::MaybeUninit;
+use std::ops::{Deref, Range};
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::{Ordering, compiler_fence};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-/// Field 15, and a length of four bytes.
-pub const PADDING_HEADER_BYTES: usize = 5;
-/// `push` stores three words, and may put a padding header after them.
-const PUSH_BYTES: usize = 32;
+/// The memory that [`ChunkWriter::stamp`] offers for a packet's bytes after its head.
+pub const STAMP_BYTES: usize = 256;
 const PREFETCH_BYTES: usize = 512;
 
-struct Chunk {
-    start: NonNull<u8>,
-    capacity: usize,
-    /// The bytes before this are whole packets, and the filler no longer touches them.
-    published: AtomicUsize,
-    /// The bytes that readers have taken.
-    taken: AtomicUsize,
-    /// Keeps a file's memory alive. With `None` the memory is a boxed slice that this owns.
-    file: Option<Arc<dyn Send + Sync>>,
-}
-
-// SAFETY: `published` divides the memory between the one filler and the readers.
-unsafe impl Send for Chunk {}
-// SAFETY: as above.
-unsafe impl Sync for Chunk {}
-
-impl Drop for Chunk {
-    fn drop(&mut self) {
-        if self.file.is_none() {
-            let memory = NonNull::slice_from_raw_parts(self.start, self.capacity);
-            // SAFETY: this is the box that `Filler::on_heap` leaked.
-            drop(unsafe { Box::from_raw(memory.as_ptr()) });
-        }
-    }
-}
-
-/// The only writer of a chunk.
-pub struct Filler {
-    chunk: Arc<Chunk>,
-    len: usize,
-    /// These copies save the hot path a pointer's chase.
-    start: NonNull<u8>,
-    capacity: usize,
-    /// Where the spare room starts, after `len`: beyond the padding's header, in a file.
-    gap: usize,
-}
-
-/// Reads what a chunk's filler has published.
 #[derive(Clone)]
-pub struct Reader(Arc<Chunk>);
+enum Owner {
+    Heap(Arc<[MaybeUninit<UnsafeCell<u8>>]>),
+    /// Keeps the file mapped.
+    File(#[expect(dead_code, reason = "it is only held")] Arc<dyn Send + Sync>),
+}
 
-// SAFETY: `start` is the chunk's, which any thread may use.
-unsafe impl Send for Filler {}
+#[derive(Clone)]
+struct Memory {
+    start: NonNull<u8>,
+    capacity: usize,
+    owner: Owner,
+    log: AccessLog,
+}
 
-impl Filler {
+// SAFETY: the published address divides the bytes between the one writer and the readers.
+unsafe impl Send for Memory {}
+// SAFETY: as above.
+unsafe impl Sync for Memory {}
+
+/// Initialized memory that nothing else refers to, ready for a [`ChunkWriter`].
+pub struct Chunk(Memory);
+
+impl Chunk {
     pub fn on_heap(capacity: usize) -> Self {
-        let memory = Box::leak(vec![0_u8; capacity].into_boxed_slice());
-        Self::new(NonNull::from(memory).cast(), capacity, None)
+        let bytes = Arc::<[UnsafeCell<u8>]>::new_uninit_slice(capacity);
+        let (start, log) = (NonNull::from(&*bytes).cast(), AccessLog::new(capacity));
+        Self(Memory { start, capacity, owner: Owner::Heap(bytes), log }).cleared()
     }
 
     /// # Safety
     /// The memory must be initialized, used by nothing else, and valid while `file` lives. It must
-    /// be covered as by [`cover`].
+    /// be one [padding](padding) field.
     #[cfg(unix)]
     pub(super) unsafe fn in_file(
         start: NonNull<u8>,
         capacity: usize,
         file: Arc<dyn Send + Sync>,
     ) -> Self {
-        Self::new(start, capacity, Some(file))
+        Self(Memory { start, capacity, owner: Owner::File(file), log: AccessLog::new(capacity) })
     }
 
-    fn new(start: NonNull<u8>, capacity: usize, file: Option<Arc<dyn Send + Sync>>) -> Self {
-        let (published, taken) = (AtomicUsize::new(0), AtomicUsize::new(0));
-        Self::of(Arc::new(Chunk { start, capacity, published, taken, file }))
+    fn cleared(self) -> Self {
+        self.0.log.write(0..self.0.capacity);
+        // SAFETY: the memory is this long, and nothing else refers to it.
+        unsafe { self.0.start.write_bytes(0, self.0.capacity) };
+        self
+    }
+}
+
+/// Appends to one chunk after another. The fields that each event needs come first.
+#[repr(C)]
+pub struct ChunkWriter {
+    /// Where the next packet goes.
+    next: NonNull<u8>,
+    /// [`stamp`](Self::stamp) works while `next` is below this address.
+    stamp_limit: usize,
+    /// It belongs to the writer and not to a chunk, so it stays beside the writer's other data.
+    published: Arc<AtomicUsize>,
+    is_in_file: bool,
+    memory: Option<Memory>,
+}
+
+// SAFETY: `next` points into `memory`, which any thread may use.
+unsafe impl Send for ChunkWriter {}
+
+impl Default for ChunkWriter {
+    /// It has no room until it is given a chunk.
+    fn default() -> Self {
+        let (next, published) = (NonNull::dangling(), Arc::new(AtomicUsize::new(0)));
+        Self { next, stamp_limit: 0, published, is_in_file: false, memory: None }
+    }
+}
+
+impl ChunkWriter {
+    /// Lets go of the current chunk, and goes on in another. Stamps are refused until allowed again.
+    pub fn switch_to(&mut self, Chunk(memory): Chunk) -> ChunkReader {
+        // The last address could lie in the new chunk, if that has been used before.
+        self.published.store(0, Relaxed);
+        (self.next, self.stamp_limit) = (memory.start, 0);
+        self.is_in_file = matches!(memory.owner, Owner::File(_));
+        self.memory = Some(memory.clone());
+        ChunkReader { memory, published: self.published.clone(), taken: 0 }
     }
 
-    fn of(chunk: Arc<Chunk>) -> Self {
-        let gap = if chunk.file.is_some() { PADDING_HEADER_BYTES } else { 0 };
-        Self { len: 0, start: chunk.start, capacity: chunk.capacity, gap, chunk }
-    }
-
-    pub fn reader(&self) -> Reader {
-        Reader(self.chunk.clone())
+    /// Lets go of the current chunk, which leaves no room.
+    pub fn release(&mut self) {
+        (self.memory, self.stamp_limit) = (None, 0);
     }
 
     pub fn capacity(&self) -> usize {
-        self.capacity
+        self.memory.as_ref().map_or(0, |memory| memory.capacity)
     }
 
-    /// Where the next packets go, for [`commit`](Self::commit).
-    #[inline(always)]
-    pub fn spare(&mut self) -> &mut [u8] {
-        let from = self.len + self.gap;
-        // SAFETY: `from` is within the chunk, since a file's always has room for its padding
-        // header. Readers stay below `len`.
-        unsafe {
-            std::slice::from_raw_parts_mut(self.start.add(from).as_ptr(), self.capacity - from)
-        }
+    /// Refusing stamps sends every event to [`spare`](Self::spare), at no cost to the stamps.
+    pub fn allow_stamps(&mut self, is_allowed: bool) {
+        let end = |memory: &Memory| memory.start.addr().get() + memory.capacity;
+        let end = self.memory.as_ref().filter(|_| is_allowed).map_or(0, end);
+        self.stamp_limit = end.saturating_sub(HEADER_BYTES + STAMP_BYTES);
     }
 
-    /// Publishes the first `len` bytes of the spare room. They are whole packets, 8 bytes or more.
-    #[inline(always)]
-    pub fn commit(&mut self, len: usize) {
-        assert!((8..=self.spare().len()).contains(&len));
-        if self.gap != 0 {
-            // SAFETY: the assertion has checked `len`.
-            unsafe { self.unstage(len) };
-        }
-        self.publish(len);
-    }
-
-    /// Moves packets from under the padding's header to their place.
+    /// Appends one packet whose length takes a single byte, and returns whether it did.
     ///
-    /// # Safety
-    /// The chunk must be in a file, with `len` bytes of spare room, which are 8 or more.
-    #[inline(never)]
-    unsafe fn unstage(&mut self, len: usize) {
-        // SAFETY: all of this lies between `self.len` and the end of those bytes.
-        unsafe {
-            let place = self.start.add(self.len);
-            let staged = place.add(PADDING_HEADER_BYTES);
-            let first = staged.cast::<u64>().read_unaligned();
-            staged.add(8).copy_to(place.add(8), len - 8);
-            cover(place.add(len), self.capacity - self.len - len);
-            uncover(place, first);
-        }
-    }
-
-    /// Appends one packet of 8 to 24 bytes, given as little-endian words, if there is room.
+    /// `write` puts all but the packet's first five bytes in the memory that it is given, and returns
+    /// those five as a little-endian word. In a file they must be stored last.
     #[inline(always)]
-    pub fn push(&mut self, words: [u64; 3], len: usize) -> bool {
-        let room = self.capacity - self.len;
-        if room < PUSH_BYTES {
+    pub fn stamp(&mut self, write: impl FnOnce(&mut [u8; STAMP_BYTES]) -> Option<u64>) -> bool {
+        if self.next.addr().get() >= self.stamp_limit {
             return false;
         }
-        let len = len.min(size_of_val(&words));
-        let is_in_file = self.gap != 0;
-        // SAFETY: all of this lies in the `PUSH_BYTES` after `self.len`, and readers stay below.
+        self.log_write();
+        let place = self.next;
+        // SAFETY: `stamp_limit` leaves this much room in the chunk, and readers stay before `next`.
+        let Some(head) = write(unsafe { place.add(HEADER_BYTES).cast().as_mut() }) else {
+            return false;
+        };
+        let [head @ .., _, _, _] = head.to_le_bytes();
+        let len = 2 + usize::from(head[1]);
+        // SAFETY: `len` is at most 257, and in a file half of that. So all lies in the same room.
         unsafe {
-            let place = self.start.add(self.len);
-            place.add(8).cast::<u64>().write_unaligned(words[1].to_le());
-            place.add(16).cast::<u64>().write_unaligned(words[2].to_le());
-            if is_in_file {
-                cover(place.add(len), room - len);
+            if self.is_in_file {
+                return self.finish_stamp_in_file(head);
             }
-            uncover(place, words[0].to_le());
+            place.cast().write(head);
+            self.publish(len);
         }
-        self.publish(len);
         true
     }
 
+    /// # Safety
+    /// Only for [`stamp`](Self::stamp).
+    #[inline(never)]
+    unsafe fn finish_stamp_in_file(&mut self, head: [u8; HEADER_BYTES]) -> bool {
+        let len = 2 + usize::from(head[1] & 0x7F);
+        // SAFETY: the packet and the header after it lie in the room that `stamp` checked.
+        unsafe {
+            padding::prepare(self.next.add(len), self.room() - len);
+            padding::replace(self.next, head);
+            self.publish(len);
+        }
+        true
+    }
+
+    /// Where the next packets go, for [`commit`](Self::commit).
+    pub fn spare(&mut self) -> &mut [u8] {
+        // A file keeps room for the header of the old padding, and for that of the new.
+        let margin = if self.is_in_file { HEADER_BYTES } else { 0 };
+        let Some(len @ 1..) = self.room().checked_sub(2 * margin) else { return &mut [] };
+        self.log_write();
+        // SAFETY: this lies between `next` and the chunk's end, and readers stay before `next`.
+        unsafe { std::slice::from_raw_parts_mut(self.next.add(margin).as_ptr(), len) }
+    }
+
+    /// Publishes the first `len` bytes of the spare room, which are one or more whole packets.
+    pub fn commit(&mut self, mut len: usize) {
+        assert!((1..=self.spare().len()).contains(&len));
+        // SAFETY: the assertion has shown that the packets, and in a file both headers, fit.
+        unsafe {
+            if self.is_in_file {
+                len += HEADER_BYTES;
+                padding::prepare(self.next.add(len), self.room() - len);
+                padding::reveal(self.next);
+            }
+            self.publish(len);
+        }
+    }
+
+    /// # Safety
+    /// The chunk must have `len` bytes of room.
     #[inline(always)]
-    fn publish(&mut self, len: usize) {
-        self.len += len;
-        self.chunk.published.store(self.len, Ordering::Release);
-        prefetch_for_write(self.start.as_ptr().wrapping_add(self.len + PREFETCH_BYTES));
+    unsafe fn publish(&mut self, len: usize) {
+        // SAFETY: the caller vouches for it.
+        self.next = unsafe { self.next.add(len) };
+        self.published.store(self.next.addr().get(), Release);
+        prefetch_for_write(self.next.as_ptr().wrapping_add(PREFETCH_BYTES));
+    }
+
+    #[inline(always)]
+    fn room(&self) -> usize {
+        let used = |memory: &Memory| self.next.addr().get() - memory.start.addr().get();
+        self.memory.as_ref().map_or(0, |memory| memory.capacity - used(memory))
+    }
+
+    #[inline(always)]
+    fn log_write(&self) {
+        if let Some(Memory { log, capacity, .. }) = &self.memory {
+            log.write(capacity - self.room()..*capacity);
+        }
     }
 }
 
@@ -182,62 +218,56 @@ fn prefetch_for_write(_place: *const u8) {
     };
 }
 
-/// Makes the `len` bytes at `place` one padding field.
-///
-/// # Safety
-/// `place` must be valid for a write of `PADDING_HEADER_BYTES`.
-#[inline(always)]
-pub(super) unsafe fn cover(place: NonNull<u8>, len: usize) {
-    // SAFETY: the caller vouches for it.
-    unsafe {
-        place.copy_from_nonoverlapping(
-            NonNull::from(&padding_header(len).to_le_bytes()).cast(),
-            PADDING_HEADER_BYTES,
-        )
-    };
+/// Follows what a writer publishes in one chunk.
+pub struct ChunkReader {
+    memory: Memory,
+    published: Arc<AtomicUsize>,
+    taken: usize,
 }
 
-/// The header of a padding field of `len` bytes in all, as a little-endian word.
-#[inline(always)]
-pub(super) fn padding_header(len: usize) -> u64 {
-    let body = (len - PADDING_HEADER_BYTES) as u64;
-    let spread = body & 0x3FFF | (body & 0x0FFF_C000) << 2;
-    let spread = spread & 0x007F_007F | (spread & 0x3F80_3F80) << 1;
-    0x7A | (spread | 0x0080_8080) << 8
+impl ChunkReader {
+    /// What was published since the last call. Once the writer has switched chunks, that is nothing.
+    pub fn take(&mut self) -> Packets {
+        // After a switch the address is zero or in another chunk, which cannot overlap this one.
+        let end = self.published.load(Acquire).wrapping_sub(self.memory.start.addr().get());
+        let start = self.taken;
+        if (start..=self.memory.capacity).contains(&end) {
+            self.taken = end;
+        }
+        Packets { memory: self.memory.clone(), range: start..self.taken }
+    }
 }
 
-/// Stores `word` after all earlier writes, in one instruction, which a signal cannot split.
-///
-/// # Safety
-/// `place` must be valid for a write of 8 bytes.
-#[inline(always)]
-pub(super) unsafe fn uncover(place: NonNull<u8>, word: u64) {
-    compiler_fence(Ordering::SeqCst);
-    // SAFETY: the caller vouches for it.
-    unsafe { place.cast::<u64>().write_unaligned(word) };
+/// Whole packets in a chunk. In a file, padding fields may stand between them.
+pub struct Packets {
+    memory: Memory,
+    range: Range<usize>,
 }
 
-impl Reader {
-    pub fn capacity(&self) -> usize {
-        self.0.capacity
+impl Packets {
+    pub fn chunk_capacity(&self) -> usize {
+        self.memory.capacity
     }
 
-    /// The packets published since the last call on this chunk. Only one thread may call it.
-    pub fn take(&self) -> &[u8] {
-        let published = self.0.published.load(Ordering::Acquire);
-        // SAFETY: the filler wrote these bytes before it published them, and leaves them alone.
-        let whole = unsafe { std::slice::from_raw_parts(self.0.start.as_ptr(), published) };
-        &whole[self.0.taken.swap(published, Ordering::Relaxed)..]
+    /// Their chunk, empty, if it is on the heap and nothing else refers to it.
+    pub fn recycle(mut self) -> Option<Chunk> {
+        let Owner::Heap(bytes) = &mut self.memory.owner else { return None };
+        Arc::get_mut(bytes)?;
+        // Clearing takes the cache lines away from the core that filled them. On an EPYC, prefetching
+        // does not help with a line that both share, and the next writer waits up to 150 ns for each.
+        Some(Chunk(self.memory).cleared())
     }
+}
 
-    /// The same memory, empty, if it is on the heap and nothing else refers to it.
-    pub fn recycle(mut self) -> Option<Filler> {
-        let chunk = Arc::get_mut(&mut self.0).filter(|chunk| chunk.file.is_none())?;
-        (chunk.published, chunk.taken) = (AtomicUsize::new(0), AtomicUsize::new(0));
-        let mut filler = Filler::of(self.0);
-        // This takes the cache lines away from the core that filled them. On an EPYC, prefetching
-        // does not help with a line that both share, and the next filler waits up to 150 ns for each.
-        filler.spare().fill(0);
-        Some(filler)
+impl Deref for Packets {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        self.memory.log.read(self.range.clone());
+        // SAFETY: the writer wrote these bytes before it published them, and leaves them alone.
+        unsafe {
+            let start = self.memory.start.add(self.range.start);
+            std::slice::from_raw_parts(start.as_ptr(), self.range.len())
+        }
     }
 }

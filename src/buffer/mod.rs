@@ -2,11 +2,7 @@
 
 pub mod chunk;
 pub mod exchange;
+mod padding;
 #[cfg(unix)]
 pub mod region;
-
-/// `tests/loom.rs` compiles the two modules above against loom's versions of these.
-mod sync {
-    pub use std::sync::atomic::AtomicUsize;
-    pub use std::sync::{Condvar, Mutex, MutexGuard};
-}
+mod sync;

@@ -1,13 +1,14 @@
-//! A mapped stretch of a file, from which chunks are cut in order.
+//! A mapped stretch of a file, from which chunks are allocated in order.
 #![allow(unsafe_code)]
 
-use super::chunk::{self, Filler, PADDING_HEADER_BYTES};
+use super::chunk::Chunk;
+use super::padding::{self, HEADER_BYTES};
 use crate::os::mapping::Mapping;
 use std::fs::File;
 use std::io;
 use std::sync::{Arc, Weak};
 
-/// The part that has not been cut yet is one padding field, of at least a word.
+/// The part that has not been allocated yet is one padding field.
 pub struct Region {
     mapping: Arc<Mapping>,
     file_offset: u64,
@@ -15,16 +16,18 @@ pub struct Region {
 }
 
 impl Region {
-    /// What a region needs beyond the room that is asked of it.
-    pub const OVERHEAD_BYTES: usize = 8 + PADDING_HEADER_BYTES;
+    /// What a region needs beyond the room that is asked of it: a padding header before the chunk,
+    /// two in it, and one after it.
+    pub const OVERHEAD_BYTES: usize = 4 * HEADER_BYTES;
 
-    /// Maps a stretch that holds zeros, and that nothing else will touch.
-    pub fn new(file: &File, file_offset: u64, len: usize) -> io::Result<Self> {
-        assert!((8..1 << 28).contains(&len));
+    /// Maps the file's last stretch, which nothing else will touch. After its first `used` bytes it
+    /// holds zeros.
+    pub fn new(file: &File, file_offset: u64, len: usize, used: usize) -> io::Result<Self> {
+        assert!((used + HEADER_BYTES..1 << 28).contains(&len));
         let mapping = Arc::new(Mapping::new(file, file_offset, len)?);
-        // SAFETY: the mapping is new, and at least a word long.
-        unsafe { chunk::uncover(mapping.start(), chunk::padding_header(len).to_le()) };
-        Ok(Self { mapping, file_offset, used: 0 })
+        // SAFETY: the mapping is new, and has room for a header there.
+        unsafe { padding::cover_zeros(mapping.start().add(used), len - used) };
+        Ok(Self { mapping, file_offset, used })
     }
 
     pub fn mapping(&self) -> Weak<Mapping> {
@@ -41,18 +44,20 @@ impl Region {
     }
 
     /// A chunk with room for at least `needed` bytes, and for `wanted` if that much is left.
-    pub fn cut(&mut self, needed: usize, wanted: usize) -> Option<Filler> {
+    pub fn allocate(&mut self, needed: usize, wanted: usize) -> Option<Chunk> {
         let left = self.mapping.len() - self.used;
-        let room = left.checked_sub(Self::OVERHEAD_BYTES).filter(|&room| room >= needed.max(8))?;
-        let len = room.min(wanted.max(needed).max(8)) + PADDING_HEADER_BYTES;
-        // SAFETY: the chunk and the rest are each at least a word long, and lie in the unused part
-        // of the mapping. The chunk keeps the mapping alive, and `used` moves past it.
+        let room = left.checked_sub(Self::OVERHEAD_BYTES).filter(|&room| room >= needed)?;
+        let len = room.min(wanted.max(needed)) + 2 * HEADER_BYTES;
+        // SAFETY: the chunk, and the headers before and after it, lie in the unused part of the
+        // mapping. The chunk keeps the mapping alive, and `used` moves past it.
         unsafe {
-            let start = self.mapping.start().add(self.used);
-            chunk::cover(start.add(len), left - len);
-            chunk::uncover(start, chunk::padding_header(len).to_le());
-            self.used += len;
-            Some(Filler::in_file(start, len, self.mapping.clone()))
+            let unused = self.mapping.start().add(self.used);
+            let start = unused.add(HEADER_BYTES);
+            padding::prepare(start, len);
+            padding::prepare(start.add(len), left - HEADER_BYTES - len);
+            padding::reveal(unused);
+            self.used += HEADER_BYTES + len;
+            Some(Chunk::in_file(start, len, self.mapping.clone()))
         }
     }
 }

@@ -4,6 +4,8 @@
 const MIN_BASELINE_NANOS: u64 = 500_000;
 /// Bounds the drift from a change of rate (NTP allows 0.1%), and the wrong time after a suspend.
 const MAX_SEGMENT_NANOS: u64 = 8_000_000;
+/// How far ahead a recording's thread plans the mapping. This bounds the same two.
+const PLANNED_NANOS: u64 = 80_000_000;
 /// Rates that differ by more than one part in this many mean that a clock jumped.
 const RATE_TOLERANCE: u64 = 256;
 /// A rate is nanoseconds per tick, as a fixed-point number.
@@ -34,7 +36,12 @@ impl Segment {
         (elapsed < self.ticks).then(|| self.after(elapsed))
     }
 
-    /// Cannot overflow: the product is at most `MAX_SEGMENT_NANOS << FRACTION_BITS`.
+    /// The first tick after it, and that tick's time.
+    fn end(self) -> (u64, u64) {
+        (self.first_tick.wrapping_add(self.ticks), self.after(self.ticks))
+    }
+
+    /// Cannot overflow: the product is about `PLANNED_NANOS << FRACTION_BITS`.
     #[inline]
     fn after(self, elapsed: u64) -> u64 {
         self.first_nanos + ((elapsed * self.rate) >> FRACTION_BITS)
@@ -46,6 +53,9 @@ pub struct Calibration {
     anchor: Option<Anchor>,
     rate: u64,
     segment: Segment,
+    /// Starts where `segment` ends.
+    planned: Option<Segment>,
+    last_plan: Option<Anchor>,
 }
 
 impl Calibration {
@@ -55,13 +65,50 @@ impl Calibration {
 
     /// The time at `tick`, which is now. Calls `measure` only outside the current segment.
     pub fn time_at(&mut self, tick: u64, measure: impl FnOnce() -> Anchor) -> u64 {
+        if self.segment.time_at(tick).is_none() {
+            self.segment = self.planned.take().unwrap_or(self.segment);
+        }
         self.segment.time_at(tick).unwrap_or_else(|| self.advance(measure()))
+    }
+
+    /// Adds a long segment after the current one, so that threads can go on without measuring.
+    /// Threads may be using the current one, which therefore stays as it is.
+    pub fn plan(&mut self, now: Anchor) {
+        let time = self.time_at(now.ticks, || now);
+        let before = *self.last_plan.get_or_insert(now);
+        // A rate from anchors that are close together is too noisy to look this far ahead.
+        if self.planned.is_some() || now.nanos < before.nanos + PLANNED_NANOS / 4 {
+            return;
+        }
+        self.last_plan = Some(now);
+        let rate = rate(before, now);
+        // If a clock has jumped, the segment has to run out, and `advance` starts over.
+        if self.segment.time_at(now.ticks).is_none()
+            || !self.is_steady(rate)
+            || time.abs_diff(now.nanos) > PLANNED_NANOS / RATE_TOLERANCE
+        {
+            return;
+        }
+        let (first_tick, first_nanos) = self.segment.end();
+        let last_tick = now.ticks.wrapping_add((PLANNED_NANOS << FRACTION_BITS) / rate);
+        let nanos = (now.nanos + PLANNED_NANOS).saturating_sub(first_nanos);
+        if nanos >= MAX_SEGMENT_NANOS {
+            // Aiming at the system's time works off any error so far.
+            let ticks = last_tick.wrapping_sub(first_tick).max(1);
+            let slope = (nanos << FRACTION_BITS) / ticks;
+            self.planned = Some(Segment { first_tick, ticks, first_nanos, rate: slope });
+            (self.anchor, self.rate) = (Some(now), rate);
+        }
+    }
+
+    fn is_steady(&self, rate: u64) -> bool {
+        rate.abs_diff(self.rate) < rate / RATE_TOLERANCE
     }
 
     /// Starts a segment if the last two rates agree. Until then the system's time stands.
     fn advance(&mut self, now: Anchor) -> u64 {
         // No thread can have seen a later time than this.
-        let reached = self.segment.after(self.segment.ticks);
+        let (_, reached) = self.segment.end();
         let lead = reached.saturating_sub(now.nanos);
         let before = *self.anchor.get_or_insert(now);
         let baseline = now.nanos.saturating_sub(before.nanos);
@@ -71,10 +118,8 @@ impl Calibration {
             return now.nanos;
         }
 
-        let ticks = now.ticks.wrapping_sub(before.ticks).max(1);
-        let rate = (u128::from(baseline) << FRACTION_BITS) / u128::from(ticks);
-        let rate = u64::try_from(rate).unwrap_or(0);
-        let is_steady = rate.abs_diff(self.rate) < rate / RATE_TOLERANCE;
+        let rate = rate(before, now);
+        let is_steady = self.is_steady(rate);
         (self.anchor, self.rate) = (Some(now), rate);
         if !is_steady {
             return now.nanos;
@@ -88,6 +133,22 @@ impl Calibration {
     }
 }
 
+/// Zero if the counter has all but stood still.
+fn rate(from: Anchor, to: Anchor) -> u64 {
+    let (nanos, ticks) = (to.nanos.saturating_sub(from.nanos), to.ticks.wrapping_sub(from.ticks));
+    u64::try_from((u128::from(nanos) << FRACTION_BITS) / u128::from(ticks.max(1))).unwrap_or(0)
+}
+
+/// Reads `inner` between two readings of `outer`, a few times over, since any try may be
+/// interrupted. Of the shortest, returns the middle of `outer`, `inner`, and the width.
+pub fn tightest<T>(outer: impl Fn() -> u64, inner: impl Fn() -> T) -> (u64, T, u64) {
+    let attempt = || {
+        let (before, value, after) = (outer(), inner(), outer());
+        (before.midpoint(after), value, after.abs_diff(before))
+    };
+    (0..2).fold(attempt(), |best, _| std::cmp::min_by_key(best, attempt(), |read| read.2))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -99,6 +160,8 @@ mod tests {
         ticks_per_nano: f64,
         noise: fastrand::Rng,
         measurements: u64,
+        /// Whether a recording's thread plans ahead, every 50 ms.
+        is_recording: bool,
     }
 
     impl Machine {
@@ -110,6 +173,7 @@ mod tests {
                 ticks_per_nano: 2.9,
                 noise: fastrand::Rng::with_seed(1),
                 measurements: 0,
+                is_recording: false,
             }
         }
 
@@ -120,6 +184,10 @@ mod tests {
                 self.nanos += 20_000;
                 self.ticks += 20_000.0 * self.ticks_per_nano;
                 let ticks = self.ticks as u64;
+                if self.is_recording && self.nanos.is_multiple_of(50_000_000) {
+                    self.calibration
+                        .plan(Anchor { ticks, nanos: self.nanos + self.noise.u64(..60) });
+                }
                 let time = self.calibration.time_at(ticks, || {
                     self.measurements += 1;
                     Anchor { ticks, nanos: self.nanos + self.noise.u64(..60) }
@@ -144,6 +212,37 @@ mod tests {
         let mut machine = Machine::new();
         for _ in 0..60 {
             machine.assert_follows_by_counter();
+        }
+    }
+
+    #[test]
+    fn threads_measure_nothing_while_a_recording_plans_ahead() {
+        let mut machine = Machine { is_recording: true, ..Machine::new() };
+        machine.run(110);
+        for _ in 0..10 {
+            machine.assert_follows_by_counter();
+            assert_eq!(machine.measurements, 0);
+        }
+        for parts_per_million in [500.0, -500.0, 0.0] {
+            machine.ticks_per_nano = 2.9 * (1.0 + parts_per_million / 1e6);
+            let (error, step_back) = machine.run(203);
+            assert!(error < 130_000 && step_back == 0, "off by {error}, back by {step_back}");
+        }
+    }
+
+    #[test]
+    fn a_planned_clock_is_right_within_100_ms_of_a_suspend() {
+        const HOUR: u64 = 3_600_000_000_000;
+        let counters: [fn(f64) -> f64; 3] = [|t| t, |_| 0.0, |t| t + 2.9 * HOUR as f64];
+        for counter_after in counters {
+            for millis_before in [200, 201, 225, 249] {
+                let mut machine = Machine { is_recording: true, ..Machine::new() };
+                machine.run(millis_before);
+                machine.nanos += HOUR;
+                machine.ticks = counter_after(machine.ticks);
+                assert_eq!(machine.run(100).1, 0);
+                machine.assert_follows_by_counter();
+            }
         }
     }
 

@@ -1,7 +1,8 @@
 //! The one clock: the system's boot time, read through the CPU's counter where that is safe.
 //!
 //! All threads turn ticks into time with the same [`Segment`], so they are in step. Each keeps a
-//! copy, and the first to run past its end measures the next. There is no background thread.
+//! copy, and fetches the next when that runs out. A recording's thread plans the next
+//! one in advance. Without that, the first thread that needs it measures it.
 
 mod calibration;
 mod counter;
@@ -12,15 +13,19 @@ pub use counter::wait_for_earlier_loads;
 use crate::os::{self, PerProcess};
 use calibration::{Anchor, Calibration, Segment};
 use std::cell::Cell;
+use std::num::NonZeroU64;
 
 struct ThreadClock {
     segment: Cell<Segment>,
-    last: Cell<u64>,
+    /// Just after the last reading.
+    earliest: Cell<NonZeroU64>,
 }
+
+static CALIBRATION: PerProcess<Calibration> = PerProcess::new();
 
 thread_local! {
     static CLOCK: ThreadClock =
-        const { ThreadClock { segment: Cell::new(Segment::EMPTY), last: Cell::new(0) } };
+        const { ThreadClock { segment: Cell::new(Segment::EMPTY), earliest: Cell::new(NonZeroU64::MIN) } };
 }
 
 /// The time on the trace's clock, in nanoseconds.
@@ -35,13 +40,13 @@ thread_local! {
 #[inline]
 pub fn now() -> u64 {
     counter::wait_for_earlier_loads();
-    now_unordered()
+    now_unordered().get()
 }
 
 /// As [`now`], but the CPU may take the reading a little early: before it has seen another
 /// thread's message, for instance.
 #[inline(always)]
-pub fn now_unordered() -> u64 {
+pub fn now_unordered() -> NonZeroU64 {
     os::with_local(
         &CLOCK,
         #[inline(always)]
@@ -50,8 +55,8 @@ pub fn now_unordered() -> u64 {
                 Some(time) => time,
                 None => outside_segment(clock),
             };
-            let time = time.max(clock.last.get() + 1);
-            clock.last.set(time);
+            let time = clock.earliest.get().max(NonZeroU64::new(time).unwrap_or(NonZeroU64::MIN));
+            clock.earliest.set(time.saturating_add(1));
             time
         },
     )
@@ -60,7 +65,6 @@ pub fn now_unordered() -> u64 {
 #[cold]
 #[inline(never)]
 fn outside_segment(clock: &ThreadClock) -> u64 {
-    static CALIBRATION: PerProcess<Calibration> = PerProcess::new();
     if !counter::is_trusted() {
         return os::boot_time();
     }
@@ -72,8 +76,16 @@ fn outside_segment(clock: &ThreadClock) -> u64 {
     time.unwrap_or_else(os::boot_time)
 }
 
+/// Call this every 50 ms, and no other thread has to measure.
+#[cfg(feature = "record")]
+pub fn plan_ahead() {
+    if counter::is_trusted() {
+        CALIBRATION.try_with(|calibration| calibration.plan(anchor()));
+    }
+}
+
 /// Reads both clocks at as nearly one moment as a few tries allow.
 fn anchor() -> Anchor {
-    let (ticks, nanos, _) = offsets::tightest(counter::read_ordered, os::boot_time);
+    let (ticks, nanos, _) = calibration::tightest(counter::read_ordered, os::boot_time);
     Anchor { ticks, nanos }
 }

@@ -3,6 +3,7 @@
 //! An offset stays fixed until its clock really jumps, so that one saved time always converts to
 //! one value, and a range keeps its exact length.
 
+use super::calibration::tightest;
 use crate::os;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
@@ -53,7 +54,7 @@ impl Offset {
     }
 
     fn get(&self, read_other: impl Fn() -> i128) -> i128 {
-        let now = super::now_unordered();
+        let now = super::now_unordered().get();
         if now >= self.next_check.load(Ordering::Acquire) {
             let (ours, other, uncertainty) = tightest(os::boot_time, read_other);
             let measured = (i128::from(ours) - other) as i64;
@@ -64,14 +65,4 @@ impl Offset {
         }
         self.nanos.load(Ordering::Relaxed).into()
     }
-}
-
-/// Reads `inner` between two readings of `outer`, a few times over, since any try may be
-/// interrupted. Of the shortest, returns the middle of `outer`, `inner`, and the width.
-pub fn tightest<T>(outer: impl Fn() -> u64, inner: impl Fn() -> T) -> (u64, T, u64) {
-    let attempt = || {
-        let (before, value, after) = (outer(), inner(), outer());
-        (before.midpoint(after), value, after.abs_diff(before))
-    };
-    (0..2).fold(attempt(), |best, _| std::cmp::min_by_key(best, attempt(), |read| read.2))
 }

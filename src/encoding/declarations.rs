@@ -3,17 +3,14 @@
 //! A new declaration waits in `pending` and goes out ahead of the next event that is written. So an
 //! event that fails has nothing to roll back.
 
-use super::TraceIds;
-use super::intern::{self, AddressCache, InternTable, Namespace, Reference};
+use super::intern::{self, InternTable, Namespace, Reference};
 use super::schema::trace_packet::Data;
 use super::schema::{TracePacket, TrackDescriptor, field};
+use super::tracks::TraceIds;
 use super::wire::Out;
 use crate::vocabulary::counter::Counter;
 use crate::vocabulary::hash::{self, KeySet};
-use crate::vocabulary::text::Text;
 use crate::vocabulary::track::Track;
-
-const CACHED_LANES: usize = 32;
 
 pub struct Declarations {
     pub ids: TraceIds,
@@ -23,10 +20,6 @@ pub struct Declarations {
     /// Set once the sequence has declared its budget, and must start afresh to bound its memory.
     pub is_full: bool,
     pub strings: InternTable,
-    references: [AddressCache<Option<Reference>>; 3],
-    counter_uuids: AddressCache<u64>,
-    /// Each lane that was used lately: its track's key, its number and its uuid.
-    lanes: [(u64, u64, u64); CACHED_LANES],
     /// The revisions of tracks, and the uuids of lanes.
     described: KeySet,
     declared_bytes: usize,
@@ -41,9 +34,6 @@ impl Declarations {
             sequence_id,
             pending: Vec::new(),
             is_full: true,
-            references: Default::default(),
-            counter_uuids: Default::default(),
-            lanes: Default::default(),
             described: KeySet::default(),
             declared_bytes: 0,
             budget_bytes,
@@ -53,51 +43,25 @@ impl Declarations {
     pub fn clear(&mut self) {
         self.pending.clear();
         self.strings.clear();
-        (self.references, self.counter_uuids, self.lanes) = Default::default();
         self.described.clear();
         (self.declared_bytes, self.is_full) = (0, false);
     }
 
     /// `None` if the text has to be written in place.
-    #[inline(always)]
-    pub fn intern(&mut self, namespace: Namespace, text: &Text<'_>) -> Option<Reference> {
-        match self.cached(namespace, text.string) {
-            reference @ Some(_) => reference,
-            _ if namespace == Namespace::Key => self.intern_key(text.string, text.is_static),
-            _ => self.intern_by_content(namespace, text.string, text.is_static),
-        }
+    #[inline]
+    pub fn intern(&mut self, namespace: Namespace, text: &str) -> Option<Reference> {
+        let text = text.as_bytes();
+        self.strings.get(namespace, text).or_else(|| self.declare_string(namespace, text))
     }
 
-    /// For a static text that was used lately.
-    #[inline(always)]
-    pub fn cached(&self, namespace: Namespace, text: &str) -> Option<Reference> {
-        self.references[namespace as usize].get(text).flatten()
-    }
-
-    /// Most keys are static, so their loop should not make room for this call.
-    #[cold]
+    /// Most keys are in a template, so the loop over them should not make room for this search.
     #[inline(never)]
-    fn intern_key(&mut self, string: &str, is_static: bool) -> Option<Reference> {
-        self.intern_by_content(Namespace::Key, string, is_static)
-    }
-
-    #[inline(never)]
-    fn intern_by_content(
-        &mut self,
-        namespace: Namespace,
-        string: &str,
-        is_static: bool,
-    ) -> Option<Reference> {
-        let bytes = string.as_bytes();
-        let iid =
-            self.strings.get(namespace, bytes).or_else(|| self.declare_string(namespace, bytes))?;
-        let reference = Reference::new(namespace, iid);
-        self.references[namespace as usize].set(Text { string, is_static }, reference);
-        reference
+    pub fn known_key(&self, key: &str) -> Option<Reference> {
+        self.strings.get(Namespace::Key, key.as_bytes())
     }
 
     #[cold]
-    fn declare_string(&mut self, namespace: Namespace, text: &[u8]) -> Option<u16> {
+    fn declare_string(&mut self, namespace: Namespace, text: &[u8]) -> Option<Reference> {
         if self.is_full || text.len() > intern::MAX_TEXT_BYTES {
             return None;
         }
@@ -109,42 +73,47 @@ impl Declarations {
             Namespace::Name => (field::interned_data::EVENT_NAMES, name::IID, name::NAME),
             Namespace::Key => (field::interned_data::DEBUG_ANNOTATION_NAMES, key::IID, key::NAME),
         };
-        let iid = self.strings.insert(namespace, text);
+        let reference = self.strings.insert(namespace, text);
         let out = &mut self.pending;
         let start = out.len();
         let packet = out.open(field::trace::PACKET);
         out.varint_field(field::trace_packet::TRUSTED_PACKET_SEQUENCE_ID, self.sequence_id.into());
         let data = out.open(field::trace_packet::INTERNED_DATA);
         let entry = out.open(list);
-        out.varint_field(iid_field, iid.into());
+        out.varint_field(iid_field, reference.iid());
         out.bytes_field(text_field, text);
         [entry, data, packet].into_iter().for_each(|nested| out.close(nested));
         self.count_since(start);
-        Some(iid)
+        Some(reference)
     }
 
-    /// Returns the uuid, as do the two below.
+    /// The track's uuid, if it has been declared. So with the two below.
     #[inline]
+    pub fn known_track(&self, track: &Track) -> Option<u64> {
+        self.described.contains(&track.0.revision).then(|| self.ids.uuid(track))
+    }
+
+    #[inline]
+    pub fn known_lane(&self, track: &Track, lane: u64) -> Option<u64> {
+        Some(self.lane_uuid(track, lane)).filter(|uuid| self.described.contains(uuid))
+    }
+
+    #[inline(never)]
+    pub fn known_counter(&self, name: &str) -> Option<u64> {
+        let key = Counter::key_of(name);
+        self.described.contains(&key).then(|| self.ids.salted(key))
+    }
+
+    /// Declares the track if need be, and returns its uuid. So with the two below.
     pub fn track(&mut self, track: &Track) -> u64 {
-        if !self.described.contains(&track.0.revision) {
+        if self.known_track(track).is_none() {
             self.declare_track(track);
         }
         self.ids.uuid(track)
     }
 
-    #[inline]
     pub fn lane(&mut self, track: &Track, lane: u64) -> u64 {
-        let slot = (track.key() ^ lane) as usize % CACHED_LANES;
-        if (self.lanes[slot].0, self.lanes[slot].1) != (track.key(), lane) {
-            self.lanes[slot] = (track.key(), lane, self.find_lane(track, lane));
-        }
-        self.lanes[slot].2
-    }
-
-    /// Lanes of different sequences never share a uuid, so each numbers its own.
-    #[inline(never)]
-    fn find_lane(&mut self, track: &Track, lane: u64) -> u64 {
-        let uuid = self.ids.salted(hash::combine(track.key() ^ u64::from(self.sequence_id), lane));
+        let uuid = self.lane_uuid(track, lane);
         if self.described.insert(uuid) {
             self.track(track);
             self.declare(self.ids.describe_lane(track, uuid));
@@ -152,19 +121,14 @@ impl Declarations {
         uuid
     }
 
-    #[inline]
-    pub fn counter_named(&mut self, name: &Text<'_>) -> u64 {
-        self.counter_uuids.get(name.string).unwrap_or_else(|| self.find_counter(name))
+    pub fn counter(&mut self, name: &str) -> u64 {
+        self.known_counter(name).unwrap_or_else(|| self.track(&Counter::new(name).0))
     }
 
-    #[inline(never)]
-    fn find_counter(&mut self, name: &Text<'_>) -> u64 {
-        let key = Counter::key_of(name.string);
-        if !self.described.contains(&key) {
-            self.declare_track(&Counter::new(name.string).0);
-        }
-        self.counter_uuids.set(*name, self.ids.salted(key));
-        self.ids.salted(key)
+    /// Lanes of different sequences never share a uuid, so each numbers its own.
+    #[inline]
+    fn lane_uuid(&self, track: &Track, lane: u64) -> u64 {
+        self.ids.salted(hash::combine(track.key() ^ u64::from(self.sequence_id), lane))
     }
 
     #[cold]

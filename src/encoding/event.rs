@@ -1,10 +1,13 @@
 //! One event, as the encoder takes it.
 
 use super::arg_list::ArgList;
+use super::marks;
+use super::schema::track_event::Type;
 use crate::vocabulary::annotation::Arg;
 use crate::vocabulary::counter::sealed::Number;
 use crate::vocabulary::flow::FlowStep;
 use crate::vocabulary::limits::MAX_EVENT_BYTES;
+use crate::vocabulary::site_id::SiteId;
 use crate::vocabulary::text::Text;
 use crate::vocabulary::track::Track;
 
@@ -26,6 +29,17 @@ impl Kind {
     pub fn events(self) -> u64 {
         if let Self::Begin = self { 2 } else { 1 }
     }
+
+    /// The type of its first packet.
+    #[inline(always)]
+    pub fn as_type(self) -> Type {
+        match self {
+            Self::Begin | Self::Interval { .. } => Type::SliceBegin,
+            Self::End => Type::SliceEnd,
+            Self::Instant => Type::Instant,
+            Self::Sample(_) => Type::Counter,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -35,9 +49,13 @@ pub enum Place<'a> {
     Track(&'a Track),
     /// A lane of the given track, or else of the default one.
     Lane(Option<&'a Track>, u64),
-    CounterNamed(&'a Text<'a>),
+    /// The counter that has the event's name.
+    NamedCounter,
 }
 
+/// A lane is a child track that the UI shows as one more row of its parent. Slices that overlap
+/// without nesting each need a lane of their own.
+///
 /// Lane 0 is for instants that their track has no depth left for. The rest are numbered from here.
 pub const FIRST_LANE: u64 = 1;
 
@@ -60,6 +78,9 @@ impl<'a> Event<'a> {
 /// What an event says. Only begins, instants and intervals use the category and the name.
 #[derive(Clone, Copy, Debug)]
 pub struct Content<'a> {
+    /// The events of one site have a fixed category always or never, and the same
+    /// fixed key at each place among their annotations.
+    pub site: Option<SiteId>,
     pub category: Text<'a>,
     pub name: Text<'a>,
     pub list: Option<&'a ArgList>,
@@ -82,11 +103,16 @@ const FRAME_BYTES: usize = 160;
 const FLOW_BYTES: usize = 10;
 
 impl<'a> Content<'a> {
-    pub const EMPTY: &'static Content<'static> = &Content::named(Text::fixed(""), Text::fixed(""));
+    pub const EMPTY: &'static Content<'static> = &Content::named(Text::Fixed(""), Text::Fixed(""));
 
     #[inline(always)]
     pub const fn named(category: Text<'a>, name: Text<'a>) -> Self {
-        Self { category, name, list: None, args: &[], flows: &[], extras: None }
+        Self { site: None, category, name, list: None, args: &[], flows: &[], extras: None }
+    }
+
+    /// For one of our own events.
+    pub const fn mark(name: &'static str) -> Self {
+        Self::named(Text::Fixed(marks::CATEGORY), Text::Fixed(name))
     }
 
     /// Whether it has anything but a category and a name.
@@ -97,8 +123,16 @@ impl<'a> Content<'a> {
 
     /// Whether a mark stands in place of one of its values.
     #[inline(always)]
-    pub fn is_cut(&self) -> bool {
-        self.list.is_some_and(|list| list.cut().is_some())
+    pub fn is_truncated(&self) -> bool {
+        self.list.is_some_and(|list| list.truncation().is_some())
+    }
+
+    /// The keys that a template may hold, each with its place.
+    pub fn fixed_keys(&self) -> impl Iterator<Item = (usize, &str)> {
+        let listed = self.list.into_iter().flat_map(ArgList::keys);
+        let plain = self.args.iter().enumerate().filter(|(_, arg)| arg.key.is_fixed());
+        let plain = plain.map(|(index, arg)| (index, arg.key.as_str()));
+        listed.filter_map(|key| Some((key.index?, key.text))).chain(plain)
     }
 
     /// At least the bytes that an event with this takes, leaving out what it declares.
@@ -113,7 +147,7 @@ impl<'a> Content<'a> {
     fn size(&self) -> usize {
         let args = self.args.iter().map(ArgList::size_of).sum::<usize>();
         let file = self.extras.filter(|extras| extras.line.is_some()).map_or(0, |it| it.file.len());
-        let texts = self.category.string.len() + self.name.string.len() + file;
+        let texts = self.category.as_str().len() + self.name.as_str().len() + file;
         texts + args + self.list.map_or(0, ArgList::size) + FLOW_BYTES * self.flows.len()
     }
 }

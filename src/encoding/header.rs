@@ -1,11 +1,11 @@
 //! The packets that open a file, and those that open a sequence.
 
-use super::TraceIds;
 use super::schema::trace_packet::{Data, SequenceFlags};
 use super::schema::{
     BuiltinClock, ClockSnapshot, TracePacket, TracePacketDefaults, TrackEventDefaults,
     clock_snapshot::Clock,
 };
+use super::tracks::TraceIds;
 
 pub const TRACE_CLOCK: u32 = BuiltinClock::Boottime as u32;
 /// The clock of a sequence's events: each timestamp is a step from the one before.

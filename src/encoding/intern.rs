@@ -4,10 +4,9 @@
 //! its slot, and a new text costs no allocation of its own.
 
 use super::schema::field::{debug_annotation, track_event};
-use super::wire::{WireType::Varint, short_key};
+use super::wire::{Cursor, Out, WireType::Varint, short_key};
 use crate::vocabulary::hash;
-use crate::vocabulary::text::Text;
-use std::num::NonZeroU32;
+use std::num::NonZeroU16;
 
 /// Perfetto numbers each of these on its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,33 +16,46 @@ pub enum Namespace {
     Key,
 }
 
-/// The whole field that stands for an interned text: its bytes, and in the top byte their number.
+/// An interned text's id, as a varint of one or two bytes in little-endian order.
 #[derive(Clone, Copy)]
-pub struct Reference(NonZeroU32);
+pub struct Reference(NonZeroU16);
 
 impl Reference {
+    fn new(iid: NonZeroU16) -> Self {
+        match iid.get() {
+            ..0x80 => Self(iid),
+            long => Self(iid.saturating_add(long & !0x7F) | 0x80),
+        }
+    }
+
+    pub fn iid(self) -> u64 {
+        let [low, high] = self.0.get().to_le_bytes();
+        u64::from(low & 0x7F) | u64::from(high) << 7
+    }
+
+    /// The whole field that refers to the text, as the arguments of `Out::word`.
     #[inline(always)]
-    pub fn new(namespace: Namespace, iid: u16) -> Option<Self> {
+    pub fn field(self, namespace: Namespace) -> (u64, usize) {
         let key = match namespace {
             Namespace::Category => const { short_key(track_event::CATEGORY_IIDS, Varint) },
             Namespace::Name => const { short_key(track_event::NAME_IID, Varint) },
             Namespace::Key => const { short_key(debug_annotation::NAME_IID, Varint) },
         };
-        let (key, iid) = (u32::from(key), u32::from(iid));
-        let rest = if iid < 0x80 { iid | 2 << 16 } else { (iid + (iid & !0x7F)) | 0x80 | 3 << 16 };
-        NonZeroU32::new(key | rest << 8).map(Self)
+        let varint = self.0.get();
+        (u64::from(key) | u64::from(varint) << 8, 2 + usize::from(varint > 0xFF))
     }
 
-    /// The id, if it takes one byte.
-    #[inline(always)]
-    pub fn short_iid(self) -> Option<u8> {
-        Some((self.0.get() >> 8) as u8).filter(|byte| *byte < 0x80)
+    /// The same field, as bytes in `memory`.
+    pub fn field_in(self, namespace: Namespace, memory: &mut [u8]) -> &[u8] {
+        let ((word, len), mut out) = (self.field(namespace), Cursor::new(memory));
+        out.word(word, len);
+        out.written()
     }
 
-    /// The arguments of `Out::word`.
+    /// The id as a varint of two bytes, even if one would do.
     #[inline(always)]
-    pub fn bytes(self) -> (u64, usize) {
-        (self.0.get().into(), (self.0.get() >> 24) as usize)
+    pub fn two_bytes(self) -> [u8; 2] {
+        (self.0.get() | 0x80).to_le_bytes()
     }
 }
 
@@ -57,8 +69,8 @@ struct Slot {
     ends: [u64; 2],
     /// The text's length and namespace.
     shape: u16,
-    /// Zero in an empty slot.
-    iid: u16,
+    /// `None` in an empty slot.
+    reference: Option<Reference>,
     /// Where a text of more than 16 bytes stands in `long_texts`.
     offset: u32,
 }
@@ -73,7 +85,7 @@ pub struct InternTable {
 
 impl InternTable {
     pub fn new(seed: u64) -> Self {
-        Self { slots: vec![Slot::default(); 32], long_texts: Vec::new(), last_iids: [0; 3], seed }
+        Self { slots: vec![Slot::default(); 16], long_texts: Vec::new(), last_iids: [0; 3], seed }
     }
 
     pub fn len(&self) -> usize {
@@ -87,7 +99,7 @@ impl InternTable {
     }
 
     #[inline(always)]
-    pub fn get(&self, namespace: Namespace, text: &[u8]) -> Option<u16> {
+    pub fn get(&self, namespace: Namespace, text: &[u8]) -> Option<Reference> {
         if text.len() > 16 {
             return self.get_long(namespace, text);
         }
@@ -95,7 +107,7 @@ impl InternTable {
         self.probe(self.hash(ends, shape, &[]), |slot| slot.ends == ends && slot.shape == shape)
     }
 
-    fn get_long(&self, namespace: Namespace, text: &[u8]) -> Option<u16> {
+    fn get_long(&self, namespace: Namespace, text: &[u8]) -> Option<Reference> {
         if text.len() > MAX_TEXT_BYTES {
             return None;
         }
@@ -106,30 +118,32 @@ impl InternTable {
     }
 
     /// Adds a text that is not in the table, and is within the limits.
-    pub fn insert(&mut self, namespace: Namespace, text: &[u8]) -> u16 {
+    pub fn insert(&mut self, namespace: Namespace, text: &[u8]) -> Reference {
         if 2 * (self.len() + 1) > self.slots.len() {
             let doubled = vec![Slot::default(); 2 * self.slots.len()];
             let old = std::mem::replace(&mut self.slots, doubled);
-            old.into_iter().filter(|slot| slot.iid != 0).for_each(|slot| self.place(slot));
+            old.into_iter()
+                .filter(|slot| slot.reference.is_some())
+                .for_each(|slot| self.place(slot));
         }
         let offset = self.long_texts.len() as u32;
         if text.len() > 16 {
             self.long_texts.extend_from_slice(text);
         }
-        self.last_iids[namespace as usize] += 1;
-        let iid = self.last_iids[namespace as usize];
-        self.place(Slot { ends: hash::ends(text), shape: shape(namespace, text), iid, offset });
-        iid
+        let iid = NonZeroU16::MIN.saturating_add(self.last_iids[namespace as usize]);
+        self.last_iids[namespace as usize] = iid.get();
+        let (ends, shape, reference) =
+            (hash::ends(text), shape(namespace, text), Reference::new(iid));
+        self.place(Slot { ends, shape, reference: Some(reference), offset });
+        reference
     }
 
     #[inline(always)]
-    fn probe(&self, mut index: usize, matches: impl Fn(&Slot) -> bool) -> Option<u16> {
+    fn probe(&self, mut index: usize, matches: impl Fn(&Slot) -> bool) -> Option<Reference> {
         loop {
             let slot = self.slots.get(index & self.slots.len().wrapping_sub(1))?;
-            if slot.iid == 0 {
-                return None;
-            } else if matches(slot) {
-                return Some(slot.iid);
+            if slot.reference.is_none() || matches(slot) {
+                return slot.reference;
             }
             index = index.wrapping_add(1);
         }
@@ -138,7 +152,7 @@ impl InternTable {
     fn place(&mut self, slot: Slot) {
         let mask = self.slots.len() - 1;
         let mut index = self.hash(slot.ends, slot.shape, self.long_text(&slot)) & mask;
-        while self.slots[index].iid != 0 {
+        while self.slots[index].reference.is_some() {
             index = (index + 1) & mask;
         }
         self.slots[index] = slot;
@@ -163,42 +177,4 @@ impl InternTable {
 #[inline(always)]
 fn shape(namespace: Namespace, text: &[u8]) -> u16 {
     (text.len() as u16) << 2 | namespace as u16
-}
-
-/// Remembers a value for each of some static strings, by address, without reading them.
-pub struct AddressCache<T>([Remembered<T>; CACHED_ADDRESSES]);
-
-const CACHED_ADDRESSES: usize = 256;
-
-#[derive(Clone, Copy, Default)]
-struct Remembered<T> {
-    address: usize,
-    len: u32,
-    value: T,
-}
-
-impl<T: Copy + Default> Default for AddressCache<T> {
-    fn default() -> Self {
-        Self([Remembered::default(); CACHED_ADDRESSES])
-    }
-}
-
-impl<T: Copy> AddressCache<T> {
-    /// Only static strings are ever set, so another at the same address is the same text.
-    #[inline(always)]
-    pub fn get(&self, text: &str) -> Option<T> {
-        let address = text.as_ptr().addr();
-        let slot = &self.0[address % CACHED_ADDRESSES];
-        (slot.address == address && slot.len as usize == text.len()).then_some(slot.value)
-    }
-
-    #[inline]
-    pub fn set(&mut self, text: Text<'_>, value: T) {
-        if text.is_static
-            && let Ok(len) = text.string.len().try_into()
-        {
-            let address = text.string.as_ptr().addr();
-            self.0[address % CACHED_ADDRESSES] = Remembered { address, len, value };
-        }
-    }
 }

@@ -10,7 +10,11 @@ pub const GAP_START: &str = "dropping events";
 pub const GAP_END: &str = "dropped events";
 /// An instant at the end of the trace, with the whole recording's `count`.
 pub const GAP_TOTAL: &str = "dropped events in all";
-/// An instant with the details of an end whose slice had been cut.
+/// A slice in which a thread waited for a slow output.
+pub const WAIT: &str = "waiting for the output";
+/// An instant with a panic's `message` and `location`.
+pub const PANIC: &str = "panic";
+/// An instant with the details of an end whose slice had been ended early.
 pub const LATE_END: &str = "end of a cut slice";
 
 /// A key on a begin that was written again, because its slice was open when this file started.

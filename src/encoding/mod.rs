@@ -13,6 +13,7 @@ pub mod marks;
 pub mod scan;
 pub mod schema;
 pub mod sequence;
+mod templates;
 #[cfg(test)]
 mod tests;
 mod tracks;

@@ -2,7 +2,7 @@
 
 use super::schema::field::{trace_packet, track_event};
 use super::schema::track_event::Type;
-use super::sequence::HEAD_BYTES;
+use super::sequence::SHORT_HEAD_BYTES;
 use super::tracks::SEQUENCE_ID_BYTES;
 use super::wire::WireType::{Delimited, Varint};
 use super::wire::{short_key, take_varint};
@@ -31,11 +31,11 @@ pub enum Skimmed {
 pub fn take_packet<'a>(packets: &mut &'a [u8], clock: &mut u64) -> Option<(&'a [u8], Skimmed)> {
     if let Some(
         &[_, len @ 0..0x80, TIME_KEY, low @ 0x80..=0xFF, high @ 0..0x80, SEQUENCE_KEY, .., kind],
-    ) = packets.first_chunk::<HEAD_BYTES>()
+    ) = packets.first_chunk::<SHORT_HEAD_BYTES>()
     {
         let packet = packets.split_off(..2 + usize::from(len))?;
         *clock += u64::from(low & 0x7F) | u64::from(high) << 7;
-        return Some((packet, event(kind, *clock, packet.get(HEAD_BYTES..)?)));
+        return Some((packet, event(kind, *clock, packet.get(SHORT_HEAD_BYTES..)?)));
     }
 
     let mut body = packets.get(1..)?;

@@ -1,16 +1,19 @@
 //! The fast encoder against prost's decoder, on seeded random events.
 
-use super::TraceIds;
 use super::arg_list::ArgList;
 use super::event::{Content, Event, Extras, Kind, Place};
 use super::header::{DELTA_CLOCK, TRACE_CLOCK};
 use super::schema::trace_packet::Data;
 use super::schema::track_event::Type;
 use super::schema::{DebugAnnotation, SourceLocation, Trace, TrackEvent, debug_annotation};
-use super::sequence::{NoRoom, Sequence};
+use super::sequence::{NoRoom, STAMP_HEAD_BYTES, Sequence};
+use super::tracks::TraceIds;
+use super::wire::SmallBuffer;
 use crate::vocabulary::annotation::{Annotate, Arg, Plain, Value};
+use crate::vocabulary::counter::Counter;
 use crate::vocabulary::counter::sealed::Number;
 use crate::vocabulary::flow::{Flow, FlowStep};
+use crate::vocabulary::site_id::SiteId;
 use crate::vocabulary::text::Text;
 use crate::vocabulary::track::Track;
 use fastrand::Rng;
@@ -33,13 +36,6 @@ fn text(rng: &mut Rng) -> String {
         text[at] = ['a', 'b', '\0', 'é'][rng.usize(..4)];
     }
     text.into_iter().collect()
-}
-
-/// Static where it can be, at one address for all lengths.
-fn label<'a>(rng: &mut Rng, text: &'a str) -> Text<'a> {
-    let fixed =
-        "aaaaaaaaaaaaaaaaaaaa".get(..text.len()).filter(|&fixed| fixed == text && rng.bool());
-    fixed.map_or(Text::new(text), Text::fixed)
 }
 
 fn annotation(rng: &mut Rng, name: Option<String>, depth: u32) -> DebugAnnotation {
@@ -131,45 +127,159 @@ fn decode(bytes: &[u8]) -> Vec<(u64, TrackEvent)> {
     events
 }
 
-fn check(seed: u64) {
+/// A call site, whose texts are fixed or else chosen anew for each event.
+struct Site {
+    id: SiteId,
+    category: Option<&'static str>,
+    name: Option<&'static str>,
+    keys: Vec<&'static str>,
+    is_counter: bool,
+}
+
+impl Site {
+    fn new(rng: &mut Rng, count: u32) -> Self {
+        let fixed = |rng: &mut Rng| &*text(rng).leak();
+        Self {
+            id: SiteId::nth(count).unwrap(),
+            category: (rng.u32(..4) > 0).then(|| fixed(rng)),
+            name: (rng.u32(..4) > 0).then(|| fixed(rng)),
+            keys: (0..12).map(|_| fixed(rng)).collect(),
+            is_counter: rng.u32(..5) == 0,
+        }
+    }
+}
+
+/// Writes events as a stream does, and keeps what a reader should find.
+struct Output {
+    sequence: Sequence,
+    bytes: Vec<u8>,
+    expected: Vec<(u64, TrackEvent)>,
+    takes_stamps: bool,
+    stamps: usize,
+}
+
+impl Output {
+    fn new(ids: TraceIds, budget_bytes: usize) -> Self {
+        let mut sequence = Sequence::new(ids, 1, budget_bytes);
+        sequence.set_default_track(Track::thread(1, 2, "default"));
+        Self { sequence, bytes: Vec::new(), expected: Vec::new(), takes_stamps: false, stamps: 0 }
+    }
+
+    fn stamp(
+        &mut self,
+        write: impl FnOnce(&mut Sequence, &mut SmallBuffer) -> Option<u64>,
+    ) -> bool {
+        let mut rest = [0xFF; _];
+        let Some(head) = self.takes_stamps.then(|| write(&mut self.sequence, &mut rest)).flatten()
+        else {
+            return false;
+        };
+        let head = &head.to_le_bytes()[..STAMP_HEAD_BYTES];
+        self.bytes.extend(head.iter().chain(&rest).take(2 + usize::from(head[1])));
+        self.stamps += 1;
+        true
+    }
+
+    /// Offers no more room than is asked for, and gives some events up halfway.
+    fn encode(&mut self, event: &Event<'_>, rng: &mut Rng) -> bool {
+        let mut out = vec![0xFF; rng.usize(..400)];
+        for _ in 0..if rng.u32(..8) == 0 { 2 } else { usize::MAX } {
+            let written = self.sequence.encode(event, &mut out);
+            self.takes_stamps = written.is_ok();
+            match written {
+                Ok(len) => return (self.bytes.extend(&out[..len]), true).1,
+                Err(NoRoom(needed)) => out = vec![0xFF; needed],
+            }
+        }
+        false
+    }
+
+    /// Returns how many events were stamped.
+    fn check(self, seed: u64) -> usize {
+        let found = decode(&self.bytes);
+        assert_eq!(found.len(), self.expected.len(), "seed {seed}");
+        for (found, expected) in found.iter().zip(&self.expected) {
+            assert_eq!(found, expected, "seed {seed}");
+        }
+        self.stamps
+    }
+}
+
+fn next_time(rng: &mut Rng, time: u64, goes_back: bool) -> u64 {
+    match rng.u32(..20) {
+        0 => number(rng) >> 2,
+        1 => (time + (number(rng) >> 24)) % (1 << 62),
+        _ if goes_back => time.saturating_sub(rng.u64(..100)),
+        _ => time + rng.u64(..20_000),
+    }
+}
+
+fn any_events(seed: u64) -> usize {
     let rng = &mut Rng::with_seed(seed);
     let ids = TraceIds::new(seed, None);
-    let mut sequence = Sequence::new(ids.clone(), 1, 1 << rng.u32(6..19));
-    sequence.set_default_track(Track::thread(1, 2, "default"));
-    let (mut bytes, mut expected, mut time) = (Vec::new(), Vec::new(), 0_u64);
+    let mut output = Output::new(ids.clone(), 1 << rng.u32(6..19));
+    let sites: Vec<_> = (1..rng.u32(2..40)).map(|count| Site::new(rng, count)).collect();
+    let mut time = 0;
 
     for _ in 0..600 {
-        time = match rng.u32(..20) {
-            0 => number(rng) >> 2,
-            _ if seed.is_multiple_of(5) => time.saturating_sub(rng.u64(..100)),
-            _ => time + rng.u64(..20_000),
-        };
-        let track = rng.bool().then(|| Track::new(text(rng)));
-        let (category, name, file) = (text(rng), text(rng), text(rng));
-        let mut want = TrackEvent::default();
-        let (kind, kind_id) = match rng.u32(..6) {
+        time = next_time(rng, time, seed.is_multiple_of(5));
+        let site = rng.choice(&sites).filter(|_| rng.u32(..4) > 0);
+        let is_counter = site.map_or(rng.u32(..4) == 0, |site| site.is_counter);
+        let (kind, kind_id) = match rng.u32(..4) {
+            0 | 1 if is_counter => (Kind::Sample(Number::Int(number(rng) as i64)), Type::Counter),
+            _ if is_counter => (Kind::Sample(Number::Float(rng.f64())), Type::Counter),
             0 => (Kind::Begin, Type::SliceBegin),
             1 => (Kind::End, Type::SliceEnd),
             2 => (Kind::Instant, Type::Instant),
-            3 => (Kind::Interval { end: time + (number(rng) >> 2) }, Type::SliceBegin),
-            4 => (Kind::Sample(Number::Int(number(rng) as i64)), Type::Counter),
-            _ => (Kind::Sample(Number::Float(rng.f64())), Type::Counter),
+            _ => (Kind::Interval { end: time + (number(rng) >> 2) }, Type::SliceBegin),
         };
+        let site = site.filter(|_| kind_id != Type::SliceEnd);
+        let (category, name, file) = (text(rng), text(rng), text(rng));
+        let category = site.and_then(|it| it.category).map_or(Text::Chosen(&category), Text::Fixed);
+        let fixed_name = site.and_then(|it| it.name).filter(|_| rng.u32(..8) > 0);
+        let name = fixed_name.map_or(Text::Chosen(&name), Text::Fixed);
+
+        let track = (!is_counter && rng.bool()).then(|| Track::new(text(rng)));
+        let mut place = track.as_ref().map_or(Place::Default, Place::Track);
+        let mut want = TrackEvent::default();
         want.set_type(kind_id);
         want.track_uuid = track.as_ref().map(|track| ids.uuid(track));
         match kind {
             Kind::End => {}
             Kind::Sample(Number::Int(value)) => want.counter_value = Some(value),
             Kind::Sample(Number::Float(value)) => want.double_counter_value = Some(value),
-            _ => (want.categories, want.name) = (vec![category.clone()], Some(name.clone())),
+            _ => {
+                (want.categories, want.name) =
+                    (vec![category.as_str().into()], Some(name.as_str().into()))
+            }
+        }
+        if is_counter {
+            place = Place::NamedCounter;
+            want.track_uuid = Some(ids.uuid(&Counter::new(name.as_str()).0));
         }
 
-        let listed: Vec<_> = (0..rng.usize(..3)).map(|_| named_annotation(rng, 3)).collect();
-        let plain: Vec<_> = (0..rng.usize(..3)).map(|_| named_annotation(rng, 0)).collect();
+        // A site's annotations are either all in a list or all plain, and any may be absent.
+        let (is_listed, count) = (rng.bool(), [0, 1, 3, 12][rng.usize(..4)]);
+        let values: Vec<_> = (0..count)
+            .map(|index| {
+                let fixed = site.map(|site| site.keys[index]).filter(|_| index % 3 != 2);
+                let (key, depth) =
+                    (fixed.map_or(text(rng), str::to_owned), if is_listed { 2 } else { 0 });
+                (fixed, (rng.u32(..count as u32) < 2).then(|| annotation(rng, Some(key), depth)))
+            })
+            .collect();
+        let mut args: Vec<_> = (values.iter())
+            .map(|(fixed, value)| {
+                let chosen = Text::Chosen(value.as_ref().map_or("", DebugAnnotation::name));
+                Arg::new(fixed.map_or(chosen, Text::Fixed), value)
+            })
+            .collect();
         let mut list = ArgList::default();
-        listed.iter().for_each(|it| list.push(Arg::new(Text::new(it.name()), it)));
-        let args: Vec<_> = plain.iter().map(|it| Arg::new(label(rng, it.name()), it)).collect();
-        want.debug_annotations = [&listed[..], &plain[..]].concat();
+        if is_listed {
+            args.drain(..).enumerate().for_each(|(index, arg)| list.push_nth(index, arg));
+        }
+        want.debug_annotations = values.iter().filter_map(|(_, value)| value.clone()).collect();
+
         want.flow_ids = (0..rng.usize(..3)).map(|_| number(rng)).collect();
         want.terminating_flow_ids = (0..rng.usize(..2)).map(|_| number(rng)).collect();
         let steps = |ids: &[u64], is_last| -> Vec<_> {
@@ -177,79 +287,82 @@ fn check(seed: u64) {
         };
         let flows =
             [steps(&want.flow_ids, false), steps(&want.terminating_flow_ids, true)].concat();
-        let location = rng.bool().then(|| (&*file, rng.u32(..)));
-        want.source_location = location.map(|(file, line)| SourceLocation {
-            file_name: Some(file.to_owned()),
-            line_number: Some(line),
+        let extras = (site.is_none() && rng.bool()).then(|| Extras {
+            file,
+            line: rng.bool().then(|| rng.u32(..)),
+            correlation: rng.bool().then(|| number(rng)),
         });
-        want.correlation_id = rng.bool().then(|| number(rng));
+        if let Some(Extras { file, line, correlation }) = &extras {
+            let at =
+                |line| SourceLocation { file_name: Some(file.clone()), line_number: Some(line) };
+            (want.source_location, want.correlation_id) = (line.map(at), *correlation);
+        }
 
-        let (line, correlation) = (location.map(|it| it.1), want.correlation_id);
-        let extras = Some(&Extras { file: file.clone(), line, correlation });
-        let (category, name) = (label(rng, &category), label(rng, &name));
+        let (site, extras) = (site.map(|site| site.id), extras.as_ref());
         let content =
-            Content { category, name, list: Some(&list), args: &args, flows: &flows, extras };
-        let place = track.as_ref().map_or(Place::Default, Place::Track);
+            Content { site, category, name, list: Some(&list), args: &args, flows: &flows, extras };
         let event = Event::new(kind, time, place, &content);
-
-        // Offer no more room than is asked for, and give some events up halfway.
-        let mut out = vec![0xFF; rng.usize(..400)];
-        let mut tries_left = if rng.u32(..8) == 0 { 2 } else { usize::MAX };
-        while tries_left > 0 {
-            match sequence.encode(&event, &mut out) {
-                Ok(len) => {
-                    bytes.extend(&out[..len]);
-                    break;
-                }
-                Err(NoRoom(needed)) => (out, tries_left) = (vec![0xFF; needed], tries_left - 1),
-            }
-        }
-        if tries_left > 0 {
+        let is_stamped = output.stamp(|sequence, out| sequence.stamp(&event, out));
+        if is_stamped || output.encode(&event, rng) {
             let track_uuid = want.track_uuid;
-            expected.push((time, want));
-            if let Kind::Interval { end } = kind {
+            output.expected.push((time, want));
+            // A stamp writes only an interval's begin.
+            if let (Kind::Interval { end }, false) = (kind, is_stamped) {
                 let r#type = Some(Type::SliceEnd.into());
-                expected.push((end, TrackEvent { r#type, track_uuid, ..Default::default() }));
+                output
+                    .expected
+                    .push((end, TrackEvent { r#type, track_uuid, ..Default::default() }));
             }
         }
     }
-
-    let found = decode(&bytes);
-    assert_eq!(found.len(), expected.len(), "seed {seed}");
-    for (found, expected) in found.iter().zip(&expected) {
-        assert_eq!(found, expected, "seed {seed}");
-    }
+    output.check(seed)
 }
 
 #[test]
-fn prost_reads_back_what_was_encoded() {
-    (0..40).for_each(check);
+fn prost_reads_back_what_was_encoded_or_stamped() {
+    let stamps: usize = (0..60).map(any_events).sum();
+    assert!(stamps > 2_000, "only {stamps} events were stamped");
 }
 
-/// With enough keys that some of their ids take two bytes.
-#[cfg(feature = "tracing")]
+/// With enough sites that some ids take two bytes, and budgets that make the sequence start afresh.
+#[cfg(feature = "record")]
 #[test]
-fn a_reused_list_gets_the_ids_of_its_static_keys() {
-    let rng = &mut Rng::with_seed(1);
-    let keys: Vec<&'static str> = (0..200).map(|number| &*format!("key {number}").leak()).collect();
-    let mut sequence = Sequence::new(TraceIds::new(1, None), 1, 1 << 18);
-    sequence.set_default_track(Track::thread(1, 2, "default"));
-    let (mut list, mut out, mut bytes) = (ArgList::default(), vec![0; 1 << 16], Vec::new());
-    let mut expected = Vec::new();
-    for time in 0..20_000 {
-        list.clear();
-        let mut annotations = Vec::new();
-        for _ in 0..rng.usize(..5) {
-            let (key, depth) = (keys[rng.usize(..keys.len())], u32::from(rng.u32(..8) == 0));
-            let value = annotation(rng, Some(key.to_owned()), depth);
-            list.push_static(key, &value);
-            annotations.push(value);
+fn prost_reads_back_what_sites_stamped_from_their_templates() {
+    use super::sequence::SiteKind;
+    for seed in 0..8 {
+        let rng = &mut Rng::with_seed(seed);
+        let mut output = Output::new(TraceIds::new(seed, None), 1 << rng.u32(14..19));
+        let texts = |count| {
+            ["category", "name", "first", "second"].map(|it| &*format!("{it} {count}").leak())
+        };
+        let sites: Vec<_> =
+            (1..rng.u32(2..300)).map(|it| (SiteId::nth(it).unwrap(), texts(it))).collect();
+        let mut time = 0;
+        for _ in 0..5_000 {
+            time = next_time(rng, time, false);
+            let &(id, [category, name, keys @ ..]) = rng.choice(&sites).unwrap();
+            let values =
+                keys.map(|key| (rng.u32(..4) > 0).then(|| annotation(rng, Some(key.into()), 0)));
+            let (site_kind, kind) =
+                [(SiteKind::Begin, Kind::Begin), (SiteKind::Instant, Kind::Instant)]
+                    [rng.usize(..2)];
+            let args = [Arg::fixed(keys[0], &values[0]), Arg::fixed(keys[1], &values[1])];
+            let named = Content::named(Text::Fixed(category), Text::Fixed(name));
+            let content = Content { site: Some(id), args: &args, ..named };
+            let typed = (&values[0], (&values[1], ()));
+            if output.stamp(|sequence, out| sequence.stamp_site(id, site_kind, time, &typed, out))
+                || output.encode(&Event::new(kind, time, Place::Default, &content), rng)
+            {
+                let want = TrackEvent {
+                    r#type: Some(kind.as_type().into()),
+                    categories: vec![category.into()],
+                    name: Some(name.into()),
+                    debug_annotations: values.into_iter().flatten().collect(),
+                    ..Default::default()
+                };
+                output.expected.push((time, want));
+            }
         }
-        let content = Content { list: Some(&list), ..*Content::EMPTY };
-        let event = Event::new(Kind::Instant, time, Place::Default, &content);
-        let len = sequence.encode(&event, &mut out).unwrap();
-        bytes.extend(&out[..len]);
-        expected.push(annotations);
+        assert!(output.check(seed) > 1_000, "seed {seed}");
     }
-    assert!(decode(&bytes).into_iter().map(|(_, event)| event.debug_annotations).eq(expected));
 }

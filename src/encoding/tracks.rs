@@ -4,8 +4,8 @@ use super::schema::track_descriptor::{ChildTracksOrdering, SiblingMergeBehavior}
 use super::schema::{
     CounterDescriptor, ProcessDescriptor, ThreadDescriptor, TrackDescriptor, counter_descriptor,
 };
-use crate::vocabulary::counter::Unit;
 use crate::vocabulary::hash;
+use crate::vocabulary::scale::Unit;
 use crate::vocabulary::track::{ChildOrder, Definition, Role, Track};
 
 /// The process that writes a trace.

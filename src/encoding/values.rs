@@ -23,17 +23,17 @@ pub fn write_plain(out: &mut impl Out, value: &Plain<'_>) {
 }
 
 /// Takes one value from the user's code.
-pub struct Sink<'a> {
+pub struct ValueEncoder<'a> {
     out: &'a mut Vec<u8>,
     limit: usize,
     is_too_large: bool,
-    cut: &'a mut Option<BadEvent>,
+    truncation: &'a mut Option<BadEvent>,
 }
 
-impl<'a> Sink<'a> {
-    /// `out` may grow to `limit` bytes. `cut` is set if the value nests too deep.
-    pub fn new(out: &'a mut Vec<u8>, limit: usize, cut: &'a mut Option<BadEvent>) -> Self {
-        Self { out, limit, is_too_large: false, cut }
+impl<'a> ValueEncoder<'a> {
+    /// `out` may grow to `limit` bytes. `truncation` is set if the value nests too deep.
+    pub fn new(out: &'a mut Vec<u8>, limit: usize, truncation: &'a mut Option<BadEvent>) -> Self {
+        Self { out, limit, is_too_large: false, truncation }
     }
 
     #[inline]
@@ -43,7 +43,7 @@ impl<'a> Sink<'a> {
     }
 }
 
-impl ValueSink for Sink<'_> {
+impl ValueSink for ValueEncoder<'_> {
     fn plain(&mut self, value: Plain<'_>) {
         if self.has_room(value.len()) {
             write_plain(self.out, &value);
@@ -52,7 +52,7 @@ impl ValueSink for Sink<'_> {
 
     fn formatted(&mut self, text: fmt::Arguments<'_>) {
         /// Closes the string even in a panic, which the user's `annotate` might catch.
-        struct OpenString<'a, 'b>(&'a mut Sink<'b>, Nested);
+        struct OpenString<'a, 'b>(&'a mut ValueEncoder<'b>, Nested);
 
         impl fmt::Write for OpenString<'_, '_> {
             fn write_str(&mut self, text: &str) -> fmt::Result {
@@ -74,7 +74,7 @@ impl ValueSink for Sink<'_> {
 
     fn may_nest(&mut self, depth: u32) -> bool {
         if depth >= MAX_ANNOTATION_DEPTH {
-            *self.cut = Some(BadEvent::NestedTooDeep);
+            *self.truncation = Some(BadEvent::NestedTooDeep);
             self.plain(Plain::Text(TOO_DEEP.as_bytes()));
         }
         depth < MAX_ANNOTATION_DEPTH

@@ -70,6 +70,12 @@ pub trait Out {
     fn position(&self) -> usize;
     fn close(&mut self, nested: Nested);
 
+    /// Writes the first `len` of `bytes`.
+    #[inline(always)]
+    fn start_of<const N: usize>(&mut self, bytes: &[u8; N], len: usize) {
+        self.bytes(&bytes[..len]);
+    }
+
     #[inline(always)]
     fn varint(&mut self, value: u64) {
         if value < 1 << 28 {
@@ -135,12 +141,6 @@ pub trait Out {
     }
 }
 
-/// Output that can go back over what it wrote.
-pub trait Rewrite: Out {
-    fn set(&mut self, position: usize, byte: u8);
-    fn rewind(&mut self, position: usize);
-}
-
 #[inline]
 fn close_any_length(out: &mut (impl Out + AsMut<[u8]>), Nested(start): Nested) {
     let len = out.position() - start;
@@ -196,6 +196,10 @@ impl<'a> Cursor<'a> {
     pub fn new(memory: &'a mut [u8]) -> Self {
         Self { memory, position: 0 }
     }
+
+    pub fn written(self) -> &'a [u8] {
+        &self.memory[..self.position]
+    }
 }
 
 impl Out for Cursor<'_> {
@@ -221,16 +225,6 @@ impl Out for Cursor<'_> {
     }
 }
 
-impl Rewrite for Cursor<'_> {
-    fn set(&mut self, position: usize, byte: u8) {
-        self.memory[position] = byte;
-    }
-
-    fn rewind(&mut self, position: usize) {
-        self.position = position;
-    }
-}
-
 impl AsMut<[u8]> for Cursor<'_> {
     fn as_mut(&mut self) -> &mut [u8] {
         self.memory
@@ -240,26 +234,44 @@ impl AsMut<[u8]> for Cursor<'_> {
 /// Output of at most this many bytes needs only one byte for each length.
 pub const SMALL_BYTES: usize = 128;
 
-/// Writes with no checks on the way: past [`SMALL_BYTES`] it wraps around, and `finish` says so.
+/// A write that starts within [`SMALL_BYTES`] and is no longer than that fits here.
+pub type SmallBuffer = [u8; 2 * SMALL_BYTES];
+
+/// Writes with no checks on the way. Past [`SMALL_BYTES`] it wraps around and spoils what it wrote,
+/// so the caller looks at the position when it is done.
 pub struct SmallCursor<'a> {
-    memory: &'a mut [u8; 2 * SMALL_BYTES],
+    memory: &'a mut SmallBuffer,
     position: usize,
 }
 
 impl<'a> SmallCursor<'a> {
     #[inline(always)]
-    pub fn new(memory: &'a mut [u8]) -> Option<Self> {
-        Some(Self { memory: memory.first_chunk_mut()?, position: 0 })
+    pub fn new(memory: &'a mut SmallBuffer) -> Self {
+        Self { memory, position: 0 }
     }
 
-    /// The length, if all of it was written.
+    /// Lets a function that is not inlined write, and say where it ended. Passing that function a
+    /// reference would keep this cursor out of registers everywhere else.
     #[inline(always)]
-    pub fn finish(self) -> Option<usize> {
-        (self.position <= SMALL_BYTES).then_some(self.position)
+    pub fn lend(&mut self, write: impl FnOnce(SmallCursor<'_>) -> Option<usize>) -> Option<()> {
+        self.position = write(SmallCursor { memory: self.memory, position: self.position })?;
+        Some(())
+    }
+
+    /// Fills a gap that was left earlier.
+    #[inline(always)]
+    pub fn set(&mut self, position: usize, bytes: [u8; 2]) {
+        self.memory[position % SMALL_BYTES..][..2].copy_from_slice(&bytes);
     }
 }
 
 impl Out for SmallCursor<'_> {
+    #[inline(always)]
+    fn start_of<const N: usize>(&mut self, bytes: &[u8; N], len: usize) {
+        self.memory[self.position % SMALL_BYTES..][..N].copy_from_slice(bytes);
+        self.position += len;
+    }
+
     #[inline(always)]
     fn bytes(&mut self, bytes: &[u8]) {
         let to = &mut self.memory[self.position % SMALL_BYTES..];
@@ -291,18 +303,6 @@ impl Out for SmallCursor<'_> {
     #[inline(always)]
     fn close(&mut self, Nested(start): Nested) {
         self.memory[start.wrapping_sub(1) % SMALL_BYTES] = (self.position - start) as u8;
-    }
-}
-
-impl Rewrite for SmallCursor<'_> {
-    #[inline(always)]
-    fn set(&mut self, position: usize, byte: u8) {
-        self.memory[position % SMALL_BYTES] = byte;
-    }
-
-    #[inline(always)]
-    fn rewind(&mut self, position: usize) {
-        self.position = position;
     }
 }
 

@@ -1,7 +1,8 @@
 //! Futures as tasks: a slice for the life, and one for each poll.
 
-use crate::recording::engine::{self, ArgList, Content, OpenSlice};
-use crate::recording::site::{self, RECORDS, Site};
+use crate::recording::call::{Category, RECORDS};
+use crate::recording::emit::{self, ArgList, Content, LaneRequest, OpenSlice, Site};
+use crate::recording::recipients::Epoch;
 use crate::vocabulary::annotation::{Annotate, Arg};
 use crate::vocabulary::flow::{Flow, FlowStep};
 use crate::vocabulary::text::Text;
@@ -12,8 +13,10 @@ use std::pin::Pin;
 use std::sync::LazyLock;
 use std::task::{Context, Poll};
 
-static LIFE: Site = Site::new("task");
-static POLL: Site = Site::new("task::poll");
+const LIFE_CATEGORY: &str = "task";
+const POLL_CATEGORY: &str = "task::poll";
+static LIFE: Site = Site::new(Some(LIFE_CATEGORY));
+static POLL: Site = Site::new(Some(POLL_CATEGORY));
 static TASKS: LazyLock<Track> = LazyLock::new(|| Track::new("Tasks"));
 
 thread_local! {
@@ -63,7 +66,7 @@ impl<F> TracedFuture<F> {
     #[inline]
     pub fn arg(mut self, key: &str, value: impl Annotate) -> Self {
         if LIFE.is_enabled() {
-            self.task.args.push(Arg::new(Text::new(key), &value));
+            self.task.args.push(Arg::new(Text::Chosen(key), &value));
         }
         self
     }
@@ -75,7 +78,7 @@ impl<F: Future> Future for TracedFuture<F> {
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
         let this = self.project();
-        let polling = site::is_recording().then(|| this.task.start_poll());
+        let polling = (!emit::running().is_empty()).then(|| this.task.start_poll());
         let result = this.future.poll(context);
         drop(polling);
         if result.is_ready() {
@@ -93,48 +96,55 @@ struct Task {
     origin: Option<Flow>,
     life: Option<OpenSlice>,
     /// When `life` was last checked. A recording may start, or a filter change, at any time.
-    epoch: usize,
+    epoch: Epoch,
     has_ended: bool,
 }
 
 impl Task {
     #[inline]
     fn new(name: Cow<'static, str>) -> Self {
-        let origin = POLL.is_enabled().then(|| mark_creation(&name));
-        Self { name, args: ArgList::default(), origin, life: None, epoch: 0, has_ended: false }
+        let origin = POLL.category().map(|poll| mark_creation(poll, &name));
+        Self {
+            name,
+            args: ArgList::default(),
+            origin,
+            life: None,
+            epoch: Epoch::default(),
+            has_ended: false,
+        }
     }
 
     #[inline]
-    fn named(&self, site: &Site) -> Content<'_> {
-        let name = match &self.name {
-            Cow::Borrowed(name) => Text::fixed(name),
-            Cow::Owned(name) => Text::new(name),
-        };
-        Content::named(Text::fixed(site.category), name)
+    fn named(&self, category: &'static str) -> Content<'_> {
+        Content::named(Text::Fixed(category), Text::Chosen(&self.name))
     }
 
     fn life_begin(&self) -> Content<'_> {
-        Content { list: Some(&self.args), ..self.named(&LIFE) }
+        Content { list: Some(&self.args), ..self.named(LIFE_CATEGORY) }
     }
 
     #[inline]
     fn start_poll(&mut self) -> Polling<'_> {
-        if self.epoch != site::epoch() {
+        if self.epoch != emit::running().epoch() {
             self.start_life();
         }
-        let slice = POLL.is_enabled().then(|| {
+        let slice = POLL.category().and_then(|poll| {
             let flows = self.origin.take().map(|flow| FlowStep::new(flow, true));
-            OpenSlice::here(&Content { flows: flows.as_slice(), ..self.named(&POLL) })
+            let begin =
+                Content { site: poll.site, flows: flows.as_slice(), ..self.named(POLL_CATEGORY) };
+            OpenSlice::here(poll.recipients, &begin)
         });
-        Polling { task: self, slice: slice.flatten(), outer: POLLED.replace(self.life) }
+        Polling { task: self, slice, outer: POLLED.replace(self.life) }
     }
 
     #[cold]
     fn start_life(&mut self) {
-        self.epoch = site::epoch();
-        self.life = self.life.filter(|life| life.is_in_current_recording());
-        if self.life.is_none() && LIFE.is_enabled() {
-            self.life = OpenSlice::on_lane(&self.life_begin(), &TASKS, POLLED.get());
+        self.epoch = emit::running().epoch();
+        if let Some(Category { recipients, site, .. }) = LIFE.category() {
+            let request =
+                LaneRequest { track: &TASKS, time: None, parent: POLLED.get(), earlier: self.life };
+            self.life =
+                OpenSlice::on_lane(recipients, &Content { site, ..self.life_begin() }, &request);
         }
     }
 
@@ -159,17 +169,17 @@ impl Task {
 impl Drop for Task {
     #[inline]
     fn drop(&mut self) {
-        if !self.has_ended && site::is_recording() {
+        if RECORDS && !self.has_ended && (self.life.is_some() || !emit::running().is_empty()) {
             self.cancel();
         }
     }
 }
 
-fn mark_creation(name: &str) -> Flow {
+fn mark_creation(poll: Category<'_>, name: &str) -> Flow {
     let flow = Flow::new();
     let (args, flows) = (&[Arg::fixed("task", &name)], &[FlowStep::new(flow, false)]);
-    let named = Content::named(Text::fixed(POLL.category), Text::fixed("new task"));
-    engine::write_instant(&Content { args, flows, ..named }, None, None);
+    let named = Content { site: poll.site, ..Content::named(poll.text, Text::Fixed("new task")) };
+    emit::write_instant(poll.recipients, &Content { args, flows, ..named }, None, None);
     flow
 }
 
@@ -184,8 +194,8 @@ impl Drop for Polling<'_> {
     #[inline]
     fn drop(&mut self) {
         POLLED.set(self.outer);
-        if let Some(slice) = self.slice.filter(|slice| !slice.end_quickly()) {
-            slice.end(None, Content::EMPTY, Some(&self.task.named(&POLL)));
+        if let Some(slice) = self.slice.filter(|slice| !slice.end_at_once()) {
+            slice.end(None, Content::EMPTY, Some(&self.task.named(POLL_CATEGORY)));
         }
     }
 }

@@ -50,7 +50,7 @@ macro_rules! __options {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __subject {
-    // A fixed category and name, and no other option: the site can have a template.
+    // A fixed category and name, and no other option: the call passes only its site and its values.
     (function [fixed $category:expr] [] [] [] $($rest:tt)*) => {
         $crate::__annotations!({@fixed scope $category, $crate::__subject!(@function)} [] $($rest)*)
     };
@@ -69,13 +69,13 @@ macro_rules! __subject {
         $crate::__private::function_name(::core::any::type_name_of_val(&__trackevent_f), ::core::module_path!())
     }};
     (function $c:tt $t:tt $a:tt $f:tt $($rest:tt)*) => {
-        $crate::__annotations!({scope $c $t $a $f ($crate::__private::Text::fixed($crate::__subject!(@function)))} [] $($rest)*)
+        $crate::__annotations!({scope $c $t $a $f ($crate::__private::Text::Fixed($crate::__subject!(@function)))} [] $($rest)*)
     };
     (end $c:tt $t:tt $a:tt $f:tt $($rest:tt)*) => {
         $crate::__annotations!({end $t $a $f} [] $($rest)*)
     };
     ($kind:ident $c:tt $t:tt $a:tt $f:tt $name:literal $(, $($rest:tt)*)?) => {
-        $crate::__subject!($kind $c $t $a $f $crate::__private::Text::fixed($name) $(, $($rest)*)?)
+        $crate::__subject!($kind $c $t $a $f $crate::__private::Text::Fixed($name) $(, $($rest)*)?)
     };
     (counter $c:tt $t:tt $a:tt $f:tt $counter:expr, $value:expr $(,)?) => {
         $crate::__expand!({counter $c $t $a $f ("") &$counter, $value} [])
@@ -103,10 +103,10 @@ macro_rules! __annotations {
     ($call:tt $done:tt) => {
         $crate::__expand!($call $done)
     };
-    // A key that is chosen at run time rules out a template.
+    // A key that is chosen at run time has to be passed too.
     ({@fixed $kind:ident $category:expr, $name:expr} $done:tt ($($key:tt)*) = $($rest:tt)*) => {
         $crate::__annotations!(
-            {$kind [fixed $category] [] [] [] ($crate::__private::Text::fixed($name))} $done ($($key)*) = $($rest)*
+            {$kind [fixed $category] [] [] [] ($crate::__private::Text::Fixed($name))} $done ($($key)*) = $($rest)*
         )
     };
     ($call:tt [$($done:tt)*] ?$first:ident $(.$field:ident)* $(, $($rest:tt)*)?) => {
@@ -138,10 +138,10 @@ macro_rules! __annotations {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __key {
-    (r#type) => { $crate::__private::Text::fixed("type") };
-    ($($key:ident).+) => { $crate::__private::Text::fixed(::core::stringify!($($key).+)) };
-    (($key:expr)) => { $crate::__private::Text::new(::core::convert::AsRef::<str>::as_ref(&$key)) };
-    ($key:expr) => { $crate::__private::Text::fixed($key) };
+    (r#type) => { $crate::__private::Text::Fixed("type") };
+    ($($key:ident).+) => { $crate::__private::Text::Fixed(::core::stringify!($($key).+)) };
+    (($key:expr)) => { $crate::__private::Text::Chosen(::core::convert::AsRef::<str>::as_ref(&$key)) };
+    ($key:expr) => { $crate::__private::Text::Fixed($key) };
 }
 
 #[doc(hidden)]
@@ -157,7 +157,7 @@ macro_rules! __expand {
         $crate::__expand!(@site $($names)*, $args, instant_at_site, ())
     };
     (@site $category:expr, $name:expr, [$(($key:expr, $value:expr))*], $($emit:ident)::+, $off:expr) => {{
-        static __TRACKEVENT_SITE: $crate::__private::Site = $crate::__private::Site::named($category, || $name);
+        static __TRACKEVENT_SITE: $crate::__private::Site = $crate::__private::Site::named(::core::option::Option::Some($category), || $name);
         if $crate::__private::RECORDS && __TRACKEVENT_SITE.is_enabled() {
             $crate::__private::$($emit)::+(&__TRACKEVENT_SITE, const { &[$($key),*] }, $crate::__expand!(@values $($value,)*))
         } else {
@@ -176,24 +176,28 @@ macro_rules! __expand {
 
     // Evaluates `$on` with the category bound to `$label` if that is recorded, and otherwise `$off`.
     (@if [fixed $category:expr] $label:ident, $on:expr, $off:expr) => {{
-        static __TRACKEVENT_SITE: $crate::__private::Site = $crate::__private::Site::new($category);
-        if $crate::__private::RECORDS && __TRACKEVENT_SITE.is_enabled() {
-            let $label = $crate::__private::Label::Text($crate::__private::Text::fixed($category));
+        static __TRACKEVENT_SITE: $crate::__private::Site =
+            $crate::__private::Site::new(::core::option::Option::Some($category));
+        if $crate::__private::RECORDS && let ::core::option::Option::Some($label) = __TRACKEVENT_SITE.category() {
             $on
         } else {
             $off
         }
     }};
-    (@if [chosen $category:expr] $label:ident, $on:expr, $off:expr) => {
-        if $crate::__private::RECORDS && $crate::__private::is_recording() {
-            match $crate::__private::AsLabel::label(&$category) {
-                $label if $crate::__private::allows($label) => $on,
-                _ => $off,
-            }
+    (@if [chosen $category:expr] $label:ident, $on:expr, $off:expr) => {{
+        static __TRACKEVENT_SITE: $crate::__private::Site =
+            $crate::__private::Site::new(::core::option::Option::None);
+        if $crate::__private::RECORDS
+            && let ::core::option::Option::Some(of_site) = __TRACKEVENT_SITE.category()
+            && let ::core::option::Option::Some(chosen) =
+                $crate::__private::choose_category(of_site, $crate::__private::AsLabel::label(&$category))
+        {
+            let $label = chosen.get();
+            $on
         } else {
             $off
         }
-    };
+    }};
 
     (@option []) => { ::core::option::Option::None };
     (@option [$value:expr]) => { ::core::option::Option::Some($value) };

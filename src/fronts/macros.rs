@@ -136,7 +136,7 @@ macro_rules! slice {
 /// Opens a slice and returns it as a [`Span`](crate::Span). It takes what [`scope!`] does.
 ///
 /// Spans may overlap, since each has a lane of its own, in the track `Spans` unless you give
-/// another. Opening or ending one takes a lock.
+/// another. One costs about twice what a scope does.
 ///
 /// ```
 /// let upload = trackevent::span!("upload", bytes = 4096);

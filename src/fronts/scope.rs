@@ -1,8 +1,7 @@
 //! The guard that `scope!` leaves in its block.
 
-use crate::recording::call::Call;
-use crate::recording::engine;
-use crate::recording::site::{RECORDS, Site};
+use crate::recording::call::{Call, RECORDS};
+use crate::recording::emit::{self, OpenSlice, Site};
 use crate::vocabulary::annotation::Values;
 use crate::vocabulary::text::Text;
 use std::marker::PhantomData;
@@ -17,9 +16,7 @@ use std::marker::PhantomData;
 /// ```
 #[derive(Debug)]
 pub struct Scope {
-    /// Zero if nothing was recorded.
-    opened: u64,
-    track: u64,
+    slice: Option<OpenSlice>,
     _not_send: PhantomData<*const ()>,
 }
 
@@ -27,18 +24,21 @@ pub struct Scope {
 impl Scope {
     #[inline(always)]
     pub const fn none() -> Self {
-        Self { opened: 0, track: 0, _not_send: PhantomData }
+        Self { slice: None, _not_send: PhantomData }
     }
 
     #[inline(always)]
-    pub fn at_site<const N: usize>(site: &Site, keys: &[Text<'_>; N], values: impl Values) -> Self {
-        Self { opened: engine::scope_at_site(site, keys, values), track: 0, _not_send: PhantomData }
+    pub fn at_site<const N: usize>(
+        site: &'static Site,
+        keys: &[Text<'_>; N],
+        values: impl Values,
+    ) -> Self {
+        Self { slice: emit::scope_at_site(site, keys, values), _not_send: PhantomData }
     }
 
     #[inline(always)]
     pub fn new(call: &Call<'_>) -> Self {
-        let (opened, track) = engine::scope(call);
-        Self { opened, track, _not_send: PhantomData }
+        Self { slice: emit::scope(call), _not_send: PhantomData }
     }
 }
 
@@ -46,8 +46,8 @@ impl Scope {
 impl Drop for Scope {
     #[inline(always)]
     fn drop(&mut self) {
-        if RECORDS && self.opened != 0 {
-            engine::end_scope(self.opened, self.track);
+        if RECORDS && let Some(slice) = self.slice {
+            slice.end_scope();
         }
     }
 }

@@ -1,8 +1,7 @@
 //! A slice as a value.
 
-use crate::recording::call::Call;
-use crate::recording::engine::{ArgList, Content, OpenSlice};
-use crate::recording::site::RECORDS;
+use crate::recording::call::{Call, RECORDS};
+use crate::recording::emit::{self, ArgList, Content, OpenSlice};
 use crate::vocabulary::annotation::{Annotate, Arg};
 use crate::vocabulary::flow::{Flow, FlowStep};
 use crate::vocabulary::text::Text;
@@ -30,11 +29,14 @@ pub struct Span {
     flows: Vec<FlowStep>,
 }
 
+/// Where spans go unless they name a track.
+pub static SPANS: LazyLock<Track> = LazyLock::new(|| Track::new("Spans"));
+
 #[doc(hidden)]
+#[inline(always)]
 pub fn span(call: &Call<'_>) -> Span {
-    static SPANS: LazyLock<Track> = LazyLock::new(|| Track::new("Spans"));
     Span {
-        slice: OpenSlice::span(call, call.track.unwrap_or(&SPANS)),
+        slice: emit::span(call, call.track.unwrap_or_else(|| &SPANS)),
         args: ArgList::default(),
         flows: Vec::new(),
     }
@@ -50,7 +52,7 @@ impl Span {
     /// Adds an annotation. If the span is not being recorded, `value` is not formatted.
     #[inline]
     pub fn arg(&mut self, key: &str, value: impl Annotate) -> &mut Self {
-        self.note(|span| span.args.push(Arg::new(Text::new(key), &value)))
+        self.note(|span| span.args.push(Arg::new(Text::Chosen(key), &value)))
     }
 
     /// Starts or continues a flow.

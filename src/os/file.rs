@@ -9,8 +9,7 @@ use std::path::Path;
 pub struct Claim(Option<File>);
 
 impl Claim {
-    /// Keeps forked children from holding the claim, should they outlive this process. Only one
-    /// claim at a time can ask for this.
+    /// Keeps forked children from holding the claim, should they outlive this process.
     pub fn keep_from_children(&self) {
         #[cfg(unix)]
         if let Some(file) = &self.0 {
@@ -56,12 +55,13 @@ mod inherited {
     use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::SeqCst};
 
     const NONE: i32 = -1;
-    static DESCRIPTOR: AtomicI32 = AtomicI32::new(NONE);
+    /// One for each recording. A stalled one may keep its place after its end, hence the spare ones.
+    static DESCRIPTORS: [AtomicI32; 32] = [const { AtomicI32::new(NONE) }; 32];
 
     pub fn close_in_children(file: &File) {
         extern "C" fn close() {
-            let descriptor = DESCRIPTOR.swap(NONE, SeqCst);
-            if descriptor != NONE {
+            let descriptors = DESCRIPTORS.iter().map(|place| place.swap(NONE, SeqCst));
+            for descriptor in descriptors.filter(|&descriptor| descriptor != NONE) {
                 // SAFETY: the claim that owns it belongs to a thread that the child does not have.
                 unsafe { libc::close(descriptor) };
             }
@@ -70,10 +70,14 @@ mod inherited {
         if !IS_WATCHING.swap(true, SeqCst) {
             crate::os::in_forked_child(close);
         }
-        DESCRIPTOR.store(file.as_raw_fd(), SeqCst);
+        replace(NONE, file.as_raw_fd());
     }
 
     pub fn forget(file: &File) {
-        let _ = DESCRIPTOR.compare_exchange(file.as_raw_fd(), NONE, SeqCst, SeqCst);
+        replace(file.as_raw_fd(), NONE);
+    }
+
+    fn replace(old: i32, new: i32) {
+        DESCRIPTORS.iter().any(|place| place.compare_exchange(old, new, SeqCst, SeqCst).is_ok());
     }
 }

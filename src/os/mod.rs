@@ -8,11 +8,17 @@ pub mod file;
 #[cfg(all(unix, feature = "record"))]
 pub mod mapping;
 mod per_process;
-#[cfg_attr(all(unix, feature = "writer"), path = "unix.rs")]
-#[cfg_attr(not(all(unix, feature = "writer")), path = "portable.rs")]
+#[cfg(feature = "record")]
+mod static_list;
+#[cfg(feature = "record")]
+mod stderr;
 mod system;
 
 pub use per_process::{PerProcess, fork_generation};
+#[cfg(feature = "record")]
+pub use static_list::{Link, Linked, StaticList};
+#[cfg(feature = "record")]
+pub use stderr::{print_error, warn};
 #[cfg(unix)]
 pub use system::monotonic_time;
 pub use system::{boot_time, in_forked_child, thread_name as system_thread_name};

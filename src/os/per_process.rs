@@ -2,6 +2,7 @@
 
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
+use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
@@ -45,12 +46,17 @@ impl<T: Default> PerProcess<T> {
 
     /// Gives up after some microseconds.
     pub fn try_with<R>(&self, work: impl FnOnce(&mut T) -> R) -> Option<R> {
-        self.spin().map(|mut held| work(held.value()))
+        self.spin().map(|mut held| work(&mut held))
     }
 
     #[inline]
     pub fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
-        work(self.try_lock().unwrap_or_else(|| self.wait()).value())
+        work(&mut self.lock())
+    }
+
+    #[inline]
+    pub fn lock(&self) -> Held<'_, T> {
+        self.try_lock().unwrap_or_else(|| self.wait())
     }
 
     #[inline]
@@ -59,9 +65,17 @@ impl<T: Default> PerProcess<T> {
         let take = |state| (state != free | 1).then_some(free | 1);
         if self.state.fetch_update(Ordering::Acquire, Ordering::Relaxed, take).ok()? != free {
             // SAFETY: this thread holds the lock.
-            unsafe { &mut *self.value.get() }.write(T::default());
+            unsafe { self.reset() };
         }
         Some(Held { lock: self, free })
+    }
+
+    /// # Safety
+    /// The calling thread must hold the lock.
+    #[cold]
+    unsafe fn reset(&self) {
+        // SAFETY: the caller vouches for it.
+        unsafe { &mut *self.value.get() }.write(T::default());
     }
 
     fn spin(&self) -> Option<Held<'_, T>> {
@@ -79,15 +93,25 @@ impl<T: Default> PerProcess<T> {
     }
 }
 
-struct Held<'a, T> {
+pub struct Held<'a, T> {
     lock: &'a PerProcess<T>,
     free: u32,
 }
 
-impl<T> Held<'_, T> {
+impl<T> Deref for Held<'_, T> {
+    type Target = T;
+
     #[inline]
-    fn value(&mut self) -> &mut T {
+    fn deref(&self) -> &T {
         // SAFETY: this thread holds the lock, and its generation wrote the value on first taking it.
+        unsafe { (*self.lock.value.get()).assume_init_ref() }
+    }
+}
+
+impl<T> DerefMut for Held<'_, T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: as above.
         unsafe { (*self.lock.value.get()).assume_init_mut() }
     }
 }

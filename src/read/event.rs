@@ -1,8 +1,10 @@
 //! What the reader gives.
 
-use super::decode::annotations::Entries;
-use crate::Flow;
+use crate::vocabulary::flow::Flow;
 use std::sync::Arc;
+
+/// Keys and values, in the order that they were written.
+pub type Entries = Vec<(Arc<str>, Data)>;
 
 /// One event of a trace, with all its references resolved. See [`Reader`](super::Reader).
 #[derive(Clone, Debug)]

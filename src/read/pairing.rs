@@ -43,7 +43,7 @@ pub enum Ending {
     /// An instant is its own end.
     By(Edge),
     /// At the end of a slice around it.
-    Cut(u64),
+    WithParent(u64),
     Never,
 }
 
@@ -51,7 +51,7 @@ impl Ending {
     #[inline(always)]
     pub fn time(&self) -> Option<u64> {
         match *self {
-            Self::By(Edge { time, .. }) | Self::Cut(time) => Some(time),
+            Self::By(Edge { time, .. }) | Self::WithParent(time) => Some(time),
             Self::Never => None,
         }
     }
@@ -256,7 +256,7 @@ impl<S> TrackState<S> {
         }
     }
 
-    /// Once time moves on, a slice that has ended cuts those that are still open inside it.
+    /// Once time moves on, a slice that has ended also ends those that are still open inside it.
     #[cold]
     fn apply_early_ends(&mut self, now: u64, observer: &mut impl Observer<State = S>) {
         let has_ended = |slice: &mut Open<S>| slice.early_end.is_some();
@@ -264,7 +264,7 @@ impl<S> TrackState<S> {
             && let Some(slice) = self.open.pop_if(|it| now > self.paired_until || has_ended(it))
         {
             self.early_ends -= usize::from(slice.early_end.is_some());
-            let ending = slice.early_end.map_or(Ending::Cut(self.paired_until), Ending::By);
+            let ending = slice.early_end.map_or(Ending::WithParent(self.paired_until), Ending::By);
             observer.close(slice, ending, &mut self.open);
         }
     }

@@ -1,22 +1,26 @@
-//! Stands in for the engine in a build without the `record` feature. No recording can start, so
-//! the macros only need these to type-check.
+//! Stands in for `emit` and `lifecycle` in a build without the `record` feature. No recording can
+//! start, so the macros only need these to type-check.
 #![allow(missing_docs, reason = "only the macros call these")]
 
-use super::call::{Call, CounterRef, Label};
+use super::call::{Call, Category, CounterRef, Label};
 use super::filter::Filter;
-use super::site::Site;
+use super::recipients::Recipients;
+use super::report::Report;
+use crate::outputs::Output;
 use crate::vocabulary::annotation::{Arg, Values};
 use crate::vocabulary::counter::sealed::Number;
+use crate::vocabulary::error::{Error, Result};
 use crate::vocabulary::flow::FlowStep;
+use crate::vocabulary::site_id::SiteId;
 use crate::vocabulary::text::Text;
-use crate::{Error, Output, Report, Result, Timestamp, Track};
+use crate::vocabulary::time::Timestamp;
+use crate::vocabulary::track::Track;
 use std::path::Path;
-use std::sync::Arc;
 
-pub enum Session {}
+pub enum Started {}
 
-impl Session {
-    pub fn start(_: Output, _: Filter) -> Result<Arc<Self>> {
+impl Started {
+    pub fn new(_: Output, _: Filter, _: bool) -> Result<Self> {
         Err(Error::MissingFeature("record"))
     }
     pub fn belongs_to_this_process(&self) -> bool {
@@ -26,30 +30,63 @@ impl Session {
     pub fn flush(&self) -> Result<()> {
         match *self {}
     }
-    pub fn snapshot(&self, _: &Path) -> Result<()> {
+    pub fn snapshot(&self, _: &Path) -> Option<Result<()>> {
         match *self {}
     }
     pub fn finish(&self) -> Result<Report> {
         match *self {}
     }
-    pub fn finish_in_passing(&self) {}
+    pub fn finish_with_timeout(&self) {}
 }
 
-pub fn verdict(_: &str) -> Option<(usize, bool)> {
+#[derive(Debug)]
+pub struct Site;
+
+impl Site {
+    pub const fn new(_: Option<&'static str>) -> Self {
+        Self
+    }
+    pub const fn named(_: Option<&'static str>, _: fn() -> &'static str) -> Self {
+        Self
+    }
+    pub fn is_enabled(&self) -> bool {
+        false
+    }
+    pub fn category(&self) -> Option<Category<'static>> {
+        None
+    }
+}
+
+#[derive(Debug)]
+pub enum ChosenCategory {}
+
+impl ChosenCategory {
+    pub fn get(&self) -> Category<'_> {
+        match *self {}
+    }
+}
+
+pub fn running() -> Recipients {
+    Recipients::NONE
+}
+pub fn choose_category(_: Category<'_>, _: Label<'_>) -> Option<ChosenCategory> {
     None
 }
-pub fn allows(_: Label<'_>) -> bool {
-    false
-}
-pub fn scope_at_site<const N: usize>(_: &Site, _: &[Text<'_>; N], _: impl Values) -> u64 {
-    0
+pub fn scope_at_site<const N: usize>(
+    _: &Site,
+    _: &[Text<'_>; N],
+    _: impl Values,
+) -> Option<OpenSlice> {
+    None
 }
 pub fn begin_at_site<const N: usize>(_: &Site, _: &[Text<'_>; N], _: impl Values) {}
 pub fn instant_at_site<const N: usize>(_: &Site, _: &[Text<'_>; N], _: impl Values) {}
-pub fn scope(_: &Call<'_>) -> (u64, u64) {
-    (0, 0)
+pub fn scope(_: &Call<'_>) -> Option<OpenSlice> {
+    None
 }
-pub fn end_scope(_: u64, _: u64) {}
+pub fn span(_: &Call<'_>, _: &Track) -> Option<OpenSlice> {
+    None
+}
 pub fn begin(_: &Call<'_>) {}
 pub fn skip_begin(_: Option<&Track>) {}
 pub fn wants_end(_: Option<&Track>) -> bool {
@@ -57,10 +94,9 @@ pub fn wants_end(_: Option<&Track>) -> bool {
 }
 pub fn end(_: &Call<'_>) {}
 pub fn instant(_: &Call<'_>) {}
-pub fn interval(_: &Call<'_>, _: Timestamp, _: Timestamp) {}
+pub fn write_instant(_: Recipients, _: &Content<'_>, _: Option<&Track>, _: Option<Timestamp>) {}
+pub fn interval(_: &Call<'_>, _: [Timestamp; 2]) {}
 pub fn counter(_: &Call<'_>, _: CounterRef<'_>, _: Number) {}
-
-pub fn write_instant(_: &Content<'_>, _: Option<&Track>, _: Option<Timestamp>) {}
 
 #[derive(Debug, Default)]
 pub struct ArgList {}
@@ -71,37 +107,41 @@ impl ArgList {
 
 #[derive(Clone, Copy)]
 pub struct Content<'a> {
+    pub site: Option<SiteId>,
     pub list: Option<&'a ArgList>,
     pub args: &'a [Arg<'a>],
     pub flows: &'a [FlowStep],
 }
 
 impl<'a> Content<'a> {
-    pub const EMPTY: &'static Content<'static> = &Content { list: None, args: &[], flows: &[] };
+    pub const EMPTY: &'static Content<'static> =
+        &Content { site: None, list: None, args: &[], flows: &[] };
 
     pub fn named(_: Text<'a>, _: Text<'a>) -> Self {
         *Self::EMPTY
     }
 }
 
+pub struct LaneRequest<'a> {
+    pub track: &'a Track,
+    pub time: Option<Timestamp>,
+    pub parent: Option<OpenSlice>,
+    pub earlier: Option<OpenSlice>,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct OpenSlice(());
 
 impl OpenSlice {
-    pub fn here(_: &Content<'_>) -> Option<Self> {
+    pub fn here(_: Recipients, _: &Content<'_>) -> Option<Self> {
         None
     }
-    pub fn on_lane(_: &Content<'_>, _: &Track, _: Option<Self>) -> Option<Self> {
+    pub fn on_lane(_: Recipients, _: &Content<'_>, _: &LaneRequest<'_>) -> Option<Self> {
         None
     }
-    pub fn span(_: &Call<'_>, _: &Track) -> Option<Self> {
-        None
-    }
-    pub fn is_in_current_recording(self) -> bool {
-        false
-    }
-    pub fn end_quickly(self) -> bool {
+    pub fn end_at_once(self) -> bool {
         true
     }
     pub fn end(self, _: Option<Timestamp>, _: &Content<'_>, _: Option<&Content<'_>>) {}
+    pub fn end_scope(self) {}
 }

@@ -1,8 +1,10 @@
-//! What a macro passes to the engine.
+//! What a macro passes on.
 
+use super::recipients::Recipients;
 use crate::vocabulary::annotation::Arg;
 use crate::vocabulary::counter::Counter;
 use crate::vocabulary::flow::FlowStep;
+use crate::vocabulary::site_id::SiteId;
 use crate::vocabulary::text::Text;
 use crate::vocabulary::time::{Time, Timestamp};
 use crate::vocabulary::track::Track;
@@ -11,7 +13,24 @@ use std::fmt;
 use std::rc::Rc;
 use std::sync::Arc;
 
-/// A name or a category.
+/// Whether this build can record. Where it cannot, the macros' bodies are dead code.
+pub const RECORDS: bool = cfg!(feature = "record");
+
+/// An event's category, with the recordings that want it.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub struct Category<'a> {
+    pub(crate) recipients: Recipients,
+    pub(crate) site: Option<SiteId>,
+    pub(crate) text: Text<'a>,
+}
+
+impl Category<'_> {
+    pub(crate) const UNWANTED: Self =
+        Self { recipients: Recipients::NONE, site: None, text: Text::Fixed("") };
+}
+
+/// A name or a category, as a call gives it.
 #[derive(Clone, Copy, Debug)]
 pub enum Label<'a> {
     #[doc(hidden)]
@@ -32,7 +51,7 @@ pub trait AsLabel {
 impl AsLabel for str {
     #[inline]
     fn label(&self) -> Label<'_> {
-        Label::Text(Text::new(self))
+        Label::Text(Text::Chosen(self))
     }
 }
 
@@ -46,7 +65,7 @@ impl AsLabel for Text<'_> {
 impl AsLabel for fmt::Arguments<'_> {
     #[inline]
     fn label(&self) -> Label<'_> {
-        self.as_str().map_or(Label::Formatted(self), |text| Label::Text(Text::fixed(text)))
+        self.as_str().map_or(Label::Formatted(self), |text| Label::Text(Text::Chosen(text)))
     }
 }
 
@@ -103,7 +122,7 @@ given_counters!(Counter, &Counter, &&Counter);
 #[doc(hidden)]
 #[derive(Clone, Copy, Debug)]
 pub struct Call<'a> {
-    pub category: Label<'a>,
+    pub category: Category<'a>,
     pub name: Label<'a>,
     pub track: Option<&'a Track>,
     pub time: Option<Timestamp>,
@@ -112,9 +131,10 @@ pub struct Call<'a> {
 }
 
 impl Call<'_> {
+    /// For an end, which follows its begin to any recording.
     pub const EMPTY: Self = Self {
-        category: Label::Text(Text::fixed("")),
-        name: Label::Text(Text::fixed("")),
+        category: Category { recipients: Recipients::ANY, ..Category::UNWANTED },
+        name: Label::Text(Text::Fixed("")),
         track: None,
         time: None,
         flows: &[],

@@ -45,10 +45,6 @@ impl Filter {
         let rule = self.rules.iter().find(|(prefix, _)| category.starts_with(prefix));
         rule.map_or(self.otherwise, |(_, verdict)| *verdict)
     }
-
-    pub fn allows_all(&self) -> bool {
-        self.rules.iter().all(|(_, verdict)| *verdict) && self.allows("")
-    }
 }
 
 #[cfg(test)]
@@ -69,7 +65,6 @@ mod tests {
         ] {
             let filter = Filter::parse(text).unwrap();
             assert_eq!(categories.map(|category| filter.allows(category)), expected, "{text}");
-            assert_eq!(filter.allows_all(), expected == [true; 4], "{text}");
         }
     }
 

@@ -1,5 +1,7 @@
 //! What a recording has to say at its end.
 
+use std::time::Duration;
+
 /// What a finished [`Recording`](crate::Recording) could not write as it was given. In an exact
 /// trace, every count is zero.
 #[derive(Clone, Debug, Default)]
@@ -8,6 +10,7 @@ pub struct Report {
     pub(crate) dropped_events: u64,
     pub(crate) cut_events: u64,
     pub(crate) adjusted_slices: u64,
+    pub(crate) time_waited: Duration,
     #[cfg(feature = "read")]
     pub(crate) summary: Option<std::sync::Arc<crate::read::Summary>>,
 }
@@ -34,9 +37,24 @@ impl Report {
         self.adjusted_slices
     }
 
+    /// How long the program's threads waited for a slow output, added up. Each wait shows in the
+    /// trace as a slice named `waiting for the output`.
+    pub fn time_waited(&self) -> Duration {
+        self.time_waited
+    }
+
     /// Where the time went, if the output had a [summary](crate::Output::summary).
     #[cfg(feature = "read")]
     pub fn summary(&self) -> Option<&crate::read::Summary> {
         self.summary.as_deref()
+    }
+
+    /// The summary as a table, or nothing if there is none.
+    pub(crate) fn summary_text(&self) -> String {
+        #[cfg(feature = "read")]
+        if let Some(summary) = &self.summary {
+            return summary.to_string();
+        }
+        String::new()
     }
 }

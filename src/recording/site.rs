@@ -1,85 +1,145 @@
-//! Call sites, and the one word that tells them whether to do anything.
+//! Call sites, each of which remembers the recordings that want it.
+//!
+//! A site joins a list when it is first reached. When the recordings or their filters change, every
+//! site in the list is marked as undecided, and asks again at its next call. So an event loads one
+//! word of its own site, and no global.
 
-use super::call::Label;
-use super::engine;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use super::call::Category;
+use super::recipients::Recipients;
+use super::registry;
+use crate::os::{Link, Linked, StaticList};
+use crate::vocabulary::site_id::SiteId;
+use crate::vocabulary::text::Text;
+use std::num::NonZeroU32;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
-/// Whether this build can record. Where it cannot, the macros' bodies are dead code.
-pub const RECORDS: bool = cfg!(feature = "record");
-
-/// Zero while nothing records. Otherwise it names one recording with one filter, and never repeats.
-static EPOCH: AtomicUsize = AtomicUsize::new(0);
-/// Added to an epoch, in a site's verdict.
-const FILTERED_OUT: usize = 1;
-/// Set in an epoch whose filter allows everything.
-const ALLOWS_ALL: usize = 2;
-
-#[inline(always)]
-pub fn epoch() -> usize {
-    if RECORDS { EPOCH.load(Relaxed) } else { 0 }
+/// A site's state is zero if no recording wants it, its [`Recipients`] if some do, and otherwise one
+/// of these. Each has the top bit set, so that a single test tells the three kinds apart.
+mod undecided {
+    /// The lower bits are those of the recordings that ran when it was set. That makes each change
+    /// leave another value, so a decision that a later change has overtaken cannot be stored.
+    pub const CHANGED: u64 = 1 << 63;
+    pub const NEVER_REACHED: u64 = u64::MAX;
+    pub const JOINING: u64 = u64::MAX - 1;
 }
 
-pub fn start_epoch(allows_all: bool) {
-    static LAST: AtomicUsize = AtomicUsize::new(0);
-    let number = LAST.fetch_add(1, Relaxed) + 1;
-    EPOCH.store(number << 2 | if allows_all { ALLOWS_ALL } else { 0 }, Relaxed);
+static SITES: StaticList<Site> = StaticList::new();
+
+/// One use of a macro. The fields that each event needs come first, in one cache line.
+#[doc(hidden)]
+#[derive(Debug)]
+#[repr(C, align(16))]
+pub struct Site {
+    state: AtomicU64,
+    /// Its [`SiteId`], once it has joined the list.
+    id: AtomicU32,
+    /// `None` if each call chooses one. Then all recordings want the site, and each call narrows that.
+    category: Option<&'static str>,
+    /// Only for calls that give a fixed name and no other option.
+    name: fn() -> &'static str,
+    next: Link<Site>,
 }
 
-pub fn end_epoch() {
-    EPOCH.store(0, Relaxed);
-}
-
-/// Whether a recording runs.
-#[inline(always)]
-pub fn is_recording() -> bool {
-    epoch() != 0
-}
-
-/// Whether a category that is chosen at run time is recorded.
-#[inline]
-pub fn allows(category: Label<'_>) -> bool {
-    match epoch() {
-        0 => false,
-        epoch => epoch & ALLOWS_ALL != 0 || engine::allows(category),
+impl Linked for Site {
+    fn link(&self) -> &Link<Self> {
+        &self.next
     }
 }
 
-/// A macro call whose category is fixed.
-#[derive(Debug)]
-pub struct Site {
-    /// The epoch in which the filter was last asked, and its answer.
-    verdict: AtomicUsize,
-    pub(crate) category: &'static str,
-    /// Only for calls that give a fixed name and no other option.
-    pub(crate) name: fn() -> &'static str,
-}
-
+#[doc(hidden)]
 impl Site {
-    #[doc(hidden)]
-    pub const fn new(category: &'static str) -> Self {
+    pub const fn new(category: Option<&'static str>) -> Self {
         Self::named(category, || "")
     }
 
-    #[doc(hidden)]
-    pub const fn named(category: &'static str, name: fn() -> &'static str) -> Self {
-        Self { verdict: AtomicUsize::new(0), category, name }
+    pub const fn named(category: Option<&'static str>, name: fn() -> &'static str) -> Self {
+        let state = AtomicU64::new(undecided::NEVER_REACHED);
+        Self { state, id: AtomicU32::new(0), category, name, next: Link::new() }
     }
 
-    #[doc(hidden)]
     #[inline(always)]
-    pub fn is_enabled(&self) -> bool {
-        let epoch = epoch();
-        epoch != 0 && (self.verdict.load(Relaxed) == epoch || self.decide(epoch))
+    pub fn is_enabled(&'static self) -> bool {
+        self.recipients().is_some()
     }
 
-    #[cold]
-    fn decide(&self, epoch: usize) -> bool {
-        if self.verdict.load(Relaxed) == epoch + FILTERED_OUT {
-            return false;
-        }
-        // With no answer the event goes ahead, so that it is counted if it must be dropped.
-        let Some((epoch, allows)) = engine::verdict(self.category) else { return true };
-        self.verdict.store(if allows { epoch } else { epoch + FILTERED_OUT }, Relaxed);
-        allows
+    /// Its category, if any recording wants the site.
+    #[inline(always)]
+    pub fn category(&'static self) -> Option<Category<'static>> {
+        let text = Text::Fixed(self.category.unwrap_or_default());
+        self.recipients().map(|recipients| Category { recipients, site: self.id(), text })
     }
+}
+
+impl Site {
+    #[inline(always)]
+    pub(crate) fn recipients(&'static self) -> Option<Recipients> {
+        match self.state.load(Relaxed) as i64 {
+            0 => None,
+            state @ 1.. => Some(Recipients::from_bits(state as u64)),
+            _ => self.decide(),
+        }
+    }
+
+    /// The state as it is. Unless the site is wanted, this equals no set of recordings that run.
+    #[inline(always)]
+    pub(super) fn state(&self) -> Recipients {
+        Recipients::from_bits(self.state.load(Relaxed))
+    }
+
+    #[inline(always)]
+    pub(crate) fn id(&self) -> Option<SiteId> {
+        NonZeroU32::new(self.id.load(Relaxed)).map(SiteId)
+    }
+
+    #[cfg(feature = "tracing")]
+    #[inline(always)]
+    pub(crate) fn has_category(&self) -> bool {
+        self.category.is_some()
+    }
+
+    pub(super) fn name(&self) -> &'static str {
+        (self.name)()
+    }
+
+    /// While nothing records this takes no lock, so a macro is then harmless anywhere.
+    #[cold]
+    #[inline(never)]
+    fn decide(&'static self) -> Option<Recipients> {
+        let first = self.state.compare_exchange(
+            undecided::NEVER_REACHED,
+            undecided::JOINING,
+            SeqCst,
+            SeqCst,
+        );
+        if first.is_ok() {
+            self.join_list();
+        }
+        let state = self.state.load(SeqCst);
+        let mut recipients = registry::running();
+        if let (Some(category), false) = (self.category, recipients.is_empty()) {
+            recipients = registry::current()?.narrow(Recipients::ANY, category);
+        }
+        let recipients = Some(recipients).filter(|it| !it.is_empty());
+        // A site that is not in the list yet would never hear of the next change.
+        if state != undecided::JOINING && state & undecided::CHANGED != 0 {
+            let decided = recipients.map_or(0, Recipients::to_bits);
+            let _ = self.state.compare_exchange(state, decided, SeqCst, SeqCst);
+        }
+        recipients
+    }
+
+    fn join_list(&'static self) {
+        static COUNT: AtomicU32 = AtomicU32::new(0);
+        let id = SiteId::nth(COUNT.fetch_add(1, Relaxed).wrapping_add(1));
+        self.id.store(id.map_or(0, |id| id.0.get()), Relaxed);
+        SITES.push(self);
+        self.state.swap(undecided::CHANGED, SeqCst);
+    }
+}
+
+/// Call this after each change to the registry.
+pub fn reset_all() {
+    let state = undecided::CHANGED | registry::running().to_bits();
+    SITES.iter().for_each(|site| site.state.store(state, SeqCst));
 }

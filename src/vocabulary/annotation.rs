@@ -71,24 +71,50 @@ impl Plain<'_> {
 #[derive(Clone, Copy)]
 pub struct Arg<'a> {
     pub(crate) key: Text<'a>,
-    /// An error holds a value that has to go through an `ArgList` first.
-    pub(crate) value: Result<Plain<'a>, &'a dyn Annotate>,
+    pub(crate) value: ArgValue<'a>,
+}
+
+/// The value of an [`Arg`].
+#[doc(hidden)]
+#[derive(Clone, Copy)]
+pub enum ArgValue<'a> {
+    Plain(Plain<'a>),
+    /// It has to go through an `ArgList` first, which runs the user's code.
+    Unformatted(&'a dyn Annotate),
+}
+
+impl<'a> ArgValue<'a> {
+    #[inline(always)]
+    pub(crate) fn of(value: &'a impl Annotate) -> Self {
+        value.plain().map_or(Self::Unformatted(value), Self::Plain)
+    }
+
+    #[inline(always)]
+    pub(crate) fn plain(self) -> Option<Plain<'a>> {
+        if let Self::Plain(value) = self { Some(value) } else { None }
+    }
+}
+
+impl fmt::Debug for ArgValue<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.plain().fmt(f)
+    }
 }
 
 impl<'a> Arg<'a> {
     #[inline(always)]
     pub fn new(key: Text<'a>, value: &'a impl Annotate) -> Self {
-        Self { key, value: value.plain().ok_or(value) }
+        Self { key, value: ArgValue::of(value) }
     }
 
     #[inline(always)]
     pub(crate) fn fixed(key: &'static str, value: &'a impl Annotate) -> Self {
-        Self::new(Text::fixed(key), value)
+        Self::new(Text::Fixed(key), value)
     }
 
     #[inline]
     pub(crate) const fn plain(key: Text<'a>, value: Plain<'a>) -> Self {
-        Self { key, value: Ok(value) }
+        Self { key, value: ArgValue::Plain(value) }
     }
 }
 
@@ -99,7 +125,7 @@ pub trait Values {
     fn try_each<'a>(
         &'a self,
         first: usize,
-        visit: impl FnMut(usize, Result<Plain<'a>, &'a dyn Annotate>) -> Option<()>,
+        visit: impl FnMut(usize, ArgValue<'a>) -> Option<()>,
     ) -> Option<()>;
 }
 
@@ -108,7 +134,7 @@ impl Values for () {
     fn try_each<'a>(
         &'a self,
         _: usize,
-        _: impl FnMut(usize, Result<Plain<'a>, &'a dyn Annotate>) -> Option<()>,
+        _: impl FnMut(usize, ArgValue<'a>) -> Option<()>,
     ) -> Option<()> {
         Some(())
     }
@@ -119,16 +145,16 @@ impl<First: Annotate, Rest: Values> Values for (First, Rest) {
     fn try_each<'a>(
         &'a self,
         first: usize,
-        mut visit: impl FnMut(usize, Result<Plain<'a>, &'a dyn Annotate>) -> Option<()>,
+        mut visit: impl FnMut(usize, ArgValue<'a>) -> Option<()>,
     ) -> Option<()> {
-        visit(first, self.0.plain().ok_or(&self.0))?;
+        visit(first, ArgValue::of(&self.0))?;
         self.1.try_each(first + 1, visit)
     }
 }
 
 impl fmt::Debug for Arg<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.key.string)
+        f.write_str(self.key.as_str())
     }
 }
 

@@ -1,6 +1,6 @@
 //! The one error type.
 
-use super::limits::{MAX_ANNOTATION_DEPTH, MAX_EVENT_BYTES, MAX_OPEN_SLICES};
+use super::limits::{MAX_ANNOTATION_DEPTH, MAX_EVENT_BYTES, MAX_OPEN_SLICES, MAX_RECORDINGS};
 #[cfg(feature = "read")]
 use super::limits::{MAX_PACKET_BYTES, MAX_READ_DEPTH};
 use super::track::Track;
@@ -35,9 +35,13 @@ pub enum Error {
     /// The output failed. What it had taken still opens, and all later calls fail the same way.
     #[error("cannot write the trace: {0}")]
     Io(io::Error),
-    /// A recording was started while another was running.
+    /// A recording was started while another was running, and neither is
+    /// [concurrent](crate::RecordingBuilder::concurrent).
     #[error("a recording is already running in this process")]
     AlreadyRecording,
+    /// A recording was started while eight were running.
+    #[error("{MAX_RECORDINGS} recordings are already running in this process, which is the limit")]
+    TooManyRecordings,
     /// This build of the crate lacks the named Cargo feature.
     #[error("trackevent was built without its `{0}` feature")]
     MissingFeature(&'static str),

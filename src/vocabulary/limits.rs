@@ -1,5 +1,6 @@
-//! What one track or event may hold.
+//! What one track, event or process may hold.
 
+pub const MAX_RECORDINGS: usize = 8;
 /// Perfetto's importer drops slices that are deeper.
 pub const MAX_OPEN_SLICES: usize = 512;
 pub const MAX_EVENT_BYTES: usize = 16 << 20;

@@ -7,6 +7,8 @@ pub mod error;
 pub mod flow;
 pub mod hash;
 pub mod limits;
+pub mod scale;
+pub mod site_id;
 pub mod text;
 pub mod time;
 pub mod track;

@@ -1,21 +1,26 @@
 //! A name, category or key.
 
-/// A string that knows whether it lives for ever. If so, its address identifies it.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Text<'a> {
-    pub(crate) string: &'a str,
-    pub(crate) is_static: bool,
+/// A string that knows whether its call site can remember it.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub enum Text<'a> {
+    /// The same on every call from its site, so the site's template may hold it.
+    Fixed(&'static str),
+    /// Chosen at run time.
+    Chosen(&'a str),
 }
 
-#[doc(hidden)]
 impl<'a> Text<'a> {
     #[inline(always)]
-    pub const fn new(string: &'a str) -> Self {
-        Self { string, is_static: false }
+    pub(crate) const fn as_str(self) -> &'a str {
+        match self {
+            Self::Fixed(text) => text,
+            Self::Chosen(text) => text,
+        }
     }
 
     #[inline(always)]
-    pub const fn fixed(string: &'static str) -> Self {
-        Self { string, is_static: true }
+    pub(crate) const fn is_fixed(self) -> bool {
+        matches!(self, Self::Fixed(_))
     }
 }

@@ -1,7 +1,7 @@
 //! Tracks: the rows of the timeline.
 
-use super::counter::Scale;
 use super::hash;
+use super::scale::Scale;
 use crate::os;
 use std::fmt;
 use std::hash::{Hash, Hasher};

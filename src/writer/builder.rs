@@ -1,7 +1,7 @@
 //! The builders that `TraceWriter`'s calls return.
 
-use super::TraceWriter;
-use super::state::{self, Draft};
+use super::buffered::BufferedOutput;
+use super::state::{self, Draft, Request, Shape, State};
 use crate::encoding::event::{Content, Event, Kind, Place};
 use crate::vocabulary::annotation::{Annotate, Arg};
 use crate::vocabulary::counter::Counter;
@@ -10,26 +10,8 @@ use crate::vocabulary::flow::{Flow, FlowStep};
 use crate::vocabulary::text::Text;
 use crate::vocabulary::time::{Time, Timestamp};
 use crate::vocabulary::track::Track;
+use std::fmt;
 use std::io::Write;
-
-#[derive(Clone, Copy, Debug)]
-pub enum Shape {
-    Begin,
-    End,
-    Instant,
-    Interval { start: Timestamp, end: Timestamp },
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Request<'a> {
-    pub shape: Shape,
-    pub category: &'a str,
-    pub name: &'a str,
-    pub track: Option<&'a Track>,
-    pub time: Option<Timestamp>,
-    /// Whether the writer's draft belongs to this event.
-    pub has_details: bool,
-}
 
 /// A begin, end, instant or interval that [`emit`](Self::emit) will write.
 ///
@@ -42,23 +24,24 @@ pub struct Request<'a> {
 /// # Ok::<(), trackevent::Error>(())
 /// ```
 #[must_use = "the event is not written until you call `.emit()`"]
-#[derive(Debug)]
 pub struct EventBuilder<'a, W: Write> {
-    writer: &'a mut TraceWriter<W>,
+    state: &'a mut State,
+    output: &'a mut BufferedOutput<W>,
     request: Request<'a>,
 }
 
 impl<'a, W: Write> EventBuilder<'a, W> {
     #[inline]
     pub(super) fn new(
-        writer: &'a mut TraceWriter<W>,
+        state: &'a mut State,
+        output: &'a mut BufferedOutput<W>,
         shape: Shape,
         category: &'a str,
         name: &'a str,
     ) -> Self {
         let request =
             Request { shape, category, name, track: None, time: None, has_details: false };
-        Self { writer, request }
+        Self { state, output, request }
     }
 
     /// Puts the event on `track`, not on the calling thread's.
@@ -78,7 +61,7 @@ impl<'a, W: Write> EventBuilder<'a, W> {
     /// Adds an annotation. Perfetto lists it under `debug`, with `_` for any `.`, `[` or `]` in `key`.
     #[inline]
     pub fn arg(mut self, key: &str, value: impl Annotate) -> Self {
-        self.draft().args.push(Arg::new(Text::new(key), &value));
+        self.draft().args.push(Arg::new(Text::Chosen(key), &value));
         self
     }
 
@@ -121,22 +104,22 @@ impl<'a, W: Write> EventBuilder<'a, W> {
     /// is still usable.
     #[inline(always)]
     pub fn emit(self) -> Result<()> {
-        let (TraceWriter { state, sink }, request) = (self.writer, self.request);
+        let Self { state, output, request } = self;
         let is_plain = request.track.is_none() && !request.has_details;
         let time = || state::given_or_now(request.time).ok();
         let is_written = is_plain
             && match request.shape {
-                Shape::Begin => sink
-                    .try_fill(|out| state.try_begin(request.category, request.name, time()?, out)),
-                Shape::End => sink.try_fill(|out| state.try_end(time()?, out)),
+                Shape::Begin => output
+                    .stamp(|out| state.stamp_begin(request.category, request.name, time()?, out)),
+                Shape::End => output.stamp(|out| state.stamp_end(time()?, out)),
                 Shape::Instant | Shape::Interval { .. } => false,
             };
-        if is_written { Ok(()) } else { state.emit(&{ request }, sink) }
+        if is_written { Ok(()) } else { state.emit(&{ request }, output) }
     }
 
     #[inline]
     fn draft(&mut self) -> &mut Draft {
-        let draft = &mut self.writer.state.draft;
+        let draft = &mut self.state.draft;
         if !std::mem::replace(&mut self.request.has_details, true) {
             draft.clear();
         }
@@ -154,9 +137,9 @@ impl<'a, W: Write> EventBuilder<'a, W> {
 /// # Ok::<(), trackevent::Error>(())
 /// ```
 #[must_use = "the sample is not written until you call `.emit()`"]
-#[derive(Debug)]
 pub struct SampleBuilder<'a, W: Write> {
-    writer: &'a mut TraceWriter<W>,
+    state: &'a mut State,
+    output: &'a mut BufferedOutput<W>,
     counter: &'a Counter,
     sample: Kind,
     time: Option<Timestamp>,
@@ -164,8 +147,13 @@ pub struct SampleBuilder<'a, W: Write> {
 
 impl<'a, W: Write> SampleBuilder<'a, W> {
     #[inline]
-    pub(super) fn new(writer: &'a mut TraceWriter<W>, counter: &'a Counter, sample: Kind) -> Self {
-        Self { writer, counter, sample, time: None }
+    pub(super) fn new(
+        state: &'a mut State,
+        output: &'a mut BufferedOutput<W>,
+        counter: &'a Counter,
+        sample: Kind,
+    ) -> Self {
+        Self { state, output, counter, sample, time: None }
     }
 
     /// Gives the sample a time other than now.
@@ -177,12 +165,24 @@ impl<'a, W: Write> SampleBuilder<'a, W> {
 
     /// Writes the sample.
     pub fn emit(self) -> Result<()> {
-        let (TraceWriter { state, sink }, track) = (self.writer, &self.counter.0);
+        let (state, output, track) = (self.state, self.output, &self.counter.0);
         let time = state::given_or_now(self.time)
-            .map_err(|cause| state::refusal(sink, cause, Some(track)))?;
-        sink.write(
+            .map_err(|cause| state::refusal(output, cause, Some(track)))?;
+        output.write(
             &mut state.sequence,
             &Event::new(self.sample, time, Place::Track(track), Content::EMPTY),
         )
+    }
+}
+
+impl<W: Write> fmt::Debug for EventBuilder<'_, W> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("EventBuilder").field("request", &self.request).finish_non_exhaustive()
+    }
+}
+
+impl<W: Write> fmt::Debug for SampleBuilder<'_, W> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SampleBuilder").field("counter", self.counter).finish_non_exhaustive()
     }
 }

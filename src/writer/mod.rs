@@ -1,7 +1,7 @@
 //! `TraceWriter`: one sequence into one `Write`.
 
+mod buffered;
 mod builder;
-mod sink;
 mod state;
 
 pub use builder::{EventBuilder, SampleBuilder};
@@ -12,9 +12,8 @@ use crate::vocabulary::counter::{Counter, CounterValue};
 use crate::vocabulary::error::{Error, Result};
 use crate::vocabulary::time::Time;
 use crate::{origin, os};
-use builder::Shape;
-use sink::Sink;
-use state::State;
+use buffered::BufferedOutput;
+use state::{Shape, State};
 use std::fmt;
 use std::fs::File;
 use std::io::Write;
@@ -51,7 +50,7 @@ use std::path::Path;
 /// ```
 pub struct TraceWriter<W: Write = File> {
     state: State,
-    sink: Sink<W>,
+    output: BufferedOutput<W>,
 }
 
 impl TraceWriter<File> {
@@ -67,7 +66,7 @@ impl<W: Write> TraceWriter<W> {
     /// Writes to `sink`, which needs no buffer of its own.
     pub fn new(sink: W) -> Self {
         let (ids, header) = origin::new_trace();
-        Self { state: State::new(ids), sink: Sink::new(sink, header) }
+        Self { state: State::new(ids), output: BufferedOutput::new(sink, header) }
     }
 
     /// As [`new`](Self::new), but the same calls give the same bytes, provided that you give every
@@ -90,7 +89,7 @@ impl<W: Write> TraceWriter<W> {
     pub fn with_seed(sink: W, seed: u64) -> Self {
         let ids = TraceIds::new(seed, None);
         let header = header::file_header(&ids, None);
-        Self { state: State::new(ids), sink: Sink::new(sink, header) }
+        Self { state: State::new(ids), output: BufferedOutput::new(sink, header) }
     }
 
     /// Compresses the trace from here on, on the calling thread. Perfetto opens it as it is.
@@ -101,26 +100,26 @@ impl<W: Write> TraceWriter<W> {
     #[cfg(feature = "compress")]
     #[must_use]
     pub fn compressed(mut self) -> Self {
-        self.sink.compress();
+        self.output.compress();
         self
     }
 
     /// Opens a slice. A track's begins and ends must come in time order, at most 512 deep.
     #[inline]
     pub fn begin<'a>(&'a mut self, category: &'a str, name: &'a str) -> EventBuilder<'a, W> {
-        EventBuilder::new(self, Shape::Begin, category, name)
+        EventBuilder::new(&mut self.state, &mut self.output, Shape::Begin, category, name)
     }
 
     /// Closes the innermost open slice of its track. Its annotations join those of the begin.
     #[inline]
     pub fn end(&mut self) -> EventBuilder<'_, W> {
-        EventBuilder::new(self, Shape::End, "", "")
+        EventBuilder::new(&mut self.state, &mut self.output, Shape::End, "", "")
     }
 
     /// Marks a moment, which the UI shows as an arrowhead. Instants may come in any order.
     #[inline]
     pub fn instant<'a>(&'a mut self, category: &'a str, name: &'a str) -> EventBuilder<'a, W> {
-        EventBuilder::new(self, Shape::Instant, category, name)
+        EventBuilder::new(&mut self.state, &mut self.output, Shape::Instant, category, name)
     }
 
     /// Writes a finished interval. Intervals may come in any order and overlap, and they never
@@ -137,7 +136,14 @@ impl<W: Write> TraceWriter<W> {
         times: Range<impl Time>,
     ) -> EventBuilder<'a, W> {
         let (start, end) = (times.start.timestamp(), times.end.timestamp());
-        EventBuilder::new(self, Shape::Interval { start, end }, category, name).at(start)
+        EventBuilder::new(
+            &mut self.state,
+            &mut self.output,
+            Shape::Interval { start, end },
+            category,
+            name,
+        )
+        .at(start)
     }
 
     /// Gives a counter a value, which holds until its next one. Samples may come in any order.
@@ -147,17 +153,17 @@ impl<W: Write> TraceWriter<W> {
         counter: &'a Counter,
         value: impl CounterValue,
     ) -> SampleBuilder<'a, W> {
-        SampleBuilder::new(self, counter, Kind::Sample(value.number()))
+        SampleBuilder::new(&mut self.state, &mut self.output, counter, Kind::Sample(value.number()))
     }
 
     /// Hands everything so far to the sink, and flushes it.
     pub fn flush(&mut self) -> Result<()> {
-        self.sink.flush()
+        self.output.flush()
     }
 
     /// Flushes, and returns the sink. Slices that are still open show as unfinished.
     pub fn finish(self) -> Result<W> {
-        self.sink.finish()
+        self.output.finish()
     }
 }
 

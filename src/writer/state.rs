@@ -1,12 +1,12 @@
 //! What the writer knows of its tracks, and the checks that keep Perfetto from mispairing slices.
 
-use super::builder::{Request, Shape};
-use super::sink::Sink;
+use super::buffered::BufferedOutput;
 use crate::encoding::TraceIds;
 use crate::encoding::arg_list::ArgList;
 use crate::encoding::event::{Content, Event, Extras, Kind, Place};
 use crate::encoding::intervals::{InstantRun, Intervals};
 use crate::encoding::sequence::{DECLARATION_BUDGET_BYTES, Sequence};
+use crate::encoding::wire::SmallBuffer;
 use crate::vocabulary::error::{BadEvent, Error, Result};
 use crate::vocabulary::flow::FlowStep;
 use crate::vocabulary::hash::KeyMap;
@@ -16,6 +16,25 @@ use crate::vocabulary::time::Timestamp;
 use crate::vocabulary::track::Track;
 use crate::{clock, os};
 use std::io::Write;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Shape {
+    Begin,
+    End,
+    Instant,
+    Interval { start: Timestamp, end: Timestamp },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Request<'a> {
+    pub shape: Shape,
+    pub category: &'a str,
+    pub name: &'a str,
+    pub track: Option<&'a Track>,
+    pub time: Option<Timestamp>,
+    /// Whether the writer's draft belongs to this event.
+    pub has_details: bool,
+}
 
 #[derive(Default)]
 struct Nesting {
@@ -41,11 +60,17 @@ impl Draft {
     }
 }
 
+#[derive(Clone, Copy)]
+struct DefaultThread {
+    tid: u32,
+    track_key: u64,
+}
+
 pub struct State {
     pub sequence: Sequence,
     pub draft: Draft,
     /// The first thread to use its own track. That track is the sequence's default.
-    default_thread: Option<(u32, u64)>,
+    default_thread: Option<DefaultThread>,
     default_nesting: Nesting,
     /// The latest other thread to use its own.
     other_thread: Option<(u32, Track)>,
@@ -67,19 +92,19 @@ impl State {
     }
 
     /// The common case, with all that is known of it compiled in: a begin with no details, on the
-    /// default track, that is in order. Returns its length in `out`.
+    /// default track, that is in order. See [`Sequence::stamp`].
     #[inline(never)]
-    pub fn try_begin(
+    pub fn stamp_begin(
         &mut self,
         category: &str,
         name: &str,
         time: u64,
-        out: &mut [u8],
-    ) -> Option<usize> {
+        out: &mut SmallBuffer,
+    ) -> Option<u64> {
         let open = Some(self.default_nesting.open + 1).filter(|&open| open <= MAX_OPEN_SLICES)?;
-        self.try_edge(
+        self.stamp_edge(
             Kind::Begin,
-            &Content::named(Text::new(category), Text::new(name)),
+            &Content::named(Text::Chosen(category), Text::Chosen(name)),
             time,
             open,
             out,
@@ -87,8 +112,8 @@ impl State {
     }
 
     #[inline(never)]
-    pub fn try_end(&mut self, time: u64, out: &mut [u8]) -> Option<usize> {
-        self.try_edge(
+    pub fn stamp_end(&mut self, time: u64, out: &mut SmallBuffer) -> Option<u64> {
+        self.stamp_edge(
             Kind::End,
             Content::EMPTY,
             time,
@@ -98,44 +123,49 @@ impl State {
     }
 
     #[inline(always)]
-    fn try_edge(
+    fn stamp_edge(
         &mut self,
         kind: Kind,
         content: &Content<'_>,
         time: u64,
         open: usize,
-        out: &mut [u8],
-    ) -> Option<usize> {
-        if time < self.default_nesting.last || self.default_thread?.0 != os::thread_id() {
+        out: &mut SmallBuffer,
+    ) -> Option<u64> {
+        if time < self.default_nesting.last || self.default_thread?.tid != os::thread_id() {
             return None;
         }
-        let len =
-            self.sequence.encode_small(&Event::new(kind, time, Place::Default, content), out)?;
+        let head = self.sequence.stamp(&Event::new(kind, time, Place::Default, content), out)?;
         (self.default_nesting.open, self.default_nesting.last) = (open, time);
-        Some(len)
+        Some(head)
     }
 
     #[inline(never)]
-    pub fn emit(&mut self, request: &Request<'_>, sink: &mut Sink<impl Write>) -> Result<()> {
-        let is_default = |tid| self.default_thread.is_some_and(|thread| thread.0 == tid);
+    pub fn emit(
+        &mut self,
+        request: &Request<'_>,
+        output: &mut BufferedOutput<impl Write>,
+    ) -> Result<()> {
+        let is_default = |tid| self.default_thread.is_some_and(|thread| thread.tid == tid);
         let track = match request.track {
             None if is_default(os::thread_id()) => None,
-            None => {
-                self.meet_thread().then(|| self.other_thread.as_ref().map(|it| &it.1)).flatten()
-            }
+            None => self
+                .meet_thread(output)
+                .then(|| self.other_thread.as_ref().map(|it| &it.1))
+                .flatten(),
             given => given,
         };
-        let default_key = self.default_thread.map(|thread| thread.1);
+        let default_key = self.default_thread.map(|thread| thread.track_key);
         let key = track.map(Track::key).filter(|&key| Some(key) != default_key);
 
-        let refuse = |cause| refusal(sink, cause, track.or(self.sequence.default_track()));
+        let refuse = |cause| refusal(output, cause, track.or(self.sequence.default_track()));
         let time = given_or_now(request.time).map_err(refuse)?;
-        let mut content = Content::named(Text::new(request.category), Text::new(request.name));
+        let mut content =
+            Content::named(Text::Chosen(request.category), Text::Chosen(request.name));
         if request.has_details {
             let Draft { args, flows, extras } = &self.draft;
             content = Content { list: Some(args), flows, extras: Some(extras), ..content };
         }
-        if let Some(cause) = content.list.and_then(ArgList::cut) {
+        if let Some(cause) = content.list.and_then(ArgList::truncation) {
             return Err(refuse(cause));
         } else if content.is_too_large() {
             return Err(refuse(BadEvent::TooLarge));
@@ -150,7 +180,7 @@ impl State {
             }
             let lane = self.intervals.place(key.or(default_key).unwrap_or_default(), time, end);
             (event.kind, event.place) = (Kind::Interval { end }, Place::Lane(track, lane));
-            return sink.write(&mut self.sequence, &event);
+            return output.write(&mut self.sequence, &event);
         }
 
         let nesting = match key {
@@ -177,18 +207,19 @@ impl State {
                 event.place = Place::Lane(track, InstantRun::OVERFLOW_LANE);
             }
         }
-        sink.write(&mut self.sequence, &event)
+        output.write(&mut self.sequence, &event)
     }
 
     /// Makes the calling thread the default one, or else `other_thread`, and then returns true.
     #[cold]
-    fn meet_thread(&mut self) -> bool {
+    fn meet_thread(&mut self, output: &mut BufferedOutput<impl Write>) -> bool {
         let tid = os::thread_id();
         if self.default_thread.is_none() {
             let track = Track::current_thread();
-            self.default_thread = Some((tid, track.key()));
+            self.default_thread = Some(DefaultThread { tid, track_key: track.key() });
             self.default_nesting = self.nestings.remove(&track.key()).unwrap_or_default();
             self.sequence.set_default_track(track);
+            output.refuse_stamps();
             return false;
         }
         if self.other_thread.as_ref().is_none_or(|thread| thread.0 != tid) {
@@ -208,9 +239,13 @@ fn in_range(time: Timestamp) -> Result<u64, BadEvent> {
     time.nanos().ok_or(BadEvent::TimeOutOfRange { time: time.0 })
 }
 
-/// A failed sink comes first: the refusal may only be a result of the event that it lost.
+/// A failed output comes first: the refusal may only be a result of the event that it lost.
 #[cold]
-pub fn refusal(sink: &Sink<impl Write>, cause: BadEvent, track: Option<&Track>) -> Error {
+pub fn refusal(
+    output: &BufferedOutput<impl Write>,
+    cause: BadEvent,
+    track: Option<&Track>,
+) -> Error {
     let track = track.cloned().unwrap_or_else(Track::current_thread);
-    sink.check().err().unwrap_or(Error::BadEvent { cause, track })
+    output.check().err().unwrap_or(Error::BadEvent { cause, track })
 }

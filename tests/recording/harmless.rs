@@ -121,7 +121,7 @@ fn threads_wait_for_a_stalled_sink_and_lose_nothing() {
         assert!(has_waited);
     });
     assert_eq!(counts(&recording.finish().unwrap()), [0; 3]);
-    assert_eq!(Imported::bytes(&sink.bytes()).count("dur >= 0"), 100_000);
+    assert_eq!(Imported::bytes(&sink.bytes()).count("dur >= 0 and name = 'work'"), 100_000);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The macros and `Recording`, judged by Perfetto.
 
 mod clock;
+mod concurrent;
 mod control;
 mod grammar;
 mod harmless;

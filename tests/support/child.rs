@@ -1,5 +1,6 @@
 //! Runs part of a test in a process of its own.
 
+use super::run;
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
@@ -15,13 +16,20 @@ pub fn program(body: impl FnOnce(&Path)) -> Program {
         body(argument.as_ref());
         std::process::exit(0);
     }
-    Program(std::thread::current().name().unwrap().to_owned())
+    let test = std::thread::current().name().unwrap().to_owned();
+    // The harness exits with 0 when no test has the name, which would pass for the child's success.
+    let mut list = Command::new(std::env::current_exe().unwrap());
+    let listed = run(list.args(["--exact", &test, "--list", "--format", "terse"])).stdout;
+    assert_eq!(String::from_utf8(listed).unwrap(), format!("{test}: test\n"), "no such test");
+    Program(test)
 }
 
 impl Program {
     pub fn with(&self, argument: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(std::env::current_exe().unwrap());
-        command.args(["--exact", &self.0, "--nocapture", "--quiet"]).env(ARGUMENT, argument);
+        command
+            .args(["--exact", &self.0, "--include-ignored", "--nocapture", "--quiet"])
+            .env(ARGUMENT, argument);
         command
     }
 }

@@ -70,12 +70,9 @@ pub fn example(name: &str) -> Command {
     Command::new(path)
 }
 
-/// A file from `tests/fixtures`. A missing one is written with `make`, and the test then fails.
+/// A file from `tests/fixtures`. Only the release that it is from could write it again.
 #[track_caller]
-pub fn fixture(name: &str, make: impl FnOnce() -> Vec<u8>) -> Vec<u8> {
+pub fn fixture(name: &str) -> Vec<u8> {
     let path = repository().join("tests/fixtures").join(name);
-    std::fs::read(&path).unwrap_or_else(|_| {
-        std::fs::write(&path, make()).unwrap();
-        panic!("wrote {}: check it and commit it", path.display())
-    })
+    std::fs::read(&path).unwrap_or_else(|error| panic!("cannot read {}: {error}", path.display()))
 }

@@ -64,7 +64,7 @@ fn seeded(seed: u64) -> Vec<u8> {
 
 #[test]
 fn a_seed_gives_the_same_bytes_in_every_process() {
-    let fixture = support::fixture("v1/writer.perfetto-trace", || seeded(1));
+    let fixture = support::fixture("v1/writer.perfetto-trace");
     assert_eq!(seeded(1), fixture);
     assert_ne!(seeded(2), fixture);
     let trace = Imported::bytes(&fixture);

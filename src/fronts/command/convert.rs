@@ -1,9 +1,10 @@
 //! `trackevent json` and `trackevent merge`.
 
 use super::files::{self, Content, Input};
-use super::warn;
+use super::messages::warn;
 use crate::read::decode::framing::Packets;
 use crate::read::{merge, write_json, write_json_from_zero};
+use crate::vocabulary::error::Error;
 use anyhow::{Result, ensure};
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
@@ -24,7 +25,7 @@ pub struct JsonArguments {
 pub fn json(JsonArguments { trace, output, from_zero }: JsonArguments) -> Result<()> {
     let inputs @ [input] = &[Input::new(&trace)?];
     let warnings = files::write(&output, Content::Text, inputs, |out| {
-        let trace = input.read().map_err(crate::Error::Read);
+        let trace = input.read().map_err(Error::Read);
         let convert = if from_zero { write_json_from_zero } else { write_json };
         trace.and_then(|trace| convert(trace, out)).map_err(|error| input.blame(error))
     })?;
@@ -71,7 +72,7 @@ pub fn merge(
 fn in_order(inputs: Vec<Input>) -> Result<Vec<Input>> {
     let (mut recordings, mut keyed) = (HashMap::new(), Vec::new());
     for input in inputs {
-        let packets = input.file().map_err(crate::Error::Read).and_then(Packets::new);
+        let packets = input.file().map_err(Error::Read).and_then(Packets::new);
         let first = packets.and_then(|mut it| it.next(|packet| Ok(packet.bytes.to_vec())));
         let count = recordings.len();
         let recording =

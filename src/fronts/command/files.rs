@@ -2,6 +2,7 @@
 
 use crate::read::merge;
 use crate::read::summary::table::printable;
+use crate::vocabulary::error::Error;
 use anyhow::{Context, Result, bail};
 use indicatif::{ProgressBar, ProgressBarIter, ProgressFinish, ProgressStyle};
 use same_file::Handle;
@@ -74,9 +75,9 @@ impl Input {
     }
 
     /// Says which file an error is about: a failed write is the output's.
-    pub fn blame(&self, error: crate::Error) -> anyhow::Error {
+    pub fn blame(&self, error: Error) -> anyhow::Error {
         match error {
-            crate::Error::Io(cause) => anyhow::Error::new(cause).context("cannot write the output"),
+            Error::Io(cause) => anyhow::Error::new(cause).context("cannot write the output"),
             error => anyhow::Error::new(error).context(self.to_string()),
         }
     }

@@ -2,13 +2,14 @@
 
 mod convert;
 mod files;
+mod messages;
 mod open;
 mod report;
 mod summary;
 
-use crate::read::Warning;
 use clap::Parser;
-use std::io::{self, Write};
+use messages::say;
+use std::io;
 use std::process::ExitCode;
 
 /// Summarizes, converts, merges and opens Perfetto traces.
@@ -46,13 +47,4 @@ pub fn command() -> ExitCode {
 
 fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|it| it.kind() == io::ErrorKind::BrokenPipe)
-}
-
-/// Unlike `eprintln!`, this cannot panic.
-fn say(message: impl std::fmt::Display) {
-    let _ = writeln!(io::stderr(), "{message}");
-}
-
-fn warn(input: &files::Input, warnings: &[Warning]) {
-    warnings.iter().for_each(|warning| say(format_args!("warning: {input}: {warning}")));
 }

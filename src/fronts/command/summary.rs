@@ -1,9 +1,10 @@
 //! `trackevent summary`: chooses, compares and sorts the rows.
 
 use super::files::Input;
+use super::messages::{say, warn};
 use super::report::{self, Format, Line};
-use super::{say, warn};
 use crate::read::{Row, Summary};
+use crate::vocabulary::error::Error;
 use anyhow::Result;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -80,7 +81,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
 
 fn summarize(path: &Path) -> Result<Summary> {
     let input = Input::new(path)?;
-    let summary = input.read().map_err(crate::Error::Read).and_then(Summary::read);
+    let summary = input.read().map_err(Error::Read).and_then(Summary::read);
     let summary = summary.map_err(|error| input.blame(error))?;
     warn(&input, summary.warnings());
     if let count @ 1.. = summary.unfinished() {

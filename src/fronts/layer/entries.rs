@@ -2,8 +2,7 @@
 
 use super::spans::{self, Key, MAX_WAITING_FLOWS, Span, Visit};
 use crate::os;
-use crate::recording::engine::{self, Content, OpenSlice};
-use crate::recording::site;
+use crate::recording::emit::{self, Content, LaneRequest, OpenSlice};
 use crate::vocabulary::flow::FlowStep;
 use std::cell::RefCell;
 
@@ -23,11 +22,11 @@ struct Entry {
 pub fn try_enter(key: Key, span: &mut Span) -> bool {
     let enter = |entries: &mut Vec<Entry>| {
         (span.flows.is_empty() && span.data.fields.track.is_none()).then_some(())?;
-        let slice = match span.data.is_recorded() {
-            true => Some(OpenSlice::here_at_once(&span.data.content())?),
-            false => None,
+        let slice = match span.data.recipients() {
+            Some(recipients) => Some(OpenSlice::here_at_once(recipients, &span.data.content())?),
+            None => None,
         };
-        slice.inspect(|slice| span.last_visit = visit(*slice));
+        slice.inspect(|slice| span.last_visit = Some(visit(*slice)));
         entries.push(Entry { key, slice, amendments: key.amendments(), flows: Vec::new() });
         Some(())
     };
@@ -38,28 +37,32 @@ pub fn enter(key: Key) {
     let take =
         |span: &mut Span| (span.data.clone(), std::mem::take(&mut span.flows), key.amendments());
     let Some((data, flows, amendments)) = spans::update(key, take) else { return };
-    let begin = Content { flows: &flows, ..data.content() };
+    let (recipients, begin) = (data.recipients(), Content { flows: &flows, ..data.content() });
     let entered = with_entries(|entries| {
-        let slice = match &data.fields.track {
-            _ if !data.is_recorded() => None,
-            None => OpenSlice::here(&begin),
+        let slice = recipients.and_then(|recipients| match &data.fields.track {
+            None => OpenSlice::here(recipients, &begin),
             Some(track) => {
                 let mut outer = entries.iter().filter_map(|entry| entry.slice);
-                OpenSlice::on_lane(&begin, track, outer.rfind(|slice| slice.is_on(track)))
+                let parent = outer.rfind(|slice| slice.is_on(track));
+                OpenSlice::on_lane(
+                    recipients,
+                    &begin,
+                    &LaneRequest { parent, ..LaneRequest::on(track) },
+                )
             }
-        };
-        slice.inspect(|slice| _ = spans::update(key, |span| span.last_visit = visit(*slice)));
+        });
+        slice.inspect(|slice| _ = spans::update(key, |span| span.last_visit = Some(visit(*slice))));
         entries.push(Entry { key, slice, amendments, flows: Vec::new() });
         Some(())
     });
-    if entered.is_none() {
-        engine::count_unreached(2);
+    if let (None, Some(recipients)) = (entered, recipients) {
+        emit::count_dropped(recipients, 2);
     }
 }
 
 #[inline(always)]
 fn visit(slice: OpenSlice) -> Visit {
-    Visit { epoch: site::epoch(), thread: os::thread_id(), time: slice.opened() }
+    Visit { epoch: emit::running().epoch(), thread: os::thread_id(), time: slice.opened() }
 }
 
 #[inline(always)]
@@ -69,7 +72,7 @@ pub fn exit(key: Key) {
         let is_simple = innermost.key == key
             && innermost.amendments == key.amendments()
             && innermost.flows.is_empty();
-        if is_simple && innermost.slice.is_none_or(OpenSlice::end_quickly) {
+        if is_simple && innermost.slice.is_none_or(OpenSlice::end_at_once) {
             entries.truncate(entries.len() - 1);
             return Some(());
         }

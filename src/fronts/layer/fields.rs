@@ -1,6 +1,7 @@
 //! Collects the fields of a span or an event. This runs the user's `Debug` code, under no lock.
 
-use crate::recording::engine::ArgList;
+use super::callsites::{Callsite, Meaning};
+use crate::recording::emit::ArgList;
 use crate::vocabulary::annotation::{Annotate, Arg};
 use crate::vocabulary::counter::CounterValue;
 use crate::vocabulary::counter::sealed::Number;
@@ -11,51 +12,40 @@ use std::fmt::{self, Write};
 use tracing_core::Event;
 use tracing_core::field::{Field, Visit};
 
-const NAME: &str = "trackevent.name";
-const TRACK: &str = "trackevent.track";
-const COUNTER_PREFIX: &str = "counter.";
 const KEPT_NAME_BYTES: usize = 4 << 10;
-
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Source {
-    #[default]
-    Span,
-    Event,
-    LogRecord,
-}
 
 #[derive(Clone, Default)]
 pub struct Fields {
+    /// Those of the call site that is being visited.
+    meanings: &'static [Meaning],
     pub args: ArgList,
     /// Kept as a string even when unused, for its memory.
-    pub name: String,
+    name: String,
     pub has_name: bool,
     pub track: Option<Track>,
     pub samples: Vec<(&'static str, Number)>,
-    log_target: Option<String>,
-    /// Whether the user has a field called `level`.
-    pub has_level: bool,
-    source: Source,
+    pub log_target: Option<String>,
 }
 
 /// Visits an event with the thread's spare `Fields`, or with fresh ones while those are in use.
 #[inline(always)]
-pub fn of_event(event: &Event<'_>, is_bridged: bool, emit: impl FnOnce(&mut Fields)) {
+pub fn of_event(event: &Event<'_>, callsite: &'static Callsite, emit: impl FnOnce(&mut Fields)) {
     thread_local!(static SPARE: Cell<Option<Box<Fields>>> = const { Cell::new(None) });
     let mut fields = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
-    fields.source = if is_bridged { Source::LogRecord } else { Source::Event };
+    fields.start(callsite);
     event.record(&mut *fields);
     emit(&mut fields);
-    fields.clear();
     let _ = SPARE.try_with(|spare| spare.set(Some(fields)));
 }
 
 impl Fields {
-    #[inline]
-    pub fn clear(&mut self) {
+    /// Forgets the last visit.
+    #[inline(always)]
+    pub fn start(&mut self, callsite: &'static Callsite) {
+        self.meanings = callsite.meanings();
         self.args.clear();
         self.samples.clear();
-        (self.has_name, self.has_level, self.track, self.log_target) = (false, false, None, None);
+        (self.has_name, self.track, self.log_target) = (false, None, None);
         if self.name.capacity() > KEPT_NAME_BYTES {
             self.name = String::new();
         }
@@ -67,85 +57,65 @@ impl Fields {
         let track = later.track.clone().or(self.track.clone());
         let mut all =
             Self { name: named.name.clone(), has_name: named.has_name, track, ..Self::default() };
-        let mut replaced = Vec::new();
-        later.args.for_each(|key, _| replaced.push(key.string));
-        self.args.for_each(|key, value| {
-            if !replaced.contains(&key.string) {
-                all.args.push(Arg::plain(key, *value));
-            }
-        });
-        later.args.for_each(|key, value| all.args.push(Arg::plain(key, *value)));
+        let is_replaced = |key| later.args.keys().any(|later| later.text == key);
+        let kept = self.args.iter().filter(|(key, _)| !is_replaced(key.text));
+        for (key, value) in kept.chain(later.args.iter()) {
+            all.args.push(Arg::plain(Text::Chosen(key.text), value));
+        }
         all
     }
 
     #[inline]
-    pub fn category_or(&self, target: &'static str) -> Text<'_> {
-        self.log_target.as_deref().map_or(Text::fixed(target), Text::new)
-    }
-
-    #[inline]
     pub fn name_or(&self, default: &'static str) -> Text<'_> {
-        if self.has_name { Text::new(&self.name) } else { Text::fixed(default) }
+        if self.has_name { Text::Chosen(&self.name) } else { Text::Fixed(default) }
     }
 
-    /// Does nothing unless the field is sure to be an annotation, and is quick to add.
+    #[inline(always)]
+    fn meaning(&self, field: &Field) -> Meaning {
+        self.meanings.get(field.index()).copied().unwrap_or(Meaning::Annotation)
+    }
+
+    /// Does nothing unless the field is an annotation, and is quick to add.
     #[inline(always)]
     fn try_add(&mut self, field: &Field, value: impl Annotate) -> bool {
-        !may_be_special(field.name()) && self.args.try_push_static(field.name(), &value)
+        matches!(self.meaning(field), Meaning::Annotation)
+            && value.plain().is_some_and(
+                #[inline(always)]
+                |value| self.args.try_push_nth(field.index(), field.name(), value),
+            )
     }
 
     #[inline(never)]
     fn add(&mut self, field: &Field, value: impl Annotate + fmt::Display) {
-        if !self.take(field.name(), &value) {
-            self.args.push_static(field.name(), &value);
+        match self.meaning(field) {
+            Meaning::Message if !self.has_name => self.set_name(format_args!("{value}")),
+            Meaning::Name => self.set_name(format_args!("{value}")),
+            Meaning::Track => self.track = Some(Track::new(to_string(&value))),
+            Meaning::LogTarget => self.log_target = Some(to_string(&value)),
+            Meaning::LogDetail => {}
+            Meaning::Annotation | Meaning::Message | Meaning::Counter(_) => {
+                self.args.push_nth(field.index(), Arg::fixed(field.name(), &value));
+            }
         }
     }
 
-    /// Returns whether the field means something other than an annotation.
     #[inline(never)]
-    fn take(&mut self, key: &str, value: &dyn fmt::Display) -> bool {
-        match (key, self.source) {
-            ("message", Source::Event | Source::LogRecord) if !self.has_name => {
-                self.set_name(format_args!("{value}"))
-            }
-            (NAME, _) => self.set_name(format_args!("{value}")),
-            (TRACK, _) => self.track = Some(Track::new(to_string(value))),
-            ("log.target", Source::LogRecord) => self.log_target = Some(to_string(value)),
-            ("log.module_path" | "log.file" | "log.line", Source::LogRecord) => {}
-            _ => {
-                self.has_level |= key == "level";
-                return false;
-            }
+    fn add_number(&mut self, field: &Field, value: impl Annotate + CounterValue + fmt::Display) {
+        match self.meaning(field) {
+            Meaning::Counter(counter) => self.samples.push((counter, value.number())),
+            _ => self.add(field, value),
         }
-        true
     }
 
     #[inline]
     fn set_name(&mut self, text: fmt::Arguments<'_>) {
         if std::mem::replace(&mut self.has_name, true) {
             // The message came first, and is kept.
-            self.args.push_static("message", &self.name);
+            self.args.push(Arg::fixed("message", &self.name));
         }
         self.name.clear();
         let _ = self.name.write_fmt(text);
     }
-
-    #[inline(never)]
-    fn add_number(&mut self, field: &Field, value: impl Annotate + CounterValue + fmt::Display) {
-        match field.name().strip_prefix(COUNTER_PREFIX) {
-            Some(counter) if self.source == Source::Event => {
-                self.samples.push((counter, value.number()))
-            }
-            _ => self.add(field, value),
-        }
-    }
-}
-
-/// Every field with a meaning starts with one of these, so most skip the comparisons.
-#[inline(always)]
-fn may_be_special(key: &str) -> bool {
-    let starts = [*b"coun", *b"leve", *b"log.", *b"mess", *b"trac"].map(u32::from_ne_bytes);
-    key.as_bytes().first_chunk().is_some_and(|start| starts.contains(&u32::from_ne_bytes(*start)))
 }
 
 /// Unlike `ToString`, this does not panic if formatting fails.
@@ -174,10 +144,8 @@ impl Visit for Fields {
     }
 
     fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
-        match field.name() {
-            "message" if self.source == Source::Event && !self.has_name => {
-                self.set_name(format_args!("{value:?}"))
-            }
+        match self.meaning(field) {
+            Meaning::Message if !self.has_name => self.set_name(format_args!("{value:?}")),
             _ => self.add(field, format_args!("{value:?}")),
         }
     }

@@ -1,26 +1,28 @@
 //! `tracing`'s spans and events, as slices and instants.
 
+mod callsites;
 mod entries;
 mod fields;
 mod spans;
 
+use super::span::SPANS;
 use crate::os;
-use crate::recording::call::{Call, CounterRef, Label};
-use crate::recording::engine::{self, Content, OpenSlice};
-use crate::recording::site;
+use crate::recording::call::{Call, Category, CounterRef, Label};
+use crate::recording::emit::{self, Content, LaneRequest, OpenSlice};
+use crate::vocabulary::annotation::Arg;
 use crate::vocabulary::flow::{Flow, FlowStep};
 use crate::vocabulary::text::Text;
 use crate::vocabulary::time::Timestamp;
 use crate::vocabulary::track::Track;
+use callsites::Callsite;
 use fields::Fields;
 use spans::{Data, Key, Span, Visit};
-use std::sync::LazyLock;
 use tracing_core::span::{Attributes, Id, Record};
 use tracing_core::{Event, Subscriber};
 use tracing_subscriber::layer::Context;
 use tracing_subscriber::registry::LookupSpan;
 
-/// A `tracing` layer that feeds the current [`Recording`](crate::Recording), whenever one runs.
+/// A `tracing` layer that feeds each [`Recording`](crate::Recording) that runs.
 ///
 /// A span gives a slice for each entry, on the thread that entered it. An event gives an instant
 /// that is named by its message. Fields are annotations, the target is the category, and
@@ -78,13 +80,18 @@ impl Layer {
         &self,
         id: &Id,
         data: &Data,
+        earlier: Option<OpenSlice>,
         context: &Context<'_, S>,
     ) -> Option<OpenSlice> {
-        static SPANS: LazyLock<Track> = LazyLock::new(|| Track::new("Spans"));
-        let parent = data.is_recorded().then(|| context.span(id))??.parent();
+        let Some(recipients) = data.recipients() else { return earlier };
+        let parent = context.span(id).and_then(|span| span.parent());
         let parent =
             parent.and_then(|parent| spans::update(self.key(&parent.id()), |span| span.life)?);
-        OpenSlice::on_lane(&data.content(), &SPANS, parent)
+        OpenSlice::on_lane(
+            recipients,
+            &data.content(),
+            &LaneRequest { parent, earlier, ..LaneRequest::on(&SPANS) },
+        )
     }
 
     /// Opens the life of a span that is older than the recording or the filter.
@@ -94,40 +101,41 @@ impl Layer {
         id: &Id,
         context: &Context<'_, S>,
     ) -> Option<()> {
-        let (key, epoch) = (self.key(id), site::epoch());
+        let (key, epoch) = (self.key(id), emit::running().epoch());
         let (data, life) = spans::update(key, |span| {
             (std::mem::replace(&mut span.life_epoch, epoch) != epoch)
                 .then(|| (span.data.clone(), span.life))
         })??;
-        if life.is_some_and(OpenSlice::is_in_current_recording) {
-            return None;
-        }
-        let life = self.open_life(id, &data, context);
+        let life = self.open_life(id, &data, life, context);
         spans::update(key, |span| span.life = life)
     }
 }
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for Layer {
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
-        let data = Data::new(attributes.metadata(), |fields| attributes.record(fields));
-        let epoch = site::epoch();
-        let has_life = self.has_lifetimes && epoch != 0;
-        let life = if has_life { self.open_life(id, &data, &context) } else { None };
+        let data =
+            Data::new(Callsite::of(attributes.metadata()), |fields| attributes.record(fields));
+        let epoch = emit::running().epoch();
+        let life =
+            if self.has_lifetimes { self.open_life(id, &data, None, &context) } else { None };
         spans::insert(self.key(id), data, life, epoch);
     }
 
     fn on_record(&self, id: &Id, values: &Record<'_>, _: Context<'_, S>) {
+        let Some(callsite) = spans::update(self.key(id), |span| span.data.callsite) else { return };
         let mut later = Fields::default();
+        later.start(callsite);
         values.record(&mut later);
         spans::amend(self.key(id), &later);
     }
 
     fn on_enter(&self, id: &Id, context: Context<'_, S>) {
-        let (key, epoch) = (self.key(id), site::epoch());
+        let (key, running) = (self.key(id), emit::running());
         let try_enter = |span: &mut Span| {
-            (!self.has_lifetimes || span.life_epoch == epoch) && entries::try_enter(key, span)
+            (!self.has_lifetimes || span.life_epoch == running.epoch())
+                && entries::try_enter(key, span)
         };
-        if epoch != 0 && spans::update(key, try_enter) == Some(false) {
+        if !running.is_empty() && spans::update(key, try_enter) == Some(false) {
             if self.has_lifetimes {
                 self.catch_up(id, &context);
             }
@@ -155,23 +163,25 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
     fn on_follows_from(&self, id: &Id, follows: &Id, _: Context<'_, S>) {
         let (effect, cause) = (self.key(id), self.key(follows));
         let found = spans::update(cause, |span| (span.data.clone(), span.last_visit));
-        let Some((data, visit)) = found.filter(|(data, _)| data.is_recorded()) else { return };
+        let Some((data, visit)) = found else { return };
+        let Some(recipients) = data.recipients() else { return };
         // Neither step ends the flow, since either may come first.
         let step = FlowStep::new(Flow::new(), false);
         if !entries::add_flow_to_exit(cause, step) {
             // A written slice cannot take a flow, so an instant inside it stands for it.
-            let instant = Content { flows: &[step], ..data.named() };
+            let instant = Content { flows: &[step], list: None, ..data.content() };
             match visit {
-                Visit { epoch, thread, time } if epoch == site::epoch() => {
+                Some(Visit { epoch, thread, time }) if epoch == emit::running().epoch() => {
                     let thread = Track::thread(std::process::id(), thread, "");
                     let track = data.fields.track.as_ref().unwrap_or(&thread);
-                    engine::write_instant(
+                    emit::write_instant(
+                        recipients,
                         &instant,
                         Some(track),
                         Some(Timestamp((time + 1).into())),
                     );
                 }
-                _ => engine::write_instant(&instant, None, None),
+                _ => emit::write_instant(recipients, &instant, None, None),
             }
         }
         if !entries::add_flow_to_exit(effect, step) {
@@ -180,40 +190,39 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
     }
 
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
-        let metadata = event.metadata();
-        // A record from the `log` crate has its real target in a field.
-        let is_bridged = metadata.target() == "log";
-        if !(site::is_recording()
-            && (is_bridged || site::allows(Label::Text(Text::fixed(metadata.target())))))
-        {
-            return;
-        }
+        let callsite = Callsite::of(event.metadata());
+        let Some(category) = callsite.site.category() else { return };
         fields::of_event(
             event,
-            is_bridged,
+            callsite,
             #[inline(always)]
-            |fields| {
-                if is_bridged && !site::allows(Label::Text(fields.category_or(metadata.target()))) {
-                    return;
-                }
-                for &(name, value) in &fields.samples {
-                    engine::counter(
-                        &Call::EMPTY,
-                        CounterRef::Named(Label::Text(Text::fixed(name))),
-                        value,
-                    );
-                }
-                if fields.samples.is_empty() || fields.has_name || !fields.args.is_empty() {
-                    let key = if fields.has_level { "tracing.level" } else { "level" };
-                    fields.args.push_static(key, &metadata.level().as_str());
-                    let named = Content::named(
-                        fields.category_or(metadata.target()),
-                        fields.name_or(metadata.name()),
-                    );
-                    let instant = Content { list: Some(&fields.args), ..named };
-                    engine::write_instant(&instant, fields.track.as_ref(), None);
+            |fields| match fields.log_target.take() {
+                None if callsite.site.has_category() => write_event(callsite, category, fields),
+                target => {
+                    let target =
+                        Text::Chosen(target.as_deref().unwrap_or(callsite.metadata.target()));
+                    if let Some(chosen) = emit::choose_category(category, Label::Text(target)) {
+                        write_event(callsite, chosen.get(), fields);
+                    }
                 }
             },
         );
+    }
+}
+
+#[inline(always)]
+fn write_event(callsite: &Callsite, category: Category<'_>, fields: &mut Fields) {
+    for &(name, value) in &fields.samples {
+        let call = Call { category: Category { site: None, ..category }, ..Call::EMPTY };
+        emit::counter(&call, CounterRef::Named(Label::Text(Text::Chosen(name))), value);
+    }
+    if fields.samples.is_empty() || fields.has_name || !fields.args.is_empty() {
+        let Callsite { metadata, level_key, .. } = callsite;
+        fields
+            .args
+            .push_nth(callsite.meanings().len(), Arg::fixed(level_key, &metadata.level().as_str()));
+        let named = Content::named(category.text, fields.name_or(metadata.name()));
+        let instant = Content { site: category.site, list: Some(&fields.args), ..named };
+        emit::write_instant(category.recipients, &instant, fields.track.as_ref(), None);
     }
 }

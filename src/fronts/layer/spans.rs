@@ -3,18 +3,18 @@
 //! The registry's extensions would cost more than the rest of the layer. Nothing may wait for the
 //! output under a lock here, since the output's own writer may use spans.
 
+use super::callsites::Callsite;
 use super::fields::Fields;
 use crate::os::PerProcess;
-use crate::recording::call::Label;
-use crate::recording::engine::{Content, OpenSlice};
-use crate::recording::site;
+use crate::recording::emit::{Content, OpenSlice};
+use crate::recording::recipients::{Epoch, Recipients};
 use crate::vocabulary::flow::FlowStep;
 use crate::vocabulary::hash::{self, KeyMap};
 use crate::vocabulary::text::Text;
 use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use tracing_core::{Metadata, span::Id};
+use tracing_core::span::Id;
 
 const SHARDS: usize = 64;
 /// A span that is never entered again must not collect flows for ever.
@@ -69,10 +69,10 @@ pub struct Span {
     pub flows: Vec<FlowStep>,
     pub life: Option<OpenSlice>,
     /// When `life` was last checked.
-    pub life_epoch: usize,
+    pub life_epoch: Epoch,
     /// The count of amendments after this span's last, or zero.
     pub amended_at: u64,
-    pub last_visit: Visit,
+    pub last_visit: Option<Visit>,
 }
 
 impl Span {
@@ -84,61 +84,52 @@ impl Span {
 }
 
 /// Where and when a span was entered.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Visit {
-    pub epoch: usize,
+    pub epoch: Epoch,
     pub thread: u32,
     pub time: u64,
 }
 
 /// A span's fields at one time. Recording more of them makes a new one.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Data {
     pub fields: Fields,
-    name: &'static str,
-    target: &'static str,
+    pub callsite: &'static Callsite,
 }
 
 impl Data {
     #[inline(always)]
-    pub fn new(
-        metadata: &'static Metadata<'static>,
-        record: impl FnOnce(&mut Fields),
-    ) -> Arc<Self> {
-        let mut data = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
+    pub fn new(callsite: &'static Callsite, record: impl FnOnce(&mut Fields)) -> Arc<Self> {
+        let spare = SPARE.try_with(Cell::take).ok().flatten();
+        let mut data =
+            spare.unwrap_or_else(|| Arc::new(Self { fields: Fields::default(), callsite }));
         let fresh = Arc::make_mut(&mut data);
-        fresh.fields.clear();
-        (fresh.name, fresh.target) = (metadata.name(), metadata.target());
+        fresh.callsite = callsite;
+        fresh.fields.start(callsite);
         record(&mut fresh.fields);
         data
     }
 
-    #[inline(always)]
-    pub fn named(&self) -> Content<'_> {
-        Content::named(Text::fixed(self.target), self.fields.name_or(self.name))
-    }
-
+    /// What its slices begin with.
     #[inline(always)]
     pub fn content(&self) -> Content<'_> {
-        Content { list: Some(&self.fields.args), ..self.named() }
+        let Callsite { site, metadata, .. } = self.callsite;
+        let named =
+            Content::named(Text::Fixed(metadata.target()), self.fields.name_or(metadata.name()));
+        Content { site: site.id(), list: Some(&self.fields.args), ..named }
     }
 
-    #[inline]
-    pub fn is_recorded(&self) -> bool {
-        site::allows(Label::Text(Text::fixed(self.target)))
+    #[inline(always)]
+    pub fn recipients(&self) -> Option<Recipients> {
+        self.callsite.site.recipients()
     }
 }
 
 #[inline(always)]
-pub fn insert(key: Key, data: Arc<Data>, life: Option<OpenSlice>, life_epoch: usize) {
-    let span = || Span {
-        data,
-        flows: Vec::new(),
-        life,
-        life_epoch,
-        amended_at: 0,
-        last_visit: Visit::default(),
-    };
+pub fn insert(key: Key, data: Arc<Data>, life: Option<OpenSlice>, life_epoch: Epoch) {
+    let span =
+        || Span { data, flows: Vec::new(), life, life_epoch, amended_at: 0, last_visit: None };
     TABLE[key.shard].spans.with(|spans| match spans.first {
         None => spans.first = Some((key.salted, span())),
         Some(_) => _ = spans.rest.insert(key.salted, span()),

@@ -19,7 +19,7 @@ impl Codec {
             #[cfg(feature = "compress")]
             true => Ok(Self::Zlib(Box::new(Compressor::new()))),
             #[cfg(not(feature = "compress"))]
-            true => Err(crate::Error::MissingFeature("compress")),
+            true => Err(crate::vocabulary::error::Error::MissingFeature("compress")),
         }
     }
 

@@ -1,7 +1,7 @@
-//! A file that threads write to directly, through mappings. [`crate::buffer::chunk`] keeps it valid.
+//! A file that threads write to directly, through mappings. The buffer's padding keeps it valid.
 
-use super::{ChunkSource, Sink};
-use crate::buffer::chunk::Filler;
+use super::sink::{ChunkSource, Sink};
+use crate::buffer::chunk::{Chunk, ChunkWriter};
 use crate::buffer::region::Region;
 use crate::os::file::{self, Claim};
 use crate::os::mapping::Mapping;
@@ -23,7 +23,7 @@ pub struct Durable {
     _claim: Claim,
 }
 
-/// Lock `current` first. With two locks, threads can cut chunks while the file grows.
+/// Lock `current` first. With two locks, threads can take chunks while the file grows.
 struct Shared {
     /// `None` after the end.
     current: Mutex<Option<Region>>,
@@ -44,16 +44,19 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Growth {
-    fn add_region(&mut self, needed: usize) -> io::Result<Region> {
+    /// The region starts with `first`, and has room for `needed` bytes after that.
+    fn add_region(&mut self, first: &[u8], needed: usize) -> io::Result<Region> {
         static ZEROS: [u8; BLOCK_BYTES] = [0; BLOCK_BYTES];
         let usual = self.len.min(REGION_BYTES as u64) as usize;
-        let len = usual.max(needed + Region::OVERHEAD_BYTES).next_multiple_of(BLOCK_BYTES);
+        let len =
+            usual.max(first.len() + needed + Region::OVERHEAD_BYTES).next_multiple_of(BLOCK_BYTES);
         // Real writes take the disk's space now, where a full disk is an error and not a SIGBUS.
         // Perfetto ignores zeros at the end of a file.
         let mut offsets = (self.len..self.len + len as u64).step_by(BLOCK_BYTES);
         offsets.try_for_each(|offset| self.file.write_all_at(&ZEROS, offset))?;
+        self.file.write_all_at(first, self.len)?;
 
-        let region = Region::new(&self.file, self.len, len)?;
+        let region = Region::new(&self.file, self.len, len, first.len())?;
         region.prefault();
         self.len += len as u64;
         self.mappings.retain(|mapping| mapping.strong_count() > 0);
@@ -63,15 +66,15 @@ impl Growth {
 }
 
 impl ChunkSource for Shared {
-    fn chunk(&self, needed: usize, wanted: usize) -> Option<Filler> {
+    fn chunk(&self, needed: usize, wanted: usize) -> Option<Chunk> {
         let mut current = lock(&self.current);
         let region = current.as_mut()?;
         loop {
-            if let Some(chunk) = region.cut(needed, wanted) {
+            if let Some(chunk) = region.allocate(needed, wanted) {
                 return Some(chunk);
             }
             let mut growth = lock(&self.growth);
-            match growth.next.take().map_or_else(|| growth.add_region(needed), Ok) {
+            match growth.next.take().map_or_else(|| growth.add_region(&[], needed), Ok) {
                 Ok(next) => *region = next,
                 Err(error) => {
                     growth.failure.get_or_insert(error);
@@ -92,10 +95,7 @@ impl Durable {
         // A shared mapping needs a file that is also open for reading.
         let file = File::options().read(true).write(true).open(path)?;
         let mut growth = Growth { file, len: 0, next: None, mappings: Vec::new(), failure: None };
-        let mut region = growth.add_region(header.len())?;
-        let mut first = region.cut(header.len(), 0).ok_or(io::ErrorKind::StorageFull)?;
-        first.spare()[..header.len()].copy_from_slice(header);
-        first.commit(header.len());
+        let region = growth.add_region(header, 0)?;
         let shared = Shared { current: Mutex::new(Some(region)), growth: Mutex::new(growth) };
         Ok(Self { shared: Arc::new(shared), _claim: claim })
     }
@@ -104,7 +104,7 @@ impl Durable {
         self.shared.clone()
     }
 
-    /// Cuts the threads off from the file, and gives back the space that none of them had.
+    /// Detaches the threads from the file, and gives back the space that none of them had.
     fn close(&self) -> io::Result<()> {
         let Some(last) = lock(&self.shared.current).take() else { return Ok(()) };
         let mut growth = lock(&self.shared.growth);
@@ -120,9 +120,18 @@ impl Sink for Durable {
         if packets.len() > BLOCK_BYTES / 2 {
             let mut growth = lock(&self.shared.growth);
             if growth.next.is_none() {
-                growth.next = growth.add_region(0).ok();
+                growth.next = growth.add_region(&[], 0).ok();
             }
         }
+        Ok(())
+    }
+
+    fn append(&mut self, _sequence: u64, packets: &[u8]) -> io::Result<()> {
+        let Some(chunk) = self.shared.chunk(packets.len(), 0) else { return self.flush() };
+        let mut writer = ChunkWriter::default();
+        writer.switch_to(chunk);
+        writer.spare()[..packets.len()].copy_from_slice(packets);
+        writer.commit(packets.len());
         Ok(())
     }
 

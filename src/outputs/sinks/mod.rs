@@ -1,19 +1,20 @@
 //! The working side of each [`Output`].
 
-mod carry;
 mod codec;
 #[cfg(unix)]
 mod durable;
+mod plain;
+mod resume;
 mod ring;
 mod rotating;
-mod stream;
+mod sink;
+mod snapshot;
 #[cfg(feature = "read")]
 mod summary;
 
-pub use ring::Snapshot;
+pub use sink::{ChunkSource, Sink, Snapshot};
 
 use super::{Output, Target};
-use crate::buffer::chunk::Filler;
 use crate::buffer::exchange::Limits;
 use crate::encoding::sequence::DECLARATION_BUDGET_BYTES;
 use crate::os;
@@ -23,38 +24,6 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-/// Takes the packets of all sequences, on the drain's thread. After an error it is only dropped.
-pub trait Sink: Send {
-    /// Whole packets, which continue those that `sequence` gave before.
-    fn write(&mut self, sequence: u64, packets: &[u8]) -> io::Result<()>;
-
-    fn sequence_ended(&mut self, _sequence: u64) {}
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-
-    fn snapshot(&mut self) -> Option<Snapshot> {
-        None
-    }
-
-    /// Comes after the flush that a panic causes. An error here does not end the recording.
-    fn panicked(&mut self) -> Result<()> {
-        Ok(())
-    }
-
-    /// Comes after the last flush.
-    fn finish(&mut self) -> Result<()> {
-        Ok(())
-    }
-
-    /// Comes after `finish`.
-    #[cfg(feature = "read")]
-    fn summarize(&mut self) -> Option<crate::read::Summary> {
-        None
-    }
-}
-
 struct Nowhere;
 
 impl Sink for Nowhere {
@@ -63,23 +32,27 @@ impl Sink for Nowhere {
     }
 }
 
-/// An output that provides the memory which threads write to.
-pub trait ChunkSource: Send + Sync {
-    /// Each chunk lies after the one before. `None` once the output has failed or finished.
-    fn chunk(&self, needed: usize, wanted: usize) -> Option<Filler>;
-}
-
 /// An output, ready for a recording.
 pub struct Opened {
     pub sink: Box<dyn Sink>,
+    pub settings: StreamSettings,
+}
+
+/// What an output asks of the streams that write to it.
+pub struct StreamSettings {
     pub source: Option<Arc<dyn ChunkSource>>,
     pub limits: Limits,
     pub declaration_budget: usize,
+    pub never_blocks: bool,
 }
 
 const MIN_WINDOW_BYTES: u64 = 4 << 10;
-const LIMITS: Limits =
-    Limits { chunk_bytes: 64 << 10, backlog_bytes: 448 << 10, orphan_bytes: 1 << 20 };
+const LIMITS: Limits = Limits {
+    chunk_bytes: 64 << 10,
+    backlog_bytes: 448 << 10,
+    shared_bytes: 1536 << 10,
+    orphan_bytes: 1 << 20,
+};
 
 pub fn open(output: Output, header: Vec<u8>) -> Result<Opened> {
     check(&output).map_err(|reason| Error::BadSetting(reason.to_owned()))?;
@@ -95,9 +68,9 @@ pub fn open(output: Output, header: Vec<u8>) -> Result<Opened> {
         Target::File(path) => {
             let (file, claim) = os::file::create(&path).map_err(Error::creating(&path))?;
             claim.keep_from_children();
-            Box::new(stream::Stream::new(Box::new(file), Some(claim), header, codec))
+            Box::new(plain::Plain::new(Box::new(file), Some(claim), header, codec))
         }
-        Target::Writer(writer) => Box::new(stream::Stream::new(writer.0, None, header, codec)),
+        Target::Writer(writer) => Box::new(plain::Plain::new(writer.0, None, header, codec)),
         #[cfg(unix)]
         Target::Durable(path) => {
             let file = durable::Durable::create(&path, &header).map_err(Error::creating(&path))?;
@@ -138,7 +111,12 @@ pub fn open(output: Output, header: Vec<u8>) -> Result<Opened> {
     // A file or window starts and ends between chunks, and repeats the declarations it needs.
     let eighth = usize::try_from(window / 8).unwrap_or(usize::MAX);
     let limits = Limits { chunk_bytes: LIMITS.chunk_bytes.min(eighth), ..LIMITS };
-    Ok(Opened { sink, source, limits, declaration_budget: DECLARATION_BUDGET_BYTES.min(eighth) })
+    let (declaration_budget, never_blocks) =
+        (DECLARATION_BUDGET_BYTES.min(eighth), output.never_blocks);
+    Ok(Opened {
+        sink,
+        settings: StreamSettings { source, limits, declaration_budget, never_blocks },
+    })
 }
 
 fn check(output: &Output) -> Result<(), &'static str> {

@@ -1,15 +1,12 @@
 //! The flight recorder.
 
-use super::Sink;
-use super::carry::Carry;
-use super::codec::Codec;
-use super::stream::Stream;
-use crate::os;
-use crate::vocabulary::error::{Error, Result};
+use super::resume::ResumeState;
+use super::sink::{Sink, Snapshot};
+use crate::vocabulary::error::Result;
 use bytes::Bytes;
 use std::collections::{BTreeSet, VecDeque};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 /// What a piece is charged beyond its bytes, so that tiny ones cannot add up.
 const PIECE_OVERHEAD_BYTES: usize = 64;
@@ -25,7 +22,7 @@ pub struct Ring {
     bytes: usize,
     capacity: usize,
     /// Has followed all that was evicted.
-    evicted: Carry,
+    evicted: ResumeState,
     header: Vec<u8>,
     is_compressed: bool,
     dumps: Dumps,
@@ -87,22 +84,5 @@ impl Sink for Ring {
 
     fn finish(&mut self) -> Result<()> {
         self.dump(self.dumps.on_finish.clone())
-    }
-}
-
-/// The ring at one moment. It shares the ring's memory, so taking one is quick.
-pub struct Snapshot {
-    header: Vec<u8>,
-    pieces: Vec<Bytes>,
-    is_compressed: bool,
-}
-
-impl Snapshot {
-    pub fn write(self, path: &Path) -> Result<()> {
-        let (file, claim) = os::file::create(path).map_err(Error::creating(path))?;
-        let mut out =
-            Stream::new(Box::new(file), Some(claim), self.header, Codec::new(self.is_compressed)?);
-        let written = self.pieces.into_iter().try_for_each(|piece| out.write(0, &piece));
-        written.and_then(|()| out.flush()).map_err(Error::Io)
     }
 }

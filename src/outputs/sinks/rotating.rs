@@ -1,8 +1,8 @@
 //! Numbered files of a capped size, each of which opens alone.
 
-use super::Sink;
-use super::carry::Carry;
 use super::codec::Codec;
+use super::resume::ResumeState;
+use super::sink::Sink;
 use std::collections::{BTreeSet, VecDeque};
 use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
@@ -18,7 +18,7 @@ pub struct Rotating {
     files_kept: usize,
     header: Vec<u8>,
     codec: Codec,
-    written: Carry,
+    written: ResumeState,
 }
 
 struct Current {

@@ -1,6 +1,7 @@
 //! Adds up the slices on their way to another sink, or to none.
 
-use super::{Sink, Snapshot};
+use super::sink::{Sink, Snapshot};
+use crate::encoding::schema::field::trace;
 use crate::read::Summary;
 use crate::read::decode::Decoded;
 use crate::read::decode::fields::{Payload, each_field};
@@ -25,8 +26,10 @@ impl Summarizing {
 
     fn add(&mut self, sequence: u64, packets: &[u8]) -> Decoded<()> {
         let decoder = self.decoders.entry(sequence).or_default();
-        each_field(packets, |_, payload| match payload {
-            Payload::Bytes(packet) => self.summarizer.add(decoder, &Packet::parse(packet)?),
+        each_field(packets, |field, payload| match (field, payload) {
+            (trace::PACKET, Payload::Bytes(packet)) => {
+                self.summarizer.add(decoder, &Packet::parse(packet)?)
+            }
             _ => Ok(()),
         })
     }
@@ -35,6 +38,11 @@ impl Summarizing {
 impl Sink for Summarizing {
     fn write(&mut self, sequence: u64, packets: &[u8]) -> io::Result<()> {
         self.next.write(sequence, packets)?;
+        self.add(sequence, packets).map_err(io::Error::other)
+    }
+
+    fn append(&mut self, sequence: u64, packets: &[u8]) -> io::Result<()> {
+        self.next.append(sequence, packets)?;
         self.add(sequence, packets).map_err(io::Error::other)
     }
 

@@ -3,13 +3,11 @@
 use super::Decoded;
 use super::fields::{Payload::*, each_field, text};
 use super::sequences::{RawEvent, State};
-use crate::BadTrace;
 use crate::encoding::schema::field::{debug_annotation::*, nested_value, track_event};
-use crate::read::Data;
+use crate::read::event::{Data, Entries};
+use crate::vocabulary::error::BadTrace;
 use crate::vocabulary::limits::MAX_READ_DEPTH;
 use std::sync::Arc;
-
-pub type Entries = Vec<(Arc<str>, Data)>;
 
 impl RawEvent<'_> {
     /// As in Perfetto, an annotation with no value is left out.

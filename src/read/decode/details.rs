@@ -4,9 +4,9 @@ use super::Decoded;
 use super::fields::{Payload::*, each_field};
 use super::sequences::{Kind, RawEvent, Sequence};
 use super::tracks::Tracks;
-use crate::Flow;
 use crate::encoding::schema::field::track_event::*;
 use crate::read::warning::Skips;
+use crate::vocabulary::flow::Flow;
 use std::collections::HashMap;
 
 /// A value as the trace gives it, before its track's scale is applied.

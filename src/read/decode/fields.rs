@@ -1,8 +1,8 @@
 //! The fields of a protobuf message.
 
 use super::Decoded;
-use crate::BadTrace::Damaged;
 use crate::encoding::wire::take_varint;
+use crate::vocabulary::error::BadTrace::Damaged;
 use std::borrow::Cow;
 
 #[derive(Clone, Copy)]

@@ -3,10 +3,10 @@
 use super::fields::{Payload, take_field};
 use super::packet::Packet;
 use super::{Decoded, file_kind};
-use crate::BadTrace::{self, Damaged};
 use crate::encoding::schema::field::trace;
 use crate::encoding::wire::{PADDING_FIELD, WireType::Delimited, short_key, take_varint};
-use crate::read::Warning;
+use crate::read::warning::Warning;
+use crate::vocabulary::error::BadTrace::{self, Damaged};
 use crate::vocabulary::error::{Error, Result};
 use crate::vocabulary::limits::MAX_PACKET_BYTES;
 use flate2::read::{MultiGzDecoder, ZlibDecoder};

@@ -13,4 +13,4 @@ pub mod packet;
 pub mod sequences;
 pub mod tracks;
 
-pub type Decoded<T> = Result<T, crate::BadTrace>;
+pub type Decoded<T> = Result<T, crate::vocabulary::error::BadTrace>;

@@ -6,7 +6,7 @@ use crate::encoding::schema::counter_descriptor::BuiltinCounterType;
 use crate::encoding::schema::field::{
     counter_descriptor, process_descriptor, thread_descriptor, track_descriptor::*,
 };
-use crate::read::TrackInfo;
+use crate::read::event::TrackInfo;
 use crate::vocabulary::hash::KeyMap;
 use crate::vocabulary::limits::MAX_READ_DEPTH;
 use std::sync::Arc;

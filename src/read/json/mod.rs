@@ -7,7 +7,10 @@ mod plan;
 mod record;
 mod rows;
 
-use super::{Event, EventKind, Reader, Warning, pairing};
+use super::event::{Event, EventKind};
+use super::pairing;
+use super::reader::Reader;
+use super::warning::Warning;
 use crate::vocabulary::error::{Error, Result};
 use plan::{Plan, Step};
 use record::{Args, Micros, Record, Records};
@@ -114,7 +117,7 @@ impl<W: Write> Export<'_, W> {
             (Step::Instant, Place::Async { .. }) => self.start("n", &event, index, None),
             (Step::Instant, _) => self.start("i", &event, index, None),
 
-            (Step::Complete { duration, is_cut: true }, Place::Async { .. }) => {
+            (Step::Complete { duration, lacks_end: true }, Place::Async { .. }) => {
                 self.start("b", &event, index, None)?;
                 let (name, cat) = (event.name(), event.category());
                 self.out.write(&Record { name, cat, ..place.record("e", event.time + duration) })

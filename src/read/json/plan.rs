@@ -23,10 +23,10 @@ pub enum Step {
     Nothing,
     Instant,
     Begin,
-    /// A slice that was cut has no end in the trace.
+    /// A slice that ended with its parent has no end of its own in the trace.
     Complete {
         duration: u64,
-        is_cut: bool,
+        lacks_end: bool,
     },
     /// A begin of no length, which is written at its end, with the annotations of both.
     Held,
@@ -159,10 +159,10 @@ impl Observer for Planner {
         self.steps[begin] = match ending {
             _ if kind == Kind::Instant => Step::Instant,
             Ending::Never => Step::Begin,
-            Ending::Cut(_) => Step::Complete { duration, is_cut: true },
+            Ending::WithParent(_) => Step::Complete { duration, lacks_end: true },
             Ending::By(end) if end.is_marked && duration == 0 => Step::Held,
             Ending::By(end) if end.is_marked || is_tied && duration > 0 => Step::Begin,
-            Ending::By(_) => Step::Complete { duration, is_cut: false },
+            Ending::By(_) => Step::Complete { duration, lacks_end: false },
         };
         let mut claim = |edge: usize| {
             self.slices.entry(edge as u64).and_modify(|it| *it = Some((start, begin)));

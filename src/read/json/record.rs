@@ -1,6 +1,6 @@
 //! The text of the JSON file.
 
-use crate::read::Data;
+use crate::read::event::Data;
 use serde::{Serialize, Serializer, ser::Error};
 use serde_json::value::RawValue;
 use std::collections::HashMap;

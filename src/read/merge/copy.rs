@@ -4,8 +4,8 @@
 //! next packet that stays.
 
 use super::ids::Renaming;
+use super::input::{EdgeSet, Failure, Input, Part, each_packet};
 use super::rewrite::{Changes, rewrite_packet};
-use super::{EdgeSet, Failure, Input, Part, each_packet};
 use crate::encoding::compress::Compressor;
 use crate::encoding::header::TRACE_CLOCK;
 use crate::encoding::schema::field::trace;

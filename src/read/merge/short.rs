@@ -1,6 +1,6 @@
 //! Finds the slices that are too short to keep.
 
-use super::{EdgeSet, Failure, Input, Part, each_packet};
+use super::input::{EdgeSet, Failure, Input, Part, each_packet};
 use crate::read::decode::packet::Packet;
 use crate::read::decode::sequences::{Decoder, Kind};
 use crate::read::pairing::{Edge, Ending, Observer, Open, Pairer};

@@ -5,7 +5,7 @@
 //! slice that is not repeated, and its begin goes: it would take the end of the slice around it.
 
 use super::ids::UsedIds;
-use super::{EdgeSet, Failure, Input, Part, each_packet};
+use super::input::{EdgeSet, Failure, Input, Part, each_packet};
 use crate::encoding::header::TRACE_CLOCK;
 use crate::encoding::marks;
 use crate::read::decode::Decoded;
@@ -22,11 +22,11 @@ pub struct Survey {
 }
 
 pub fn survey(inputs: &[impl Input]) -> Result<Survey, Failure> {
-    let (mut slices, mut used, mut parts) = (OpenSlices::default(), UsedIds::default(), Vec::new());
+    let (mut slices, mut used, mut parts) = (Surveyor::default(), UsedIds::default(), Vec::new());
     for (at, input) in inputs.iter().enumerate() {
         let (mut decoder, mut tracks) = (Decoder::default(), Tracks::default());
         let (mut sequences, mut packets) = (KeySet::default(), 0);
-        let visit = |slices: &mut OpenSlices, packet: &Packet<'_>| {
+        let visit = |slices: &mut Surveyor, packet: &Packet<'_>| {
             packets += 1;
             sequences.insert(packet.sequence.into());
             packet.descriptor.map(|it| tracks.describe(it)).transpose()?;
@@ -41,15 +41,15 @@ pub fn survey(inputs: &[impl Input]) -> Result<Survey, Failure> {
     Ok(Survey { parts, left_out: slices.left_out })
 }
 
-struct OpenSlice {
+struct UnendedBegin {
     start: u64,
     edge: usize,
     sequence: u32,
 }
 
 #[derive(Default)]
-struct OpenSlices {
-    tracks: KeyMap<Vec<OpenSlice>>,
+struct Surveyor {
+    tracks: KeyMap<Vec<UnendedBegin>>,
     /// While begins are being repeated: how many each track has had, and from which sequence.
     repeats: KeyMap<(usize, u32)>,
     edges: usize,
@@ -57,7 +57,7 @@ struct OpenSlices {
     skips: Skips,
 }
 
-impl OpenSlices {
+impl Surveyor {
     fn follow(&mut self, decoder: &mut Decoder, packet: &Packet<'_>) -> Decoded<()> {
         if packet.snapshot.is_some() {
             self.end_repeats();
@@ -66,7 +66,7 @@ impl OpenSlices {
         // No later pass looks inside annotations, so their damage would be copied unseen.
         event.as_ref().map(RawEvent::annotations).transpose()?;
         let Some(event) = event.filter(|event| event.kind.is_edge()) else { return Ok(()) };
-        let slice = OpenSlice { start: event.time, edge: self.edges, sequence: packet.sequence };
+        let slice = UnendedBegin { start: event.time, edge: self.edges, sequence: packet.sequence };
         self.edges += 1;
         if event.kind == Kind::Begin
             && packet.clock == Some(TRACE_CLOCK)
@@ -90,7 +90,7 @@ impl OpenSlices {
         Ok(())
     }
 
-    fn repeat(&mut self, track: u64, slice: OpenSlice) {
+    fn repeat(&mut self, track: u64, slice: UnendedBegin) {
         let (count, sequence) = self.repeats.entry(track).or_insert((0, slice.sequence));
         let open = self.tracks.entry(track).or_default();
         // Slices that another recording left open on this thread are not ours to judge.

@@ -1,18 +1,12 @@
 //! Where the time went.
 
+mod of_trace;
 pub mod table;
 pub mod tally;
 
-use super::decode::framing::Packets;
-use super::decode::sequences::Decoder;
-use super::{Warning, pairing};
-use crate::vocabulary::error::{Error, Result};
-use std::fs::File;
-use std::io::{Read, Seek};
-use std::path::Path;
+use super::warning::Warning;
 use std::sync::Arc;
 use std::time::Duration;
-use tally::Summarizer;
 
 /// The times of a trace's finished slices, added up. It displays as a table.
 ///
@@ -44,26 +38,6 @@ pub struct Summary {
 }
 
 impl Summary {
-    /// Summarizes a file.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Self::read(File::open(path).map_err(Error::Read)?)
-    }
-
-    /// Summarizes any source. It is read a second time only if events are far out of order.
-    pub fn read(mut trace: impl Read + Seek) -> Result<Self> {
-        pairing::exactly(&mut trace, |trace, disordered| {
-            let (mut packets, mut decoder) = (Packets::new(trace)?, Decoder::default());
-            let mut summarizer = Summarizer::new(disordered);
-            while packets.next(|packet| summarizer.add(&mut decoder, packet))?.is_some() {}
-            let mut summary;
-            (summary, *disordered) = summarizer.finish();
-            summary
-                .warnings
-                .splice(..0, packets.warning().into_iter().chain(decoder.skips.warnings()));
-            Ok(summary)
-        })
-    }
-
     /// A row for each name, with the largest total first.
     pub fn by_name(&self) -> &[Row] {
         &self.by_name

@@ -1,0 +1,42 @@
+//! What a sequence remembers between its events.
+
+use super::head::Head;
+use crate::encoding::declarations::Declarations;
+use crate::encoding::templates::Templates;
+use crate::encoding::tracks::TraceIds;
+use crate::vocabulary::track::Track;
+
+/// What a sequence may declare before it starts afresh. This bounds its tables.
+pub const DECLARATION_BUDGET_BYTES: usize = 256 << 10;
+
+/// The fields that each event needs come first.
+#[repr(C)]
+pub struct Sequence {
+    pub(super) head: Head,
+    pub(super) templates: Templates,
+    pub(super) declarations: Box<Declarations>,
+    pub(super) default_track: Option<Track>,
+}
+
+impl Sequence {
+    /// `index` is from 1 up, and differs for each sequence of a trace.
+    pub fn new(ids: TraceIds, index: u64, budget_bytes: usize) -> Self {
+        let id = ids.sequence_id(index);
+        Self {
+            head: Head::new(id),
+            templates: Templates::default(),
+            declarations: Box::new(Declarations::new(ids, id, budget_bytes)),
+            default_track: None,
+        }
+    }
+
+    pub fn default_track(&self) -> Option<&Track> {
+        self.default_track.as_ref()
+    }
+
+    /// Set once, before any event goes to the default track.
+    pub fn set_default_track(&mut self, track: Track) {
+        self.default_track = Some(track);
+        self.declarations.is_full = true;
+    }
+}

@@ -1,0 +1,14 @@
+//! What the command says on standard error.
+
+use super::files::Input;
+use crate::read::Warning;
+use std::io::{self, Write};
+
+/// Unlike `eprintln!`, this cannot panic.
+pub fn say(message: impl std::fmt::Display) {
+    let _ = writeln!(io::stderr(), "{message}");
+}
+
+pub fn warn(input: &Input, warnings: &[Warning]) {
+    warnings.iter().for_each(|warning| say(format_args!("warning: {input}: {warning}")));
+}

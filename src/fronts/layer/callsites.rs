@@ -1,0 +1,88 @@
+//! A [`Site`] for each of `tracing`'s call sites, with what its fields mean.
+
+use crate::os::{Link, Linked, StaticList};
+use crate::recording::emit::Site;
+use crate::vocabulary::hash;
+use tracing_core::Metadata;
+
+const BUCKETS: usize = 1024;
+
+static CALLSITES: [StaticList<Callsite>; BUCKETS] = [const { StaticList::new() }; BUCKETS];
+
+/// What a field stands for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Meaning {
+    Annotation,
+    /// An event's name, unless a field gives another.
+    Message,
+    Name,
+    Track,
+    /// A sample of the counter with this name, if it is a number.
+    Counter(&'static str),
+    /// The category of a record from the `log` crate.
+    LogTarget,
+    /// Another field that the bridge from `log` adds.
+    LogDetail,
+}
+
+pub struct Callsite {
+    pub site: Site,
+    pub metadata: &'static Metadata<'static>,
+    /// By the field's index.
+    meanings: Box<[Meaning]>,
+    /// The key for an event's level, which must not hide a field of the user's.
+    pub level_key: &'static str,
+    next: Link<Callsite>,
+}
+
+impl Linked for Callsite {
+    fn link(&self) -> &Link<Self> {
+        &self.next
+    }
+}
+
+impl Callsite {
+    /// Threads that race here may each add the call site, which is harmless.
+    #[inline(always)]
+    pub fn of(metadata: &'static Metadata<'static>) -> &'static Self {
+        let address = std::ptr::from_ref(metadata).addr() as u64;
+        let bucket = &CALLSITES[hash::mix(address, 0) as usize % BUCKETS];
+        let known = bucket.find(|callsite| std::ptr::eq(callsite.metadata, metadata));
+        known.unwrap_or_else(|| Self::add(metadata, bucket))
+    }
+
+    #[cold]
+    fn add(metadata: &'static Metadata<'static>, bucket: &StaticList<Self>) -> &'static Self {
+        // A record from the `log` crate has its real target in a field.
+        let is_bridged = metadata.is_event() && metadata.target() == "log";
+        let meaning = |name: &'static str| match name {
+            "trackevent.name" => Meaning::Name,
+            "trackevent.track" => Meaning::Track,
+            "message" if metadata.is_event() => Meaning::Message,
+            "log.target" if is_bridged => Meaning::LogTarget,
+            "log.module_path" | "log.file" | "log.line" if is_bridged => Meaning::LogDetail,
+            _ => match name.strip_prefix("counter.") {
+                Some(counter) if metadata.is_event() && !is_bridged => Meaning::Counter(counter),
+                _ => Meaning::Annotation,
+            },
+        };
+        let callsite = Box::leak(Box::new(Self {
+            site: Site::new((!is_bridged).then_some(metadata.target())),
+            metadata,
+            meanings: metadata.fields().iter().map(|field| meaning(field.name())).collect(),
+            level_key: if metadata.fields().field("level").is_some() {
+                "tracing.level"
+            } else {
+                "level"
+            },
+            next: Link::new(),
+        }));
+        bucket.push(callsite);
+        callsite
+    }
+
+    #[inline(always)]
+    pub fn meanings(&self) -> &[Meaning] {
+        &self.meanings
+    }
+}

@@ -1,0 +1,33 @@
+//! What the macros expand to, and the command's entry. None of it is stable.
+
+#[cfg(feature = "cli")]
+pub use super::command::command;
+pub use super::scope::Scope;
+pub use super::span::{no_span, span};
+pub use crate::recording::call::{AsCounter, AsLabel, Call, RECORDS, function_name, timestamp};
+pub use crate::recording::emit::{
+    Site, begin, begin_at_site, choose_category, end, instant, instant_at_site, skip_begin,
+    wants_end,
+};
+pub use crate::vocabulary::annotation::Arg;
+pub use crate::vocabulary::flow::FlowStep;
+pub use crate::vocabulary::text::Text;
+
+use crate::recording::emit;
+use crate::vocabulary::counter::CounterValue;
+use crate::vocabulary::time::Time;
+
+#[inline(always)]
+pub fn is_recording() -> bool {
+    !emit::running().is_empty()
+}
+
+#[inline(always)]
+pub fn counter(call: &Call<'_>, counter: &(impl AsCounter + ?Sized), value: impl CounterValue) {
+    emit::counter(call, counter.counter(), value.number());
+}
+
+#[inline(always)]
+pub fn slice(call: &Call<'_>, times: std::ops::Range<impl Time>) {
+    emit::interval(call, [times.start.timestamp(), times.end.timestamp()]);
+}

@@ -1,0 +1,56 @@
+//! What the recording's thread asks of an output.
+
+use crate::buffer::chunk::Chunk;
+use crate::vocabulary::error::Result;
+use bytes::Bytes;
+use std::io;
+
+/// Takes the packets of all sequences, on the drain's thread. After an error it is only dropped.
+pub trait Sink: Send {
+    /// Whole packets, which continue those that `sequence` gave before.
+    fn write(&mut self, sequence: u64, packets: &[u8]) -> io::Result<()>;
+
+    /// As [`write`](Self::write), for packets that do not lie in a chunk from the [`ChunkSource`].
+    fn append(&mut self, sequence: u64, packets: &[u8]) -> io::Result<()> {
+        self.write(sequence, packets)
+    }
+
+    fn sequence_ended(&mut self, _sequence: u64) {}
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn snapshot(&mut self) -> Option<Snapshot> {
+        None
+    }
+
+    /// Comes after the flush that a panic causes. An error here does not end the recording.
+    fn panicked(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Comes after the last flush.
+    fn finish(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Comes after `finish`.
+    #[cfg(feature = "read")]
+    fn summarize(&mut self) -> Option<crate::read::Summary> {
+        None
+    }
+}
+
+/// An output that provides the memory which threads write to.
+pub trait ChunkSource: Send + Sync {
+    /// Each chunk lies after the one before. `None` once the output has failed or finished.
+    fn chunk(&self, needed: usize, wanted: usize) -> Option<Chunk>;
+}
+
+/// A ring at one moment. It shares the ring's memory, so taking one is quick.
+pub struct Snapshot {
+    pub header: Vec<u8>,
+    pub pieces: Vec<Bytes>,
+    pub is_compressed: bool,
+}

@@ -1,0 +1,65 @@
+//! What happens to the recordings at a panic, an exit or a fork.
+
+use super::patience::Deadline;
+use super::recipients::Recipients;
+use super::{emit, registry, site, thread};
+use crate::encoding::marks;
+use crate::os;
+use crate::vocabulary::annotation::Arg;
+use std::panic::{self, PanicHookInfo};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// The hooks stay for the life of the process, and do nothing while no recording runs.
+pub fn install() {
+    static HAS_SYSTEM_HOOKS: AtomicBool = AtomicBool::new(false);
+    static HAS_PANIC_HOOK: AtomicBool = AtomicBool::new(false);
+
+    if !HAS_SYSTEM_HOOKS.swap(true, Relaxed) {
+        os::exit::at_process_exit(on_exit);
+        os::in_forked_child(on_fork);
+    }
+    // Changing the hook during a panic would itself panic.
+    if !std::thread::panicking() && !HAS_PANIC_HOOK.swap(true, Relaxed) {
+        let previous = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            // Ours goes first, since the other may end the process.
+            on_panic(info);
+            previous(info);
+        }));
+    }
+}
+
+/// A signal handler may call `exit` while its thread holds any lock, even the allocator's. So this
+/// waits for no lock without a deadline, and neither allocates nor frees.
+extern "C" fn on_exit() {
+    let deadline = Deadline::start();
+    let Some(registry) = registry::current_unless(|| deadline.has_passed()) else { return };
+    let sessions = || registry.entries.iter().map(|entry| &entry.session);
+    sessions().for_each(|session| session.channel.exchange.close_without_lock());
+    sessions().for_each(|session| session.await_end_by(&deadline));
+    std::mem::forget(registry);
+}
+
+extern "C" fn on_fork() {
+    if !registry::running().is_empty() {
+        registry::forget_parent();
+        site::reset_all();
+    }
+    thread::abandon();
+}
+
+fn on_panic(info: &PanicHookInfo<'_>) {
+    let Some(registry) = registry::current().filter(|it| !it.entries.is_empty()) else { return };
+    let payload = info.payload();
+    let message =
+        payload.downcast_ref::<&str>().copied().or(payload.downcast_ref().map(String::as_str));
+    let deadline = Deadline::for_new_panic();
+    let location = thread::muted(|| info.location().map(ToString::to_string));
+    let args = [Arg::fixed("message", &message), Arg::fixed("location", &location)];
+    emit::mark(Recipients::ANY, marks::PANIC, &args);
+    thread::muted(move || {
+        let waits: Vec<_> =
+            registry.entries.iter().map(|it| it.session.flush_for_panic()).collect();
+        waits.into_iter().for_each(|wait| wait(&deadline));
+    });
+}

@@ -1,0 +1,103 @@
+//! Starts a recording, controls it and finishes it.
+//!
+//! All of this takes locks that events take too, and allocates. So it runs muted.
+
+use super::filter::Filter;
+use super::patience::Deadline;
+use super::recipients::{Epoch, RecordingId};
+use super::registry::{self, Entry, Sharing};
+use super::report::Report;
+use super::session::Session;
+use super::shard::Shard;
+use super::{hooks, site, thread};
+use crate::os;
+use crate::outputs::Output;
+use crate::vocabulary::error::{Error, Result};
+use std::path::Path;
+use std::sync::Arc;
+
+/// A recording that has been started.
+pub struct Started {
+    id: RecordingId,
+    session: Arc<Session>,
+    fork_generation: u32,
+}
+
+impl Started {
+    pub fn new(output: Output, filter: Filter, is_concurrent: bool) -> Result<Self> {
+        let slot =
+            registry::claim(if is_concurrent { Sharing::Concurrent } else { Sharing::Exclusive })?;
+        let session = open(output).inspect_err(|_| registry::release(slot))?;
+        hooks::install();
+        let filter = Arc::new(filter);
+        let id = change(|entries, started| {
+            let id = RecordingId { slot, started };
+            entries.push(Entry { id, session: session.clone(), filter: filter.clone() });
+            id
+        });
+        Ok(Self { id, session, fork_generation: os::fork_generation() })
+    }
+
+    pub fn belongs_to_this_process(&self) -> bool {
+        self.fork_generation == os::fork_generation()
+    }
+
+    pub fn set_filter(&self, filter: Filter) {
+        let filter = Arc::new(filter);
+        change(|entries, _| {
+            entries
+                .iter_mut()
+                .filter(|it| it.id == self.id)
+                .for_each(|it| it.filter = filter.clone());
+        });
+    }
+
+    pub fn flush(&self) -> Result<()> {
+        thread::muted(|| self.session.flush())
+    }
+
+    /// `None` if the output is no ring.
+    pub fn snapshot(&self, path: &Path) -> Option<Result<()>> {
+        thread::muted(|| self.session.snapshot(path))
+    }
+
+    pub fn finish(&self) -> Result<Report> {
+        self.finish_by(Session::await_end)
+    }
+
+    /// For where nobody can take a result, and the program must not hang.
+    pub fn finish_with_timeout(&self) {
+        self.finish_by(|session| session.await_end_by(&Deadline::start()));
+    }
+
+    fn finish_by<R>(&self, wait: impl FnOnce(&Session) -> R) -> R {
+        // The macros stay on until the output is closed, so that its writer's events are counted.
+        let result = thread::muted(|| {
+            self.session.channel.exchange.close();
+            wait(&self.session)
+        });
+        change(|entries, _| entries.retain(|entry| entry.id != self.id));
+        registry::release(self.id.slot);
+        // Other threads free their own streams at their next event, or when they exit.
+        thread::with(|thread| {
+            thread.streams.forget_ended();
+            Shard::forget_ended();
+        });
+        result
+    }
+}
+
+fn open(output: Output) -> Result<Arc<Session>> {
+    let (session, sink) = Session::open(output)?;
+    let session = Arc::new(session);
+    let drained = session.clone();
+    let drain = move || thread::muted(|| drained.drain(sink));
+    std::thread::Builder::new().name("trackevent".into()).spawn(drain).map_err(Error::Io)?;
+    Ok(session)
+}
+
+fn change<R>(edit: impl Fn(&mut Vec<Entry>, Epoch) -> R) -> R {
+    let result = registry::change(edit);
+    site::reset_all();
+    result
+}

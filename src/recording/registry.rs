@@ -1,0 +1,131 @@
+//! The recordings that run in this process.
+//!
+//! Each change makes a new [`Registry`] with a new epoch, and swaps it in. Nothing allocates or frees
+//! under the locks here, since an allocator may emit events, and events take them.
+
+use super::filter::Filter;
+use super::recipients::{Epoch, Recipients, RecordingId, SLOTS, Slot};
+use super::session::Session;
+use crate::os::PerProcess;
+use crate::vocabulary::error::{Error, Result};
+use crate::vocabulary::limits::MAX_RECORDINGS;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
+
+#[derive(Clone)]
+pub struct Entry {
+    pub id: RecordingId,
+    pub session: Arc<Session>,
+    pub filter: Arc<Filter>,
+}
+
+/// The recordings of one epoch.
+pub struct Registry {
+    pub epoch: Epoch,
+    pub entries: Vec<Entry>,
+}
+
+impl Registry {
+    /// Those of `candidates` whose filters allow the category.
+    pub fn narrow(&self, candidates: Recipients, category: &str) -> Recipients {
+        let entries = self.included_in(candidates).filter(|entry| entry.filter.allows(category));
+        Recipients::new(self.epoch, entries.map(|entry| entry.id))
+    }
+
+    pub fn included_in(&self, recipients: Recipients) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().filter(move |entry| recipients.includes(entry.id))
+    }
+}
+
+/// Whether a recording minds others.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sharing {
+    /// Only one of this kind runs at a time.
+    Exclusive,
+    Concurrent,
+}
+
+static CURRENT: PerProcess<Option<Arc<Registry>>> = PerProcess::new();
+/// All the recordings in `CURRENT`, for reading without the lock.
+static RUNNING: AtomicU64 = AtomicU64::new(Recipients::NONE.to_bits());
+static LAST_EPOCH: AtomicU64 = AtomicU64::new(0);
+/// A slot is claimed before its recording opens any file, and until that recording has ended.
+static CLAIMS: PerProcess<[Option<Sharing>; SLOTS]> = PerProcess::new();
+
+/// `None` until the first recording starts.
+pub fn current() -> Option<Arc<Registry>> {
+    CURRENT.with(|current| current.clone())
+}
+
+/// As [`current`], for a thread that may itself hold the lock.
+pub fn current_unless(is_too_late: impl Fn() -> bool) -> Option<Arc<Registry>> {
+    while !running().is_empty() && !is_too_late() {
+        if let Some(current) = CURRENT.try_with(|current| current.clone()) {
+            return current;
+        }
+        std::thread::yield_now();
+    }
+    None
+}
+
+#[inline(always)]
+pub fn running() -> Recipients {
+    Recipients::from_bits(RUNNING.load(SeqCst))
+}
+
+pub fn claim(sharing: Sharing) -> Result<Slot> {
+    CLAIMS.with(|claims| {
+        if sharing == Sharing::Exclusive && claims.contains(&Some(sharing)) {
+            return Err(Error::AlreadyRecording);
+        }
+        let free = claims[..MAX_RECORDINGS].iter().position(Option::is_none);
+        let free = free.ok_or(Error::TooManyRecordings)?;
+        claims[free] = Some(sharing);
+        Ok(Slot(free as u8))
+    })
+}
+
+pub fn release(slot: Slot) {
+    CLAIMS.with(|claims| claims[usize::from(slot.0)] = None);
+}
+
+/// Starts the epoch that `edit` is given, with the entries as it leaves them. If another thread
+/// makes a change meanwhile, `edit` runs again. The call sites must then be told.
+pub fn change<R>(edit: impl Fn(&mut Vec<Entry>, Epoch) -> R) -> R {
+    loop {
+        let old = current();
+        let mut entries = old.as_ref().map(|old| old.entries.clone()).unwrap_or_default();
+        let epoch = next_epoch();
+        let result = edit(&mut entries, epoch);
+        let running = Recipients::new(epoch, entries.iter().map(|entry| entry.id));
+        let mut new = Some(Arc::new(Registry { epoch, entries }));
+        let is_swapped = CURRENT.with(|current| {
+            let is_unchanged = current.as_ref().map(Arc::as_ptr) == old.as_ref().map(Arc::as_ptr);
+            if is_unchanged {
+                std::mem::swap(current, &mut new);
+                RUNNING.store(running.to_bits(), SeqCst);
+            }
+            is_unchanged
+        });
+        if is_swapped {
+            return result;
+        }
+    }
+}
+
+/// In a forked child, which has none of its parent's recordings. The locked state resets itself.
+pub fn forget_parent() {
+    RUNNING.store(Recipients::new(next_epoch(), []).to_bits(), SeqCst);
+}
+
+/// For events that cannot reach a stream, such as those of an output's own writer.
+#[cold]
+pub fn count_dropped(recipients: Recipients, events: u64) {
+    for entry in current().iter().flat_map(|registry| registry.included_in(recipients)) {
+        entry.session.channel.tally.dropped.add(events);
+    }
+}
+
+fn next_epoch() -> Epoch {
+    Epoch(LAST_EPOCH.fetch_add(1, Relaxed) + 1)
+}

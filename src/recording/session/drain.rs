@@ -1,0 +1,142 @@
+//! The work of a recording's own thread: taking chunks to the output.
+
+use crate::buffer::exchange::Delivery;
+use crate::clock;
+use crate::encoding::event::{Content, Event, Kind, Place};
+use crate::encoding::marks;
+use crate::encoding::sequence::Sequence;
+use crate::outputs::sinks::Sink;
+use crate::recording::channel::{Channel, Request};
+use crate::recording::report::Report;
+use crate::vocabulary::annotation::Arg;
+use crate::vocabulary::error::{Error, Result};
+use crate::vocabulary::track::Track;
+use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+/// How often partly filled chunks are written out.
+const TICK: Duration = Duration::from_millis(50);
+/// While chunks fill quickly, the drain polls: waking it would cost the threads a system call each.
+const POLL: Duration = Duration::from_micros(50);
+const POLLS_BEFORE_LONG_PAUSE: u32 = 4;
+/// After this many visits that found no full chunk, which take a second, spare chunks are freed.
+const VISITS_BEFORE_TRIM: u32 = 24;
+
+/// Returns once the channel's exchange is closed and the output is finished.
+pub fn run(channel: &Channel, sink: Box<dyn Sink>) -> Result<Report> {
+    let mut output = GuardedSink { sink, failure: None };
+    let (mut next_tick, mut empty_visits) = (Instant::now(), POLLS_BEFORE_LONG_PAUSE);
+    loop {
+        let now = Instant::now();
+        let is_tick = now >= next_tick;
+        if is_tick {
+            next_tick = now + TICK;
+            clock::plan_ahead();
+        }
+        match visit(channel, &mut output, is_tick) {
+            Visit::Last => return output.finish(channel),
+            Visit::FoundFullChunks => empty_visits = 0,
+            Visit::FoundNone => empty_visits = empty_visits.saturating_add(1),
+        }
+        if empty_visits == VISITS_BEFORE_TRIM {
+            channel.exchange.trim();
+        }
+        if empty_visits < POLLS_BEFORE_LONG_PAUSE {
+            channel.exchange.pause(POLL, false);
+        } else {
+            channel.exchange.pause(next_tick.saturating_duration_since(Instant::now()), true);
+        }
+    }
+}
+
+enum Visit {
+    FoundFullChunks,
+    FoundNone,
+    Last,
+}
+
+/// Writes what is waiting, and answers the requests.
+fn visit(channel: &Channel, output: &mut GuardedSink, is_tick: bool) -> Visit {
+    let mut batch = channel.exchange.collect(is_tick);
+    channel.exchange.deliver(&mut batch, |sequence, delivery| match delivery {
+        Delivery::Packets(packets) => output.write(|sink| sink.write(sequence, packets)),
+        Delivery::Left => output.write(|sink| {
+            sink.sequence_ended(sequence);
+            Ok(())
+        }),
+    });
+    if batch.is_last {
+        mark_total_loss(channel, output);
+    }
+    if is_tick || batch.is_last || !batch.requests.is_empty() {
+        output.write(|sink| sink.flush());
+    }
+    channel.last_visit.store(clock::now(), Relaxed);
+    for request in batch.requests {
+        // The asker may have stopped waiting.
+        match request {
+            Request::Flush(reply) => _ = reply.send(output.call(|_| Ok(()))),
+            Request::Snapshot(reply) => {
+                _ = reply.send(output.call(|sink| Ok(sink.snapshot())).unwrap_or(None))
+            }
+            Request::Panic(reply) => _ = reply.send(output.call(|sink| sink.panicked())),
+        }
+    }
+    match (batch.is_last, batch.has_full_chunks) {
+        (true, _) => Visit::Last,
+        (false, true) => Visit::FoundFullChunks,
+        (false, false) => Visit::FoundNone,
+    }
+}
+
+fn mark_total_loss(channel: &Channel, output: &mut GuardedSink) {
+    let count @ 1.. = channel.tally.dropped.get() else { return };
+    let index = channel.next_sequence();
+    let mut sequence = Sequence::new(channel.ids.clone(), index, channel.declaration_budget);
+    sequence.set_default_track(Track::new(marks::CATEGORY));
+    let content =
+        Content { args: &[Arg::fixed("count", &count)], ..Content::mark(marks::GAP_TOTAL) };
+    let mut packets = Vec::new();
+    sequence
+        .append(&Event::new(Kind::Instant, clock::now(), Place::Default, &content), &mut packets);
+    output.write(|sink| sink.append(index, &packets));
+}
+
+/// Once the sink has failed or panicked, chunks are discarded, so that the program carries on.
+struct GuardedSink {
+    sink: Box<dyn Sink>,
+    failure: Option<Error>,
+}
+
+impl GuardedSink {
+    fn call<T>(&mut self, work: impl FnOnce(&mut dyn Sink) -> Result<T>) -> Result<T> {
+        if let Some(failure) = &self.failure {
+            return Err(failure.copy());
+        }
+        catch_panic(|| work(&mut *self.sink))?
+    }
+
+    fn write(&mut self, work: impl FnOnce(&mut dyn Sink) -> io::Result<()>) {
+        if self.failure.is_none() {
+            self.failure = self.call(|sink| work(sink).map_err(Error::Io)).err();
+        }
+    }
+
+    fn finish(mut self, channel: &Channel) -> Result<Report> {
+        let finished = self.call(|sink| sink.finish());
+        #[cfg(feature = "read")]
+        let summary = self.call(|sink| Ok(sink.summarize())).unwrap_or(None).map(Into::into);
+        finished.and(catch_panic(|| drop(self.sink)))?;
+        let report = channel.tally.report();
+        #[cfg(feature = "read")]
+        let report = Report { summary, ..report };
+        Ok(report)
+    }
+}
+
+fn catch_panic<T>(work: impl FnOnce() -> T) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work))
+        .map_err(|_| Error::Io(io::Error::other("the output's writer panicked")))
+}

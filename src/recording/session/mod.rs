@@ -1,0 +1,157 @@
+//! One recording, as the threads that control it see it. It knows of no other recording.
+
+mod drain;
+
+use super::channel::{Channel, Request};
+use super::patience::Deadline;
+use super::report::Report;
+use crate::outputs::Output;
+use crate::outputs::sinks::{self, Sink};
+use crate::vocabulary::error::{Error, Result};
+use crate::{origin, os};
+use std::io;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+/// How often a wait with a deadline looks for the outcome.
+const POLL: Duration = Duration::from_micros(200);
+const STALLED: &str = "the output has stalled, so the last events may be missing";
+
+pub struct Session {
+    pub channel: Arc<Channel>,
+    /// The id of the thread that drains it, which must never wait for itself.
+    drain_thread: OnceLock<u32>,
+    outcome: OnceLock<Outcome>,
+    has_printed: AtomicBool,
+    /// Snapshots to one path must not overlap.
+    snapshots: Mutex<()>,
+    is_quiet: bool,
+}
+
+/// The drain writes the texts, since an exit from a signal handler must not allocate. It cannot print
+/// them, since the thread that waits for it may hold the lock of standard error.
+struct Outcome {
+    result: Result<Report>,
+    /// What is printed however the recording ends.
+    notes: String,
+    /// What is printed only if nobody takes the result.
+    warning: Option<String>,
+}
+
+impl Session {
+    /// Opens the output. Some thread must then [`drain`](Self::drain) into the sink.
+    pub fn open(output: Output) -> Result<(Self, Box<dyn Sink>)> {
+        let ((ids, header), is_quiet) = (origin::new_trace(), output.is_quiet);
+        let sinks::Opened { sink, settings } = sinks::open(output, header)?;
+        let session = Self {
+            channel: Arc::new(Channel::new(ids, settings)),
+            drain_thread: OnceLock::new(),
+            outcome: OnceLock::new(),
+            has_printed: AtomicBool::new(false),
+            snapshots: Mutex::new(()),
+            is_quiet,
+        };
+        Ok((session, sink))
+    }
+
+    /// Returns when the recording has ended.
+    pub fn drain(&self, sink: Box<dyn Sink>) {
+        self.drain_thread.get_or_init(os::thread_id);
+        let result = drain::run(&self.channel, sink);
+        let notes = result.as_ref().ok().filter(|_| !self.is_quiet).map(Report::summary_text);
+        let warning = match &result {
+            Ok(Report { dropped_events: 0, .. }) => None,
+            Ok(report) => Some(format!("{} events were dropped", report.dropped_events)),
+            Err(error) => Some(error.to_string()),
+        };
+        self.outcome.get_or_init(|| Outcome { result, notes: notes.unwrap_or_default(), warning });
+    }
+
+    pub fn flush(&self) -> Result<()> {
+        // A drain that is ending takes no requests, but writes everything anyway.
+        self.ask(Request::Flush)?.recv().unwrap_or_else(|_| self.result().map(drop))
+    }
+
+    /// `None` if the output is no ring.
+    pub fn snapshot(&self, path: &Path) -> Option<Result<()>> {
+        let _one_at_a_time = self.snapshots.lock();
+        match self.ask(Request::Snapshot) {
+            Ok(answer) => Some(answer.recv().ok()??.write(path)),
+            Err(error) => Some(Err(error)),
+        }
+    }
+
+    /// Asks for the flush that a panic needs, and returns the wait for it. That way the outputs of
+    /// several recordings can work at once.
+    pub fn flush_for_panic(&self) -> impl FnOnce(&Deadline) {
+        let answer = self.ask(Request::Panic).ok();
+        move |deadline| match answer.map(|it| it.recv_timeout(deadline.left_for(&self.channel))) {
+            Some(Ok(Err(error))) => os::warn(error),
+            Some(Err(RecvTimeoutError::Disconnected)) => _ = self.outcome_by(deadline),
+            _ => {}
+        }
+    }
+
+    /// Waits for the end of a recording whose exchange is closed.
+    pub fn await_end(&self) -> Result<Report> {
+        let result = self.result();
+        self.outcome.get().inspect(|outcome| self.print(outcome, None));
+        result
+    }
+
+    /// As [`await_end`](Self::await_end), for where nobody can take a result and the program must
+    /// not hang. It takes no lock and allocates nothing.
+    pub fn await_end_by(&self, deadline: &Deadline) {
+        match self.outcome_by(deadline) {
+            Some(outcome) => self.print(outcome, outcome.warning.as_deref()),
+            None => os::warn(STALLED),
+        }
+    }
+
+    /// An exit and a drop may both see the outcome.
+    fn print(&self, outcome: &Outcome, warning: Option<&str>) {
+        if !self.has_printed.swap(true, Relaxed) {
+            os::print_error(&outcome.notes);
+            warning.inspect(|warning| os::warn(warning));
+        }
+    }
+
+    fn result(&self) -> Result<Report> {
+        self.ensure_not_drain_thread()?;
+        self.outcome.wait().result.as_ref().cloned().map_err(Error::copy)
+    }
+
+    /// This polls, since an exit may have interrupted a thread that holds any lock.
+    fn outcome_by(&self, deadline: &Deadline) -> Option<&Outcome> {
+        while self.outcome.get().is_none()
+            && !self.is_drain_thread()
+            && !deadline.left_for(&self.channel).is_zero()
+        {
+            std::thread::sleep(POLL);
+        }
+        self.outcome.get()
+    }
+
+    fn ask<T>(&self, request: fn(Sender<T>) -> Request) -> Result<Receiver<T>> {
+        self.ensure_not_drain_thread()?;
+        let (reply, answer) = mpsc::channel();
+        self.channel.exchange.request(request(reply));
+        Ok(answer)
+    }
+
+    /// Once the drain has ended, another thread can get its id.
+    fn is_drain_thread(&self) -> bool {
+        self.drain_thread.get() == Some(&os::thread_id()) && self.outcome.get().is_none()
+    }
+
+    fn ensure_not_drain_thread(&self) -> Result<()> {
+        if self.is_drain_thread() {
+            let reason = "the output's own writer cannot wait for the output";
+            return Err(Error::Io(io::Error::new(io::ErrorKind::Deadlock, reason)));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,205 @@
+//! Slices that any thread may end: spans, tasks, and those on named tracks.
+//!
+//! Perfetto breaks ties between timestamps by position in the file, so a slice's begin and end have
+//! to go through one stream, under one lock. A shard is such a lock with its streams. Each thread
+//! has its own for the lanes that it opens, so threads meet only when one ends another's slice. A
+//! named track belongs to the shard that its key picks.
+//!
+//! A thread that holds a shard's lock is always muted, and never waits for an output.
+
+use super::slices::{Opened, SliceId, Slices, TrackUse};
+use super::stream_set::StreamSet;
+use crate::clock;
+use crate::encoding::marks;
+use crate::os::{Link, Linked, PerProcess, StaticList};
+use crate::vocabulary::hash::KeyMap;
+use crate::vocabulary::track::{Role, Track};
+use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+const MIN_TRACKS_KEPT: usize = 1024;
+
+static OF_TRACKS: [Shard; 8] = [const { Shard::new() }; 8];
+/// As many as there have been threads with lanes at one time.
+static OF_THREADS: StaticList<Shard> = StaticList::new();
+
+#[repr(align(64))]
+pub struct Shard {
+    pub state: PerProcess<ShardState>,
+    has_thread: AtomicBool,
+    next: Link<Shard>,
+}
+
+impl Linked for Shard {
+    fn link(&self) -> &Link<Self> {
+        &self.next
+    }
+}
+
+impl fmt::Debug for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Shard").finish_non_exhaustive()
+    }
+}
+
+impl Shard {
+    const fn new() -> Self {
+        Self { state: PerProcess::new(), has_thread: AtomicBool::new(false), next: Link::new() }
+    }
+
+    #[inline(always)]
+    pub fn of_track(track: &Track) -> &'static Self {
+        &OF_TRACKS[track.key() as usize % OF_TRACKS.len()]
+    }
+
+    /// A shard that no other thread has, until it is [released](Self::release).
+    #[cold]
+    pub fn claim() -> &'static Self {
+        OF_THREADS.find(|shard| !shard.has_thread.swap(true, Relaxed)).unwrap_or_else(|| {
+            let shard = Box::leak(Box::new(Self { has_thread: true.into(), ..Self::new() }));
+            OF_THREADS.push(shard);
+            shard
+        })
+    }
+
+    /// Its slices stay open, and its next thread goes on in the same streams.
+    pub fn release(&self) {
+        self.has_thread.store(false, Relaxed);
+    }
+
+    /// Frees the streams of the recordings that have ended. A busy shard will do that itself.
+    pub fn forget_ended() {
+        for shard in OF_TRACKS.iter().chain(OF_THREADS.iter()) {
+            shard.state.try_with(|state| state.streams.forget_ended());
+        }
+    }
+
+    /// A sequence needs a default track. Every event of a shard names its own, so only the instants
+    /// that mark dropped events land here.
+    pub fn default_track() -> Track {
+        Track::new(marks::CATEGORY)
+    }
+}
+
+/// Names an open slice of a shard in all recordings at once, though each may give it another lane.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ticket {
+    index: u32,
+    /// Tells it from other tickets with the same index.
+    pub issued: Opened,
+}
+
+#[derive(Default)]
+pub struct Tickets {
+    /// By index: when the ticket that has it was issued.
+    issued: Vec<Option<Opened>>,
+    free: Vec<u32>,
+}
+
+impl Tickets {
+    #[inline(always)]
+    pub fn issue(&mut self, now: Opened) -> Ticket {
+        let index = self.free.pop().unwrap_or_else(|| {
+            self.issued.push(None);
+            self.issued.len() as u32 - 1
+        });
+        self.issued[index as usize] = Some(now);
+        Ticket { index, issued: now }
+    }
+
+    /// It is not once its slice has ended, or in a forked child.
+    #[inline(always)]
+    pub fn is_valid(&self, ticket: Ticket) -> bool {
+        self.issued.get(ticket.index as usize) == Some(&Some(ticket.issued))
+    }
+
+    /// Returns whether it was valid.
+    #[inline(always)]
+    pub fn redeem(&mut self, ticket: Ticket) -> bool {
+        let is_valid = self.is_valid(ticket);
+        if is_valid {
+            self.issued[ticket.index as usize] = None;
+            self.free.push(ticket.index);
+        }
+        is_valid
+    }
+}
+
+#[derive(Default)]
+pub struct ShardState {
+    pub streams: StreamSet<SharedTracks>,
+    pub tickets: Tickets,
+    last_now: u64,
+}
+
+impl ShardState {
+    /// Later than any other time that was read for this shard, on any thread.
+    #[inline(always)]
+    pub fn now(&mut self) -> Opened {
+        let now = Opened::MIN.saturating_add(self.last_now).max(clock::now_unordered());
+        self.last_now = now.get();
+        now
+    }
+}
+
+/// The open slices of a shard, in one recording.
+#[derive(Default)]
+pub struct SharedTracks {
+    /// By key. A track with an open slice is always here.
+    tracks: KeyMap<Slices>,
+    /// By the index of their tickets.
+    slices: Vec<Option<SliceId>>,
+    /// How many tracks had something open when the others were last forgotten.
+    busy_tracks: usize,
+    /// The last begin or end on any forgotten track.
+    forgotten_until: u64,
+}
+
+impl SharedTracks {
+    #[inline(always)]
+    pub fn known(&mut self, track_key: u64) -> Option<&mut Slices> {
+        self.tracks.get_mut(&track_key)
+    }
+
+    #[inline(always)]
+    pub fn of(&mut self, track: &Track) -> &mut Slices {
+        if self.tracks.len() >= MIN_TRACKS_KEPT.max(2 * self.busy_tracks) {
+            self.forget_idle_tracks();
+        }
+        self.tracks.entry(track.key()).or_insert_with(|| new_slices(track, self.forgotten_until))
+    }
+
+    #[inline(always)]
+    pub fn slice(&self, ticket: Ticket) -> Option<SliceId> {
+        *self.slices.get(ticket.index as usize)?
+    }
+
+    #[inline(always)]
+    pub fn slice_mut(&mut self, ticket: Ticket) -> &mut Option<SliceId> {
+        let index = ticket.index as usize;
+        if index >= self.slices.len() {
+            self.slices.resize(index + 1, None);
+        }
+        &mut self.slices[index]
+    }
+
+    #[cold]
+    fn forget_idle_tracks(&mut self) {
+        self.tracks.retain(|_, slices| {
+            let idle_since = slices.idle_since();
+            self.forgotten_until = self.forgotten_until.max(idle_since.unwrap_or(0));
+            idle_since.is_none()
+        });
+        self.busy_tracks = self.tracks.len();
+    }
+}
+
+#[cold]
+fn new_slices(track: &Track, forgotten_until: u64) -> Slices {
+    let usage = match track.0.role {
+        // One of our own threads pairs its slices by itself.
+        Role::Thread { pid, .. } if pid == std::process::id() => TrackUse::LanesOnly,
+        _ => TrackUse::From(forgotten_until),
+    };
+    Slices::of(track.clone(), usage)
+}

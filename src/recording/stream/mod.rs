@@ -1,0 +1,239 @@
+//! One packet sequence of one recording, and the chunk that it writes to.
+//!
+//! Writing never waits, so it is safe under a lock. When the output is behind, a stream either drops
+//! events or says that its next writer has to [wait](Stream::backlog) first.
+
+mod backlog;
+#[cfg(test)]
+mod tests;
+mod truncate;
+
+pub use backlog::Backlog;
+
+use super::channel::Channel;
+use crate::buffer::chunk::ChunkWriter;
+use crate::buffer::exchange::{Closed, ProducerQuota};
+use crate::clock;
+use crate::encoding::event::{Content, Event, Kind, Place};
+use crate::encoding::intervals::Intervals;
+use crate::encoding::marks;
+use crate::encoding::sequence::{NoRoom, Sequence, SiteKind};
+use crate::vocabulary::annotation::{Arg, Values};
+use crate::vocabulary::site_id::SiteId;
+use crate::vocabulary::track::Track;
+use std::sync::Arc;
+
+/// Chunks start small and grow, so that a thread with few events costs little.
+const FIRST_CHUNK_BYTES: usize = 1 << 10;
+
+/// What to do with an event while the stream is dropping them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Priority {
+    /// Drop it.
+    Ordinary,
+    /// It ends a slice whose begin was written. Write it, without any large details. The number of
+    /// open slices bounds how far this goes over the limit.
+    MustEnd,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    /// Only in this state does the chunk take stamps.
+    Flowing,
+    /// The output may be behind. The next writer finds out, and waits for it.
+    Behind,
+    /// Dropping events until the backlog shrinks.
+    Dropping { count: u64 },
+    /// The recording has ended. Keeping any later event could leave a hole in the sequence.
+    Closed,
+}
+
+/// The fields that each event needs come first.
+#[repr(C)]
+pub struct Stream {
+    sequence: Sequence,
+    chunk: ChunkWriter,
+    state: State,
+    quota: ProducerQuota,
+    pub intervals: Intervals,
+    pub channel: Arc<Channel>,
+}
+
+impl Stream {
+    pub fn new(channel: Arc<Channel>, default_track: Track) -> Self {
+        let index = channel.next_sequence();
+        let mut sequence = Sequence::new(channel.ids.clone(), index, channel.declaration_budget);
+        sequence.set_default_track(default_track);
+        Self {
+            sequence,
+            chunk: ChunkWriter::default(),
+            // Threads that came and went may have left too much behind.
+            state: State::Behind,
+            quota: ProducerQuota::new(index),
+            intervals: Intervals::default(),
+            channel,
+        }
+    }
+
+    /// Returns whether the event was written. If it was dropped, that has been counted.
+    #[inline(always)]
+    pub fn emit(&mut self, event: &Event<'_>, priority: Priority) -> bool {
+        if !self.stamp(event) {
+            return self.encode(&{ *event }, priority);
+        }
+        if let Kind::Interval { end } = event.kind {
+            let end = Event::new(Kind::End, end, event.place, Content::EMPTY);
+            _ = self.stamp(&end) || self.encode(&{ end }, Priority::MustEnd);
+        }
+        true
+    }
+
+    /// Writes one packet if that is simple, and otherwise changes nothing. See [`Sequence::stamp`].
+    #[inline(always)]
+    pub fn stamp(&mut self, event: &Event<'_>) -> bool {
+        self.chunk.stamp(
+            #[inline(always)]
+            |out| self.sequence.stamp(event, out),
+        )
+    }
+
+    /// See [`Sequence::stamp_site`].
+    #[inline(always)]
+    pub fn stamp_site(
+        &mut self,
+        id: SiteId,
+        kind: SiteKind,
+        now: u64,
+        values: &impl Values,
+    ) -> bool {
+        self.chunk.stamp(
+            #[inline(always)]
+            |out| self.sequence.stamp_site(id, kind, now, values, out),
+        )
+    }
+
+    /// Emits one of our own instants, whatever the backlog.
+    pub fn mark(&mut self, name: &'static str, time: u64, args: &[Arg<'_>]) {
+        let content = Content { args, ..Content::mark(name) };
+        self.write(&Event::new(Kind::Instant, time, Place::Default, &content));
+    }
+
+    pub fn count_dropped(&self, kind: Kind) {
+        self.channel.tally.dropped.add(kind.events());
+    }
+
+    #[inline(always)]
+    pub fn is_flowing(&self) -> bool {
+        matches!(self.state, State::Flowing)
+    }
+
+    /// What a thread has to wait for before it writes an ordinary event here, if anything.
+    pub fn backlog(&self) -> Option<Backlog> {
+        (!self.channel.never_blocks && self.is_over_limit())
+            .then(|| Backlog::new(self.channel.clone(), self.quota.clone()))
+    }
+
+    fn is_over_limit(&self) -> bool {
+        self.state != State::Flowing && self.channel.exchange.is_over_limit(&self.quota)
+    }
+
+    /// A panic does not wait for long, so it has to drop events too.
+    fn may_drop(&self) -> bool {
+        self.channel.never_blocks || std::thread::panicking()
+    }
+
+    #[inline(never)]
+    fn encode(&mut self, event: &Event<'_>, priority: Priority) -> bool {
+        if self.state != State::Flowing && priority == Priority::Ordinary {
+            self.review_backlog();
+        }
+        if let (State::Dropping { count }, Priority::Ordinary) = (&mut self.state, priority) {
+            *count += event.kind.events();
+            self.count_dropped(event.kind);
+            return false;
+        }
+        let is_dropping = matches!(self.state, State::Dropping { .. });
+        if is_dropping && event.content.size_bound() > FIRST_CHUNK_BYTES / 2 {
+            self.write_truncated(event, truncate::without_details)
+        } else if event.content.is_too_large() {
+            self.write_truncated(event, truncate::to_limit)
+        } else {
+            if event.content.is_truncated() {
+                self.channel.tally.truncated.add(1);
+            }
+            self.write(event)
+        }
+    }
+
+    #[cold]
+    fn write_truncated(&mut self, event: &Event<'_>, how: truncate::Way) -> bool {
+        self.channel.tally.truncated.add(1);
+        how(event.content, &mut |content| self.write(&Event { content, ..*event }))
+    }
+
+    /// Starts or stops dropping events, as the backlog demands.
+    #[cold]
+    fn review_backlog(&mut self) {
+        let is_over = self.is_over_limit();
+        match self.state {
+            State::Behind if is_over && self.may_drop() => {
+                self.state = State::Dropping { count: 0 };
+                // A mark for each new thread would itself need memory without bound.
+                if self.chunk.capacity() > 0 {
+                    self.mark(marks::GAP_START, clock::now(), &[]);
+                }
+            }
+            State::Behind if !is_over => self.state = State::Flowing,
+            State::Dropping { count } if !is_over || !self.may_drop() => {
+                self.state = State::Flowing;
+                self.mark(marks::GAP_END, clock::now(), &[Arg::fixed("count", &count)]);
+            }
+            _ => {}
+        }
+    }
+
+    fn write(&mut self, event: &Event<'_>) -> bool {
+        while self.state != State::Closed {
+            match self.sequence.encode(event, self.chunk.spare()) {
+                Ok(len) => {
+                    self.chunk.commit(len);
+                    // A large chunk should not stay with a thread that may now go idle.
+                    let usual = self.channel.exchange.limits.chunk_bytes.max(FIRST_CHUNK_BYTES);
+                    if self.chunk.capacity() > 2 * usual {
+                        self.replace_chunk(0);
+                    }
+                    self.chunk.allow_stamps(self.state == State::Flowing);
+                    return true;
+                }
+                Err(NoRoom(needed)) => self.replace_chunk(needed),
+            }
+        }
+        false
+    }
+
+    #[cold]
+    fn replace_chunk(&mut self, needed: usize) {
+        let Channel { exchange, source, .. } = &*self.channel;
+        let grown = if self.state == State::Flowing { 4 * self.chunk.capacity() } else { 0 };
+        let wanted = grown.max(FIRST_CHUNK_BYTES).min(exchange.limits.chunk_bytes).max(needed);
+        let next = match source {
+            Some(source) => source.chunk(needed, wanted),
+            None => Some(exchange.heap_chunk(wanted)),
+        };
+        let handed = next
+            .ok_or(Closed)
+            .and_then(|next| exchange.hand_over(&mut self.quota, &mut self.chunk, next));
+        if handed.is_err() {
+            self.state = State::Closed;
+            self.chunk.release();
+        } else if self.state == State::Flowing && exchange.is_over_limit(&self.quota) {
+            self.state = State::Behind;
+        }
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        self.channel.exchange.leave(&self.quota, &mut self.chunk);
+    }
+}
