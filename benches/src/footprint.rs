@@ -51,7 +51,8 @@ pub fn count_lines() {
             .spawn()
             .expect("this needs valgrind");
         let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
-        let marker = lines.find_map(|line| line.split_once("marker ")?.1.parse().ok()).unwrap();
+        let marker: u64 =
+            lines.find_map(|line| line.split_once("marker ")?.1.parse().ok()).unwrap();
         let mut accesses = lines.filter_map(|line| {
             let address = u64::from_str_radix(line.get(3..)?.split(',').next()?, 16).ok()?;
             Some((line.starts_with('I'), address))

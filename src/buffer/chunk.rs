@@ -14,8 +14,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 /// The memory that [`ChunkWriter::stamp`] offers for a packet's bytes after its head.
-pub const STAMP_BYTES: usize = 256;
-const PREFETCH_BYTES: usize = 512;
+pub const STAMP_BYTES: usize = 272;
 
 #[derive(Clone)]
 enum Owner {
@@ -121,41 +120,35 @@ impl ChunkWriter {
     /// Appends one packet whose length takes a single byte, and returns whether it did.
     ///
     /// `write` puts all but the packet's first five bytes in the memory that it is given, and returns
-    /// those five as a little-endian word. In a file they must be stored last.
+    /// the four that follow `key`, as a little-endian word. In a file these must be stored last.
     #[inline(always)]
-    pub fn stamp(&mut self, write: impl FnOnce(&mut [u8; STAMP_BYTES]) -> Option<u64>) -> bool {
-        if self.next.addr().get() >= self.stamp_limit {
+    pub fn stamp(
+        &mut self,
+        key: u8,
+        write: impl FnOnce(&mut [u8; STAMP_BYTES]) -> Option<u32>,
+    ) -> bool {
+        let (place, limit) = (self.next, self.stamp_limit);
+        if place.addr().get() >= limit {
             return false;
         }
         self.log_write();
-        let place = self.next;
         // SAFETY: `stamp_limit` leaves this much room in the chunk, and readers stay before `next`.
         let Some(head) = write(unsafe { place.add(HEADER_BYTES).cast().as_mut() }) else {
             return false;
         };
-        let [head @ .., _, _, _] = head.to_le_bytes();
-        let len = 2 + usize::from(head[1]);
-        // SAFETY: `len` is at most 257, and in a file half of that. So all lies in the same room.
+        let len = 2 + usize::from(head as u8);
+        // SAFETY: `len` is at most 257, so the packet and a header after it lie in the same room.
         unsafe {
             if self.is_in_file {
-                return self.finish_stamp_in_file(head);
+                cold_path();
+                let room = self.stamp_limit + HEADER_BYTES + STAMP_BYTES - place.addr().get();
+                padding::prepare(place.add(len), room - len);
+                padding::replace(place, key, head.to_le_bytes());
+            } else {
+                place.write(key);
+                place.add(1).cast::<u32>().write_unaligned(head.to_le());
             }
-            place.cast().write(head);
-            self.publish(len);
-        }
-        true
-    }
-
-    /// # Safety
-    /// Only for [`stamp`](Self::stamp).
-    #[inline(never)]
-    unsafe fn finish_stamp_in_file(&mut self, head: [u8; HEADER_BYTES]) -> bool {
-        let len = 2 + usize::from(head[1] & 0x7F);
-        // SAFETY: the packet and the header after it lie in the room that `stamp` checked.
-        unsafe {
-            padding::prepare(self.next.add(len), self.room() - len);
-            padding::replace(self.next, head);
-            self.publish(len);
+            self.publish(place.add(len));
         }
         true
     }
@@ -180,18 +173,17 @@ impl ChunkWriter {
                 padding::prepare(self.next.add(len), self.room() - len);
                 padding::reveal(self.next);
             }
-            self.publish(len);
+            self.publish(self.next.add(len));
         }
     }
 
     /// # Safety
-    /// The chunk must have `len` bytes of room.
+    /// `end` must lie in the chunk, and not before `next`.
     #[inline(always)]
-    unsafe fn publish(&mut self, len: usize) {
-        // SAFETY: the caller vouches for it.
-        self.next = unsafe { self.next.add(len) };
-        self.published.store(self.next.addr().get(), Release);
-        prefetch_for_write(self.next.as_ptr().wrapping_add(PREFETCH_BYTES));
+    unsafe fn publish(&mut self, end: NonNull<u8>) {
+        self.next = end;
+        self.published.store(end.addr().get(), Release);
+        prefetch_after(end.as_ptr());
     }
 
     #[inline(always)]
@@ -208,13 +200,18 @@ impl ChunkWriter {
     }
 }
 
+/// Has the compiler move the code that calls this out of the way.
+#[cold]
+#[inline(always)]
+fn cold_path() {}
+
 /// A recycled chunk lies in the cache of the core that wrote it out, and takes long to fetch back.
 #[inline(always)]
-fn prefetch_for_write(_place: *const u8) {
+fn prefetch_after(_place: *const u8) {
     #[cfg(all(target_arch = "x86_64", not(miri)))]
     // SAFETY: this is a hint, which never faults, whatever the address.
     unsafe {
-        std::arch::asm!("prefetchw [{}]", in(reg) _place, options(nostack, readonly, preserves_flags))
+        std::arch::asm!("prefetchw [{} + 512]", in(reg) _place, options(nostack, readonly, preserves_flags))
     };
 }
 

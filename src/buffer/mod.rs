@@ -6,3 +6,5 @@ mod padding;
 #[cfg(unix)]
 pub mod region;
 mod sync;
+#[cfg(all(test, unix))]
+mod tests;

@@ -24,8 +24,11 @@ const SHORT_HEADER_BYTES: usize = 2;
 /// The header of a padding field of `len` bytes in all.
 #[inline(always)]
 fn header(len: usize) -> [u8; HEADER_BYTES] {
-    let group = |index: u32| ((len - HEADER_BYTES) >> (7 * index)) as u8 & 0x7F;
-    [KEY, group(0) | 0x80, group(1) | 0x80, group(2) | 0x80, group(3)]
+    // This spreads 28 bits over four bytes, seven to each.
+    let body = (len - HEADER_BYTES) as u32;
+    let halves = body + 3 * (body & 0x0FFF_C000);
+    let [a, b, c, d] = ((halves + (halves & 0x3F80_3F80)) | 0x0080_8080).to_le_bytes();
+    [KEY, a, b, c, d]
 }
 
 /// Stores `byte` after all earlier writes, and before all later ones.
@@ -55,9 +58,9 @@ pub unsafe fn reveal(place: NonNull<u8>) {
 }
 
 /// Turns the start of the padding field at `place` into a packet whose length takes one byte, and
-/// whose bytes after `head` are there already. Unlike [`reveal`], this wastes no space.
+/// whose bytes after the first five are there already. Unlike [`reveal`], this wastes no space.
 #[inline(always)]
-pub unsafe fn replace(place: NonNull<u8>, [key, len, body @ ..]: [u8; HEADER_BYTES]) {
+pub unsafe fn replace(place: NonNull<u8>, key: u8, [len, body @ ..]: [u8; HEADER_BYTES - 1]) {
     // SAFETY: the caller vouches for it.
     unsafe {
         switch(place.add(1), len);

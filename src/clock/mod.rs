@@ -17,15 +17,14 @@ use std::num::NonZeroU64;
 
 struct ThreadClock {
     segment: Cell<Segment>,
-    /// Just after the last reading.
-    earliest: Cell<NonZeroU64>,
+    last: Cell<u64>,
 }
 
 static CALIBRATION: PerProcess<Calibration> = PerProcess::new();
 
 thread_local! {
     static CLOCK: ThreadClock =
-        const { ThreadClock { segment: Cell::new(Segment::EMPTY), earliest: Cell::new(NonZeroU64::MIN) } };
+        const { ThreadClock { segment: Cell::new(Segment::EMPTY), last: Cell::new(0) } };
 }
 
 /// The time on the trace's clock, in nanoseconds.
@@ -55,9 +54,13 @@ pub fn now_unordered() -> NonZeroU64 {
                 Some(time) => time,
                 None => outside_segment(clock),
             };
-            let time = clock.earliest.get().max(NonZeroU64::new(time).unwrap_or(NonZeroU64::MIN));
-            clock.earliest.set(time.saturating_add(1));
-            time
+            let time = time.max(clock.last.get() + 1);
+            clock.last.set(time);
+            #[expect(unsafe_code, reason = "a test here would be one more for every event")]
+            // SAFETY: it is above the last reading, and 2^64 nanoseconds take 584 years.
+            unsafe {
+                NonZeroU64::new_unchecked(time)
+            }
         },
     )
 }

@@ -9,35 +9,27 @@
 
 use super::marks::TOO_LARGE;
 use super::schema::field::{debug_annotation, track_event};
-use super::values::{ValueEncoder, write_plain};
-use super::wire::{Nested, Out, SMALL_BYTES, SmallCursor, WireType, short_key};
+use super::values::{ANNOTATION_HEAD_BYTES, ValueEncoder, stamp_annotation, write_plain};
+use super::wire::{Out, SMALL_BYTES, SmallCursor, WireType, short_key};
 use crate::vocabulary::annotation::{Arg, ArgValue, Plain, Value, ValueSink};
 use crate::vocabulary::error::BadEvent;
 use crate::vocabulary::limits::MAX_EVENT_BYTES;
-use crate::vocabulary::text::Text;
 
 /// The most that an annotation takes beyond its key and its text.
 const FRAMING_BYTES: usize = 24;
-/// The bytes before an annotation's value, in a list. The last two are the gap.
-const HEAD_BYTES: usize = 5;
 /// After a large value, the list makes this much room for small ones.
 const SPARE_BYTES: usize = 3 * SMALL_BYTES;
 /// A list that has held more than this gives its memory back when it is cleared.
 const KEPT_BYTES: usize = 16 << 10;
 
 #[derive(Clone, Copy, Debug)]
-enum StoredKey {
-    /// With its place among the keys of its site.
-    Fixed(&'static str, u32),
-    /// The next part of `copied_keys`, which is this long.
-    Copied(u32),
-}
-
-#[derive(Clone, Copy, Debug)]
 struct Entry {
-    key: StoredKey,
     /// Where its value starts, in `bytes`.
     body: u32,
+    /// Its key is either the next part of `copied_keys`, which is this long, or in `site_keys`.
+    copied_key_len: Option<u32>,
+    /// Its place among the keys of its site, if that is fixed.
+    index: Option<u16>,
 }
 
 /// The key of an annotation in a list.
@@ -53,23 +45,24 @@ pub struct ListedKey<'a> {
 #[derive(Clone, Debug, Default)]
 pub struct ArgList {
     entries: Vec<Entry>,
-    copied_keys: String,
     /// The annotations are the first `len` bytes. A length that passes one byte is wrong here.
     bytes: Vec<u8>,
     len: usize,
-    key_bytes: usize,
+    copied_keys: String,
+    /// Keys that need no copy, by their place. Each is used once at most.
+    site_keys: &'static [&'static str],
     truncation: Option<BadEvent>,
 }
 
 impl ArgList {
     #[inline]
     pub fn clear(&mut self) {
-        if self.len + self.key_bytes > KEPT_BYTES || self.truncation.is_some() {
+        if self.len + self.copied_keys.len() > KEPT_BYTES || self.truncation.is_some() {
             self.release();
         }
         self.entries.clear();
         self.copied_keys.clear();
-        (self.len, self.key_bytes) = (0, 0);
+        self.len = 0;
     }
 
     #[cold]
@@ -85,7 +78,8 @@ impl ArgList {
     /// At least the bytes that the list takes in an event.
     #[inline]
     pub fn size(&self) -> usize {
-        self.len + self.key_bytes + FRAMING_BYTES * self.entries.len()
+        let site_keys = self.site_keys.iter().map(|key| key.len()).sum::<usize>();
+        self.len + self.copied_keys.len() + site_keys + FRAMING_BYTES * self.entries.len()
     }
 
     /// At least the bytes that a plain annotation takes in an event.
@@ -102,47 +96,72 @@ impl ArgList {
 
     /// Adds an annotation, and copies its key. A value that writes nothing adds nothing.
     #[inline]
-    pub fn push(&mut self, Arg { key, value }: Arg<'_>) {
+    pub fn push(&mut self, arg: Arg<'_>) {
+        self.push_copy(None, arg);
+    }
+
+    /// As [`push`](Self::push), for the annotation with this place among those of its site.
+    #[inline]
+    pub fn push_nth(&mut self, index: usize, arg: Arg<'_>) {
+        self.push_copy(index.try_into().ok().filter(|_| arg.key.is_fixed()), arg);
+    }
+
+    #[inline]
+    fn push_copy(&mut self, index: Option<u16>, Arg { key, value }: Arg<'_>) {
         let key = key.as_str();
         let fits = self.size() + key.len() <= MAX_EVENT_BYTES;
         let small = value.plain().filter(|_| fits).and_then(|value| self.write_small(value));
         if let Some(end) = small.or_else(|| self.write_any(key, value)) {
-            let key = if fits { key } else { TOO_LARGE };
+            let (key, index) = if fits { (key, index) } else { (TOO_LARGE, None) };
             self.copied_keys.push_str(key);
-            self.keep(StoredKey::Copied(key.len() as u32), key, end);
+            self.keep(index, Some(key.len() as u32), end);
         }
     }
 
-    /// As [`push`](Self::push), for the annotation with this place among those of its site.
+    /// For an empty list, whose annotations will come from a site with these keys.
+    #[cfg(feature = "tracing")]
     #[inline(always)]
-    pub fn push_nth(&mut self, index: usize, arg: Arg<'_>) {
-        let Text::Fixed(key) = arg.key else { return self.push(arg) };
-        if !arg.value.plain().is_some_and(|value| self.try_push_nth(index, key, value))
-            && let Some(end) = self.write_any(key, arg.value)
+    pub fn set_site_keys(&mut self, keys: &'static [&'static str]) {
+        self.site_keys = keys;
+    }
+
+    /// Adds an annotation with one of those keys.
+    #[cfg(feature = "tracing")]
+    #[inline(always)]
+    pub fn push_site_key(&mut self, index: u16, value: ArgValue<'_>) {
+        if !value.plain().is_some_and(
+            #[inline(always)]
+            |value| self.try_push_site_key(index, value),
+        ) && let Some(end) = self.write_any("", value)
         {
-            self.keep(StoredKey::Fixed(key, index as u32), key, end);
+            self.keep(Some(index), None, end);
         }
     }
 
     /// The same, if the value is small and the list has the room already. This calls nothing.
+    #[cfg(feature = "tracing")]
     #[inline(always)]
-    pub fn try_push_nth(&mut self, index: usize, key: &'static str, value: Plain<'_>) -> bool {
-        let has_room = self.entries.len() < self.entries.capacity();
-        let Some(end) = has_room.then(|| self.write_small(value)).flatten() else { return false };
-        self.keep(StoredKey::Fixed(key, index as u32), key, end);
-        true
+    pub fn try_push_site_key(&mut self, index: u16, value: Plain<'_>) -> bool {
+        let body = (self.len + ANNOTATION_HEAD_BYTES) as u32;
+        if self.entries.len() == self.entries.capacity() || matches!(value, Plain::Nothing) {
+            return false;
+        }
+        // This comes first, while the compiler still knows that there is room.
+        self.entries.push(Entry { body, copied_key_len: None, index: Some(index) });
+        match self.write_small(value) {
+            Some(end) => (self.len = end, true).1,
+            None => (self.entries.pop(), false).1,
+        }
     }
 
     /// Writes an annotation after the others, and returns where it ends. So does the next.
     #[inline(always)]
     fn write_small(&mut self, value: Plain<'_>) -> Option<usize> {
-        if matches!(value, Plain::Nothing) || value.len() > SMALL_BYTES / 2 {
+        if matches!(value, Plain::Nothing) {
             return None;
         }
         let mut out = SmallCursor::new(self.bytes.get_mut(self.len..)?.first_chunk_mut()?);
-        let annotation = open_annotation(&mut out);
-        write_plain(&mut out, &value);
-        out.close(annotation);
+        stamp_annotation(&mut out, [0; 2], &value)?;
         Some(self.len + out.position())
     }
 
@@ -152,9 +171,10 @@ impl ArgList {
             return None;
         }
         let size = self.size() + key.len() + FRAMING_BYTES;
-        let (body, room) = (self.len + HEAD_BYTES, MAX_EVENT_BYTES.saturating_sub(size));
+        let (body, room) = (self.len + ANNOTATION_HEAD_BYTES, MAX_EVENT_BYTES.saturating_sub(size));
         self.bytes.truncate(self.len);
-        open_annotation(&mut self.bytes);
+        self.bytes.open(track_event::DEBUG_ANNOTATIONS);
+        self.bytes.extend([short_key(debug_annotation::NAME_IID, WireType::Varint), 0, 0]);
         let mut encoder = ValueEncoder::new(&mut self.bytes, body + room, &mut self.truncation);
         match value {
             ArgValue::Plain(value) => encoder.plain(value),
@@ -174,34 +194,39 @@ impl ArgList {
     }
 
     #[inline(always)]
-    fn keep(&mut self, key: StoredKey, text: &str, end: usize) {
-        self.entries.push(Entry { key, body: (self.len + HEAD_BYTES) as u32 });
-        (self.len, self.key_bytes) = (end, self.key_bytes + text.len());
+    fn keep(&mut self, index: Option<u16>, copied_key_len: Option<u32>, end: usize) {
+        self.entries.push(Entry {
+            body: (self.len + ANNOTATION_HEAD_BYTES) as u32,
+            copied_key_len,
+            index,
+        });
+        self.len = end;
     }
 
+    /// Each key's place among those of its site, and where its id goes.
     #[inline(always)]
+    pub fn gaps(&self) -> impl Iterator<Item = (Option<usize>, usize)> {
+        self.entries.iter().map(|entry| (entry.index.map(usize::from), entry.body as usize - 2))
+    }
+
     pub fn keys(&self) -> impl Iterator<Item = ListedKey<'_>> {
         let mut copied = self.copied_keys.as_str();
-        self.entries.iter().map(
-            #[inline(always)]
-            move |entry| {
-                let gap = entry.body as usize - 2;
-                match entry.key {
-                    StoredKey::Fixed(text, index) => {
-                        ListedKey { text, index: Some(index as usize), gap }
-                    }
-                    StoredKey::Copied(len) => {
-                        let text;
-                        (text, copied) = copied.split_at(len as usize);
-                        ListedKey { text, index: None, gap }
-                    }
-                }
-            },
-        )
+        self.entries.iter().zip(self.gaps()).map(move |(entry, (index, gap))| {
+            let text;
+            (text, copied) = match entry.copied_key_len {
+                Some(len) => copied.split_at(len as usize),
+                None => (
+                    index.and_then(|it| self.site_keys.get(it)).copied().unwrap_or_default(),
+                    copied,
+                ),
+            };
+            ListedKey { text, index, gap }
+        })
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (ListedKey<'_>, Plain<'_>)> {
-        let ends = self.entries.iter().skip(1).map(|next| next.body as usize - HEAD_BYTES);
+        let ends =
+            self.entries.iter().skip(1).map(|next| next.body as usize - ANNOTATION_HEAD_BYTES);
         let annotations = self.keys().zip(ends.chain([self.len]));
         annotations.map(|(key, end)| (key, Plain::Encoded(&self.bytes[key.gap + 2..end])))
     }
@@ -211,10 +236,4 @@ impl ArgList {
     pub fn small_bytes(&self) -> Option<&[u8]> {
         self.bytes.get(..self.len).filter(|_| self.len <= SMALL_BYTES && self.truncation.is_none())
     }
-}
-
-#[inline(always)]
-fn open_annotation(out: &mut impl Out) -> Nested {
-    let key = const { short_key(debug_annotation::NAME_IID, WireType::Varint) };
-    out.open_with(track_event::DEBUG_ANNOTATIONS, key.into(), HEAD_BYTES - 2)
 }

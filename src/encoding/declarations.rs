@@ -3,14 +3,36 @@
 //! A new declaration waits in `pending` and goes out ahead of the next event that is written. So an
 //! event that fails has nothing to roll back.
 
+use super::event::Place;
 use super::intern::{self, InternTable, Namespace, Reference};
 use super::schema::trace_packet::Data;
 use super::schema::{TracePacket, TrackDescriptor, field};
-use super::tracks::TraceIds;
+use super::tracks::{EncodedUuid, TraceIds};
 use super::wire::Out;
 use crate::vocabulary::counter::Counter;
 use crate::vocabulary::hash::{self, KeySet};
 use crate::vocabulary::track::Track;
+
+const RECENT_TRACKS: usize = 32;
+
+/// Declared tracks and lanes that were used lately, which spares working out their uuids.
+#[derive(Default)]
+struct RecentTracks(Option<Box<[(u64, EncodedUuid); RECENT_TRACKS]>>);
+
+impl RecentTracks {
+    /// `key` is a hash, which no other track or lane has.
+    #[inline(always)]
+    fn get(&self, key: u64) -> Option<EncodedUuid> {
+        let (own, uuid) = self.0.as_ref()?[key as usize % RECENT_TRACKS];
+        (own == key).then_some(uuid)
+    }
+
+    fn set(&mut self, key: u64, uuid: u64) -> EncodedUuid {
+        let entry = (key, EncodedUuid::new(uuid));
+        self.0.get_or_insert_with(|| Box::new([entry; _]))[key as usize % RECENT_TRACKS] = entry;
+        entry.1
+    }
+}
 
 pub struct Declarations {
     pub ids: TraceIds,
@@ -22,6 +44,7 @@ pub struct Declarations {
     pub strings: InternTable,
     /// The revisions of tracks, and the uuids of lanes.
     described: KeySet,
+    recent: RecentTracks,
     declared_bytes: usize,
     budget_bytes: usize,
 }
@@ -35,6 +58,7 @@ impl Declarations {
             pending: Vec::new(),
             is_full: true,
             described: KeySet::default(),
+            recent: RecentTracks::default(),
             declared_bytes: 0,
             budget_bytes,
         }
@@ -44,6 +68,7 @@ impl Declarations {
         self.pending.clear();
         self.strings.clear();
         self.described.clear();
+        self.recent = RecentTracks::default();
         (self.declared_bytes, self.is_full) = (0, false);
     }
 
@@ -87,26 +112,43 @@ impl Declarations {
         Some(reference)
     }
 
-    /// The track's uuid, if it has been declared. So with the two below.
-    #[inline]
-    pub fn known_track(&self, track: &Track) -> Option<u64> {
-        self.described.contains(&track.0.revision).then(|| self.ids.uuid(track))
-    }
-
-    #[inline]
-    pub fn known_lane(&self, track: &Track, lane: u64) -> Option<u64> {
-        Some(self.lane_uuid(track, lane)).filter(|uuid| self.described.contains(uuid))
+    /// `None` unless the place has been declared. The default track needs no uuid.
+    #[inline(always)]
+    pub fn known_place(
+        &mut self,
+        place: Place<'_>,
+        default_track: Option<&Track>,
+    ) -> Option<Option<EncodedUuid>> {
+        let (track, lane, key) = match place {
+            Place::Default => return Some(None),
+            Place::Track(track) => (track, None, track.0.revision),
+            Place::Lane(track, lane) => {
+                let track = track.or(default_track)?;
+                (track, Some(lane), track.key().wrapping_add(lane + 1))
+            }
+            Place::NamedCounter => return None,
+        };
+        self.recent.get(key).or_else(|| self.find(track, lane, key)).map(Some)
     }
 
     #[inline(never)]
-    pub fn known_counter(&self, name: &str) -> Option<u64> {
+    pub fn known_counter(&self, name: &str) -> Option<EncodedUuid> {
         let key = Counter::key_of(name);
-        self.described.contains(&key).then(|| self.ids.salted(key))
+        self.described.contains(&key).then(|| EncodedUuid::new(self.ids.salted(key)))
+    }
+
+    #[cold]
+    fn find(&mut self, track: &Track, lane: Option<u64>, key: u64) -> Option<EncodedUuid> {
+        let uuid = match lane {
+            None => self.described.contains(&track.0.revision).then(|| self.ids.uuid(track))?,
+            Some(lane) => *self.described.get(&self.lane_uuid(track, lane))?,
+        };
+        Some(self.recent.set(key, uuid))
     }
 
     /// Declares the track if need be, and returns its uuid. So with the two below.
     pub fn track(&mut self, track: &Track) -> u64 {
-        if self.known_track(track).is_none() {
+        if !self.described.contains(&track.0.revision) {
             self.declare_track(track);
         }
         self.ids.uuid(track)
@@ -122,7 +164,11 @@ impl Declarations {
     }
 
     pub fn counter(&mut self, name: &str) -> u64 {
-        self.known_counter(name).unwrap_or_else(|| self.track(&Counter::new(name).0))
+        let key = Counter::key_of(name);
+        if !self.described.contains(&key) {
+            self.declare_track(&Counter::new(name).0);
+        }
+        self.ids.salted(key)
     }
 
     /// Lanes of different sequences never share a uuid, so each numbers its own.

@@ -2,7 +2,7 @@
 
 use super::declarations::Declarations;
 use super::event::Content;
-use super::intern::{Namespace, Reference};
+use super::intern::Namespace;
 use super::schema::field::{debug_annotation, source_location, track_event};
 use super::values::write_plain;
 use super::wire::{Cursor, Out};
@@ -58,14 +58,6 @@ pub fn write_details(out: &mut Cursor<'_>, known: &mut Declarations, content: &C
     if let Some(id) = extras.correlation {
         out.varint_field(track_event::CORRELATION_ID, id);
     }
-}
-
-#[inline(always)]
-pub fn write_annotation(out: &mut impl Out, key: Reference, value: &Plain<'_>) {
-    let (word, len) = key.field(Namespace::Key);
-    let annotation = out.open_with(track_event::DEBUG_ANNOTATIONS, word, len);
-    write_plain(out, value);
-    out.close(annotation);
 }
 
 #[inline(always)]

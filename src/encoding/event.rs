@@ -121,6 +121,13 @@ impl<'a> Content<'a> {
         !(self.list.is_none_or(ArgList::is_empty) && self.args.is_empty() && self.flows.is_empty())
     }
 
+    /// Its site, if that alone says everything.
+    #[inline(always)]
+    pub fn bare_site(&self) -> Option<SiteId> {
+        let is_fixed = self.category.is_fixed() && self.name.is_fixed();
+        if is_fixed && !self.has_details() { self.site } else { None }
+    }
+
     /// Whether a mark stands in place of one of its values.
     #[inline(always)]
     pub fn is_truncated(&self) -> bool {

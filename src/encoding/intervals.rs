@@ -7,9 +7,8 @@
 use super::event::FIRST_LANE;
 use crate::vocabulary::hash::KeyMap;
 use crate::vocabulary::limits::MAX_OPEN_SLICES;
-use std::collections::VecDeque;
 
-/// How many of its latest intervals a lane remembers.
+/// How many of its latest intervals a lane remembers at least. It keeps up to twice as many.
 const INTERVALS_PER_LANE: usize = 1024;
 const LANES_PER_TRACK: usize = 32;
 /// A track is forgotten once between one and two times this much has gone to other tracks.
@@ -24,17 +23,32 @@ struct Edge {
 
 struct Lane {
     number: u64,
-    edges: VecDeque<Edge>,
+    edges: Vec<Edge>,
     /// The latest edge that was forgotten. Nothing can start before it.
     horizon: Edge,
 }
 
 impl Lane {
     fn new(number: u64) -> Self {
-        Self { number, edges: VecDeque::new(), horizon: Edge { time: 0, depth: 0 } }
+        Self { number, edges: Vec::new(), horizon: Edge { time: 0, depth: 0 } }
+    }
+
+    /// The common case: an interval that starts after all that came before, and has room.
+    #[inline(always)]
+    fn try_append(&mut self, start: u64, end: u64) -> bool {
+        let is_after_all = self.edges.last().is_some_and(|last| last.time <= start);
+        let takes_it = is_after_all && self.edges.capacity() - self.edges.len() >= 2;
+        if takes_it {
+            self.edges.extend([Edge { time: start, depth: 1 }, Edge { time: end, depth: 0 }]);
+        }
+        takes_it
     }
 
     fn try_insert(&mut self, start: u64, end: u64) -> bool {
+        if self.edges.len() >= 4 * INTERVALS_PER_LANE {
+            self.horizon =
+                self.edges.drain(..2 * INTERVALS_PER_LANE).next_back().unwrap_or(self.horizon);
+        }
         if start < self.horizon.time {
             return false;
         }
@@ -42,7 +56,7 @@ impl Lane {
         let first = self.edges.partition_point(|edge| edge.time <= start);
         let outside = first.checked_sub(1).map_or(self.horizon, |before| self.edges[before]).depth;
         let (mut depth, mut lowest, mut highest, mut last) = (outside, outside, outside, first);
-        for edge in self.edges.range(first..).take_while(|edge| edge.time <= end) {
+        for edge in self.edges[first..].iter().take_while(|edge| edge.time <= end) {
             // An outer slice may end with us: the two ends are swapped, but they are identical.
             if edge.depth < outside && edge.time < end {
                 return false;
@@ -54,12 +68,9 @@ impl Lane {
             return false;
         }
 
-        self.edges.range_mut(first..last).for_each(|edge| edge.depth += 1);
+        self.edges[first..last].iter_mut().for_each(|edge| edge.depth += 1);
         self.edges.insert(last, Edge { time: end, depth });
         self.edges.insert(first, Edge { time: start, depth: outside + 1 });
-        while self.edges.len() > 2 * INTERVALS_PER_LANE {
-            self.horizon = self.edges.pop_front().unwrap_or(self.horizon);
-        }
         true
     }
 
@@ -86,7 +97,18 @@ impl Intervals {
     }
 
     /// The lane for `start..end`. It is harmless not to write the interval after all.
+    #[inline]
     pub fn place(&mut self, track_key: u64, start: u64, end: u64) -> u64 {
+        if let Some([lane, ..]) = self.recent.get_mut(&track_key).map(Vec::as_mut_slice)
+            && lane.try_append(start, end)
+        {
+            return lane.number;
+        }
+        self.find_place(track_key, start, end)
+    }
+
+    #[inline(never)]
+    fn find_place(&mut self, track_key: u64, start: u64, end: u64) -> u64 {
         if self.recent_bytes > TURNOVER_BYTES {
             self.older = std::mem::take(&mut self.recent);
             self.recent_bytes = 0;

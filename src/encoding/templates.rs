@@ -60,7 +60,8 @@ impl Template {
     #[inline(always)]
     pub fn write_label(&self, out: &mut SmallCursor<'_>, with_name: bool) {
         let len = self.label[if with_name { LEN } else { LEN_BEFORE_NAME }];
-        out.start_of(&self.label, len.into());
+        // The remainder changes nothing, but shows the compiler that a label alone fits any stamp.
+        out.start_of(&self.label, usize::from(len % 16));
     }
 }
 
@@ -68,20 +69,22 @@ impl Template {
 #[derive(Default)]
 pub struct Templates {
     slots: Box<[Template]>,
+    /// Probes start below this, which leaves the end of the table to those that go on.
+    starts: usize,
     len: usize,
 }
 
 impl Templates {
     #[inline(always)]
     pub fn get(&self, id: SiteId) -> Option<&Template> {
-        let mut index = self.first_index(id);
-        loop {
+        let first = self.first_index(id);
+        match self.slots.get(first)? {
+            slot if slot.id == Some(id) => Some(slot),
             // Probing runs off the end and does not wrap. `insert` grows the table when that happens.
-            let slot = self.slots.get(index)?;
-            if slot.id? == id {
-                return Some(slot);
-            }
-            index += 1;
+            _ => self.slots[first..]
+                .iter()
+                .take_while(|it| it.id.is_some())
+                .find(|it| it.id == Some(id)),
         }
     }
 
@@ -105,15 +108,14 @@ impl Templates {
     }
 
     fn grow(&mut self) {
-        let slots = vec![Template::default(); (2 * self.slots.len()).max(8)].into();
-        let old = std::mem::replace(self, Self { slots, len: 0 });
+        let count = (2 * self.slots.len()).max(8);
+        let (slots, starts) = (vec![Template::default(); count].into(), count - count / 8);
+        let old = std::mem::replace(self, Self { slots, starts, len: 0 });
         old.slots.into_iter().for_each(|template| self.insert(template));
     }
 
-    /// Leaves the last eighth of the table to the probes that start just before it.
     #[inline(always)]
     fn first_index(&self, SiteId(id): SiteId) -> usize {
-        let usable = self.slots.len() - self.slots.len() / 8;
-        ((u64::from(id.get()) * usable as u64) >> 32) as usize
+        ((u64::from(id.get()) * self.starts as u64) >> 32) as usize
     }
 }

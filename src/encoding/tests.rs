@@ -6,9 +6,8 @@ use super::header::{DELTA_CLOCK, TRACE_CLOCK};
 use super::schema::trace_packet::Data;
 use super::schema::track_event::Type;
 use super::schema::{DebugAnnotation, SourceLocation, Trace, TrackEvent, debug_annotation};
-use super::sequence::{NoRoom, STAMP_HEAD_BYTES, Sequence};
+use super::sequence::{NoRoom, PACKET_KEY, PacketStart, Sequence, StampBuffer};
 use super::tracks::TraceIds;
-use super::wire::SmallBuffer;
 use crate::vocabulary::annotation::{Annotate, Arg, Plain, Value};
 use crate::vocabulary::counter::Counter;
 use crate::vocabulary::counter::sealed::Number;
@@ -167,15 +166,16 @@ impl Output {
 
     fn stamp(
         &mut self,
-        write: impl FnOnce(&mut Sequence, &mut SmallBuffer) -> Option<u64>,
+        write: impl FnOnce(&mut Sequence, &mut StampBuffer) -> Option<PacketStart>,
     ) -> bool {
         let mut rest = [0xFF; _];
         let Some(head) = self.takes_stamps.then(|| write(&mut self.sequence, &mut rest)).flatten()
         else {
             return false;
         };
-        let head = &head.to_le_bytes()[..STAMP_HEAD_BYTES];
-        self.bytes.extend(head.iter().chain(&rest).take(2 + usize::from(head[1])));
+        let head = head.to_le_bytes();
+        self.bytes
+            .extend([PACKET_KEY].iter().chain(&head).chain(&rest).take(2 + usize::from(head[0])));
         self.stamps += 1;
         true
     }
@@ -350,8 +350,9 @@ fn prost_reads_back_what_sites_stamped_from_their_templates() {
             let named = Content::named(Text::Fixed(category), Text::Fixed(name));
             let content = Content { site: Some(id), args: &args, ..named };
             let typed = (&values[0], (&values[1], ()));
-            if output.stamp(|sequence, out| sequence.stamp_site(id, site_kind, time, &typed, out))
-                || output.encode(&Event::new(kind, time, Place::Default, &content), rng)
+            if output.stamp(|sequence, out| {
+                sequence.stamp_site(id, (site_kind, time, Place::Default), &typed, out)
+            }) || output.encode(&Event::new(kind, time, Place::Default, &content), rng)
             {
                 let want = TrackEvent {
                     r#type: Some(kind.as_type().into()),

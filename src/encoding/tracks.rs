@@ -3,7 +3,9 @@
 use super::schema::track_descriptor::{ChildTracksOrdering, SiblingMergeBehavior};
 use super::schema::{
     CounterDescriptor, ProcessDescriptor, ThreadDescriptor, TrackDescriptor, counter_descriptor,
+    field,
 };
+use super::wire::{Out, WireType::Varint, short_key, varint_word};
 use crate::vocabulary::hash;
 use crate::vocabulary::scale::Unit;
 use crate::vocabulary::track::{ChildOrder, Definition, Role, Track};
@@ -24,9 +26,26 @@ pub struct TraceIds {
 }
 
 /// Uuids always take this many bytes as varints, so that one is written with a single store.
-pub const UUID_BYTES: usize = 8;
+const UUID_BYTES: usize = 8;
 /// Sequence ids take this many. They are random so that joined traces do not share them.
 pub const SEQUENCE_ID_BYTES: usize = 4;
+
+/// A track's uuid, as the bytes of its varint.
+#[derive(Clone, Copy)]
+pub struct EncodedUuid(u64);
+
+impl EncodedUuid {
+    #[inline(always)]
+    pub fn new(uuid: u64) -> Self {
+        Self(varint_word(uuid, UUID_BYTES))
+    }
+
+    #[inline(always)]
+    pub fn write(self, out: &mut impl Out) {
+        out.start_of(&[short_key(field::track_event::TRACK_UUID, Varint)], 1);
+        out.word(self.0, UUID_BYTES);
+    }
+}
 
 impl TraceIds {
     pub fn new(seed: u64, process: Option<Process>) -> Self {

@@ -12,11 +12,13 @@ pub enum WireType {
 pub const PADDING_FIELD: u32 = 15;
 
 /// A field's key, before it is written as a varint.
+#[inline(always)]
 pub const fn key(field: u32, wire_type: WireType) -> u64 {
     (field as u64) << 3 | wire_type as u64
 }
 
 /// The key of a field whose number is below 16.
+#[inline(always)]
 pub const fn short_key(field: u32, wire_type: WireType) -> u8 {
     assert!(field < 16);
     key(field, wire_type) as u8
@@ -33,7 +35,7 @@ pub const fn varint_word(value: u64, len: usize) -> u64 {
 
 /// As [`varint_word`], for a value below 2^28.
 #[inline(always)]
-const fn short_varint_word(value: u32, len: usize) -> u64 {
+pub const fn short_varint_word(value: u32, len: usize) -> u64 {
     let word = value + 3 * (value & 0x0FFF_C000);
     (word + (word & 0x3F80_3F80)) as u64 | 0x0080_8080_u64 >> (32 - 8 * len)
 }
@@ -130,14 +132,6 @@ pub trait Out {
         let len = varint_len(key);
         self.word(varint_word(key, len), len + 1);
         Nested(self.position())
-    }
-
-    /// As [`open`](Self::open) for a field below 16, and then [`word`](Self::word) for 6 bytes at most.
-    #[inline(always)]
-    fn open_with(&mut self, field: u32, word: u64, len: usize) -> Nested {
-        let nested = Nested(self.position() + 2);
-        self.word(key(field, WireType::Delimited) | word << 16, 2 + len);
-        nested
     }
 }
 
@@ -258,6 +252,17 @@ impl<'a> SmallCursor<'a> {
         Some(())
     }
 
+    /// Writes the low `len` bytes of both.
+    #[inline(always)]
+    pub fn two_words(&mut self, words: [u64; 2], len: usize) {
+        let to = &mut self.memory[self.position % SMALL_BYTES..];
+        to[..8].copy_from_slice(&words[0].to_le_bytes());
+        if len > 8 {
+            to[8..16].copy_from_slice(&words[1].to_le_bytes());
+        }
+        self.position += len;
+    }
+
     /// Fills a gap that was left earlier.
     #[inline(always)]
     pub fn set(&mut self, position: usize, bytes: [u8; 2]) {
@@ -277,10 +282,10 @@ impl Out for SmallCursor<'_> {
         let to = &mut self.memory[self.position % SMALL_BYTES..];
         // Two stores that may overlap are far cheaper than a call to `memcpy`.
         match bytes.len() {
+            len @ 8..=16 => copy_ends::<8>(&mut to[..len], bytes),
             0 => {}
             len @ 1..4 => [0, len / 2, len - 1].into_iter().for_each(|at| to[at] = bytes[at]),
             len @ 4..8 => copy_ends::<4>(&mut to[..len], bytes),
-            len @ 8..=16 => copy_ends::<8>(&mut to[..len], bytes),
             len @ 17..=32 => copy_ends::<16>(&mut to[..len], bytes),
             len @ 33..=64 => copy_ends::<32>(&mut to[..len], bytes),
             len @ 65..=SMALL_BYTES => copy_ends::<64>(&mut to[..len], bytes),

@@ -1,8 +1,8 @@
 //! Futures as tasks: a slice for the life, and one for each poll.
 
 use crate::recording::call::{Category, RECORDS};
-use crate::recording::emit::{self, ArgList, Content, LaneRequest, OpenSlice, Site};
-use crate::recording::recipients::Epoch;
+use crate::recording::emit::{self, ArgList, Content, LaneRequest, LaneSlice, ScopedSlice, Site};
+use crate::recording::recipients::{Epoch, Recipients};
 use crate::vocabulary::annotation::{Annotate, Arg};
 use crate::vocabulary::flow::{Flow, FlowStep};
 use crate::vocabulary::text::Text;
@@ -21,7 +21,7 @@ static TASKS: LazyLock<Track> = LazyLock::new(|| Track::new("Tasks"));
 
 thread_local! {
     /// The life of the task that this thread is polling.
-    static POLLED: Cell<Option<OpenSlice>> = const { Cell::new(None) };
+    static POLLED: Cell<Option<LaneSlice>> = const { Cell::new(None) };
 }
 
 /// Adds [`traced`](Self::traced) to every future.
@@ -94,7 +94,7 @@ struct Task {
     args: ArgList,
     /// Awaits the first poll.
     origin: Option<Flow>,
-    life: Option<OpenSlice>,
+    life: Option<LaneSlice>,
     /// When `life` was last checked. A recording may start, or a filter change, at any time.
     epoch: Epoch,
     has_ended: bool,
@@ -132,7 +132,7 @@ impl Task {
             let flows = self.origin.take().map(|flow| FlowStep::new(flow, true));
             let begin =
                 Content { site: poll.site, flows: flows.as_slice(), ..self.named(POLL_CATEGORY) };
-            OpenSlice::here(poll.recipients, &begin)
+            ScopedSlice::here(poll.recipients, &begin)
         });
         Polling { task: self, slice, outer: POLLED.replace(self.life) }
     }
@@ -144,7 +144,7 @@ impl Task {
             let request =
                 LaneRequest { track: &TASKS, time: None, parent: POLLED.get(), earlier: self.life };
             self.life =
-                OpenSlice::on_lane(recipients, &Content { site, ..self.life_begin() }, &request);
+                LaneSlice::open(recipients, &Content { site, ..self.life_begin() }, &request);
         }
     }
 
@@ -186,8 +186,8 @@ fn mark_creation(poll: Category<'_>, name: &str) -> Flow {
 /// Ends a poll, even one that panics.
 struct Polling<'a> {
     task: &'a Task,
-    slice: Option<OpenSlice>,
-    outer: Option<OpenSlice>,
+    slice: Option<ScopedSlice>,
+    outer: Option<LaneSlice>,
 }
 
 impl Drop for Polling<'_> {
@@ -195,7 +195,7 @@ impl Drop for Polling<'_> {
     fn drop(&mut self) {
         POLLED.set(self.outer);
         if let Some(slice) = self.slice.filter(|slice| !slice.end_at_once()) {
-            slice.end(None, Content::EMPTY, Some(&self.task.named(POLL_CATEGORY)));
+            slice.end_with(Recipients::ANY, Content::EMPTY, Some(&self.task.named(POLL_CATEGORY)));
         }
     }
 }

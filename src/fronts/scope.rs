@@ -1,7 +1,7 @@
 //! The guard that `scope!` leaves in its block.
 
 use crate::recording::call::{Call, RECORDS};
-use crate::recording::emit::{self, OpenSlice, Site};
+use crate::recording::emit::{self, ScopedSlice, Site};
 use crate::vocabulary::annotation::Values;
 use crate::vocabulary::text::Text;
 use std::marker::PhantomData;
@@ -16,7 +16,7 @@ use std::marker::PhantomData;
 /// ```
 #[derive(Debug)]
 pub struct Scope {
-    slice: Option<OpenSlice>,
+    slice: Option<ScopedSlice>,
     _not_send: PhantomData<*const ()>,
 }
 
@@ -47,7 +47,7 @@ impl Drop for Scope {
     #[inline(always)]
     fn drop(&mut self) {
         if RECORDS && let Some(slice) = self.slice {
-            slice.end_scope();
+            slice.end();
         }
     }
 }

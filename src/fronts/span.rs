@@ -1,7 +1,7 @@
 //! A slice as a value.
 
 use crate::recording::call::{Call, RECORDS};
-use crate::recording::emit::{self, ArgList, Content, OpenSlice};
+use crate::recording::emit::{self, ArgList, Content, LaneSlice};
 use crate::vocabulary::annotation::{Annotate, Arg};
 use crate::vocabulary::flow::{Flow, FlowStep};
 use crate::vocabulary::text::Text;
@@ -24,7 +24,13 @@ use std::sync::LazyLock;
 #[must_use = "dropping a span ends it"]
 #[derive(Debug)]
 pub struct Span {
-    slice: Option<OpenSlice>,
+    slice: Option<LaneSlice>,
+    /// Most spans never get any.
+    details: Option<Box<Details>>,
+}
+
+#[derive(Debug, Default)]
+struct Details {
     args: ArgList,
     flows: Vec<FlowStep>,
 }
@@ -35,36 +41,32 @@ pub static SPANS: LazyLock<Track> = LazyLock::new(|| Track::new("Spans"));
 #[doc(hidden)]
 #[inline(always)]
 pub fn span(call: &Call<'_>) -> Span {
-    Span {
-        slice: emit::span(call, call.track.unwrap_or_else(|| &SPANS)),
-        args: ArgList::default(),
-        flows: Vec::new(),
-    }
+    Span { slice: emit::span(call, call.track.unwrap_or_else(|| &SPANS)), details: None }
 }
 
 #[doc(hidden)]
 #[inline]
 pub fn no_span() -> Span {
-    Span { slice: None, args: ArgList::default(), flows: Vec::new() }
+    Span { slice: None, details: None }
 }
 
 impl Span {
     /// Adds an annotation. If the span is not being recorded, `value` is not formatted.
     #[inline]
     pub fn arg(&mut self, key: &str, value: impl Annotate) -> &mut Self {
-        self.note(|span| span.args.push(Arg::new(Text::Chosen(key), &value)))
+        self.note(|details| details.args.push(Arg::new(Text::Chosen(key), &value)))
     }
 
     /// Starts or continues a flow.
     #[inline]
     pub fn flow(&mut self, flow: impl Into<Option<Flow>>) -> &mut Self {
-        self.note(|span| span.flows.push(FlowStep::new(flow, false)))
+        self.note(|details| details.flows.push(FlowStep::new(flow, false)))
     }
 
     /// Ends a flow.
     #[inline]
     pub fn flow_end(&mut self, flow: impl Into<Option<Flow>>) -> &mut Self {
-        self.note(|span| span.flows.push(FlowStep::new(flow, true)))
+        self.note(|details| details.flows.push(FlowStep::new(flow, true)))
     }
 
     /// Ends the span now, as dropping it does.
@@ -78,21 +80,22 @@ impl Span {
     }
 
     #[inline]
-    fn note(&mut self, add: impl FnOnce(&mut Self)) -> &mut Self {
+    fn note(&mut self, add: impl FnOnce(&mut Details)) -> &mut Self {
         if RECORDS && self.slice.is_some() {
-            add(self);
+            add(self.details.get_or_insert_default());
         }
         self
     }
 
     #[inline]
     fn close(&mut self, time: impl FnOnce() -> Option<Timestamp>) {
-        if RECORDS && let Some(slice) = self.slice.take() {
-            slice.end(
-                time(),
-                &Content { list: Some(&self.args), flows: &self.flows, ..*Content::EMPTY },
-                None,
-            );
+        let Some(slice) = self.slice.take().filter(|_| RECORDS) else { return };
+        match (time(), self.details.as_deref()) {
+            (None, None) if slice.end_at_once() => {}
+            (time, None) => slice.end(time, Content::EMPTY, None),
+            (time, Some(Details { args, flows })) => {
+                slice.end(time, &Content { list: Some(args), flows, ..*Content::EMPTY }, None);
+            }
         }
     }
 }

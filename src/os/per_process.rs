@@ -2,6 +2,7 @@
 
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
+use std::num::NonZeroU32;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
@@ -56,7 +57,16 @@ impl<T: Default> PerProcess<T> {
 
     #[inline]
     pub fn lock(&self) -> Held<'_, T> {
-        self.try_lock().unwrap_or_else(|| self.wait())
+        self.lock_if_free().unwrap_or_else(|| self.wait())
+    }
+
+    /// As [`lock`](Self::lock), but it gives up unless that is a single step.
+    #[inline(always)]
+    pub fn lock_if_free(&self) -> Option<Held<'_, T>> {
+        // Until there is a generation, no lock is free for it: an untouched one has no value yet.
+        let free = NonZeroU32::new(GENERATION.load(Ordering::Relaxed))?.get() << 1;
+        self.state.compare_exchange(free, free | 1, Ordering::Acquire, Ordering::Relaxed).ok()?;
+        Some(Held { lock: self, free })
     }
 
     #[inline]

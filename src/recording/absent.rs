@@ -76,15 +76,15 @@ pub fn scope_at_site<const N: usize>(
     _: &Site,
     _: &[Text<'_>; N],
     _: impl Values,
-) -> Option<OpenSlice> {
+) -> Option<ScopedSlice> {
     None
 }
 pub fn begin_at_site<const N: usize>(_: &Site, _: &[Text<'_>; N], _: impl Values) {}
 pub fn instant_at_site<const N: usize>(_: &Site, _: &[Text<'_>; N], _: impl Values) {}
-pub fn scope(_: &Call<'_>) -> Option<OpenSlice> {
+pub fn scope(_: &Call<'_>) -> Option<ScopedSlice> {
     None
 }
-pub fn span(_: &Call<'_>, _: &Track) -> Option<OpenSlice> {
+pub fn span(_: &Call<'_>, _: &Track) -> Option<LaneSlice> {
     None
 }
 pub fn begin(_: &Call<'_>) {}
@@ -125,23 +125,33 @@ impl<'a> Content<'a> {
 pub struct LaneRequest<'a> {
     pub track: &'a Track,
     pub time: Option<Timestamp>,
-    pub parent: Option<OpenSlice>,
-    pub earlier: Option<OpenSlice>,
+    pub parent: Option<LaneSlice>,
+    pub earlier: Option<LaneSlice>,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct OpenSlice(());
+pub struct LaneSlice(());
 
-impl OpenSlice {
+impl LaneSlice {
+    pub fn open(_: Recipients, _: &Content<'_>, _: &LaneRequest<'_>) -> Option<Self> {
+        None
+    }
+    pub fn end(&self, _: Option<Timestamp>, _: &Content<'_>, _: Option<&Content<'_>>) {}
+    pub fn end_at_once(&self) -> bool {
+        true
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct ScopedSlice(());
+
+impl ScopedSlice {
     pub fn here(_: Recipients, _: &Content<'_>) -> Option<Self> {
         None
     }
-    pub fn on_lane(_: Recipients, _: &Content<'_>, _: &LaneRequest<'_>) -> Option<Self> {
-        None
-    }
+    pub fn end(self) {}
     pub fn end_at_once(self) -> bool {
         true
     }
-    pub fn end(self, _: Option<Timestamp>, _: &Content<'_>, _: Option<&Content<'_>>) {}
-    pub fn end_scope(self) {}
+    pub fn end_with(self, _: Recipients, _: &Content<'_>, _: Option<&Content<'_>>) {}
 }

@@ -25,11 +25,6 @@ pub struct Category<'a> {
     pub(crate) text: Text<'a>,
 }
 
-impl Category<'_> {
-    pub(crate) const UNWANTED: Self =
-        Self { recipients: Recipients::NONE, site: None, text: Text::Fixed("") };
-}
-
 /// A name or a category, as a call gives it.
 #[derive(Clone, Copy, Debug)]
 pub enum Label<'a> {
@@ -133,7 +128,7 @@ pub struct Call<'a> {
 impl Call<'_> {
     /// For an end, which follows its begin to any recording.
     pub const EMPTY: Self = Self {
-        category: Category { recipients: Recipients::ANY, ..Category::UNWANTED },
+        category: Category { recipients: Recipients::ANY, site: None, text: Text::Fixed("") },
         name: Label::Text(Text::Fixed("")),
         track: None,
         time: None,

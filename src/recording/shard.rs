@@ -48,8 +48,8 @@ impl Shard {
     }
 
     #[inline(always)]
-    pub fn of_track(track: &Track) -> &'static Self {
-        &OF_TRACKS[track.key() as usize % OF_TRACKS.len()]
+    pub fn of_track(key: u64) -> &'static Self {
+        &OF_TRACKS[key as usize % OF_TRACKS.len()]
     }
 
     /// A shard that no other thread has, until it is [released](Self::release).
@@ -129,14 +129,19 @@ impl Tickets {
 pub struct ShardState {
     pub streams: StreamSet<SharedTracks>,
     pub tickets: Tickets,
+    pub clock: ShardClock,
+}
+
+#[derive(Default)]
+pub struct ShardClock {
     last_now: u64,
 }
 
-impl ShardState {
+impl ShardClock {
     /// Later than any other time that was read for this shard, on any thread.
     #[inline(always)]
     pub fn now(&mut self) -> Opened {
-        let now = Opened::MIN.saturating_add(self.last_now).max(clock::now_unordered());
+        let now = clock::now_unordered().max(Opened::new(self.last_now + 1).unwrap_or(Opened::MIN));
         self.last_now = now.get();
         now
     }
@@ -145,8 +150,11 @@ impl ShardState {
 /// The open slices of a shard, in one recording.
 #[derive(Default)]
 pub struct SharedTracks {
-    /// By key. A track with an open slice is always here.
-    tracks: KeyMap<Slices>,
+    /// A track with an open slice is always here.
+    tracks: Vec<Slices>,
+    /// The place of each in `tracks`, by key, and that of the one which was used last.
+    places: KeyMap<usize>,
+    last_used: usize,
     /// By the index of their tickets.
     slices: Vec<Option<SliceId>>,
     /// How many tracks had something open when the others were last forgotten.
@@ -158,15 +166,16 @@ pub struct SharedTracks {
 impl SharedTracks {
     #[inline(always)]
     pub fn known(&mut self, track_key: u64) -> Option<&mut Slices> {
-        self.tracks.get_mut(&track_key)
+        let last = self.tracks.get(self.last_used);
+        let is_last = last.is_some_and(|slices| slices.track_key() == Some(track_key));
+        let place = if is_last { self.last_used } else { self.find(track_key)? };
+        self.tracks.get_mut(place)
     }
 
     #[inline(always)]
     pub fn of(&mut self, track: &Track) -> &mut Slices {
-        if self.tracks.len() >= MIN_TRACKS_KEPT.max(2 * self.busy_tracks) {
-            self.forget_idle_tracks();
-        }
-        self.tracks.entry(track.key()).or_insert_with(|| new_slices(track, self.forgotten_until))
+        let place = self.find_or_add(track);
+        &mut self.tracks[place]
     }
 
     #[inline(always)]
@@ -183,23 +192,39 @@ impl SharedTracks {
         &mut self.slices[index]
     }
 
+    #[inline(never)]
+    fn find(&mut self, track_key: u64) -> Option<usize> {
+        self.last_used = *self.places.get(&track_key)?;
+        Some(self.last_used)
+    }
+
+    #[inline(never)]
+    fn find_or_add(&mut self, track: &Track) -> usize {
+        if let Some(place) = self.find(track.key()) {
+            return place;
+        }
+        if self.tracks.len() >= MIN_TRACKS_KEPT.max(2 * self.busy_tracks) {
+            self.forget_idle_tracks();
+        }
+        let usage = match track.0.role {
+            // One of our own threads pairs its slices by itself.
+            Role::Thread { pid, .. } if pid == std::process::id() => TrackUse::LanesOnly,
+            _ => TrackUse::From(self.forgotten_until),
+        };
+        self.last_used = self.tracks.len();
+        self.tracks.push(Slices::of(track.clone(), usage));
+        self.places.insert(track.key(), self.last_used);
+        self.last_used
+    }
+
     #[cold]
     fn forget_idle_tracks(&mut self) {
-        self.tracks.retain(|_, slices| {
+        self.tracks.retain(|slices| {
             let idle_since = slices.idle_since();
             self.forgotten_until = self.forgotten_until.max(idle_since.unwrap_or(0));
             idle_since.is_none()
         });
+        self.places = self.tracks.iter().filter_map(Slices::track_key).zip(0..).collect();
         self.busy_tracks = self.tracks.len();
     }
-}
-
-#[cold]
-fn new_slices(track: &Track, forgotten_until: u64) -> Slices {
-    let usage = match track.0.role {
-        // One of our own threads pairs its slices by itself.
-        Role::Thread { pid, .. } if pid == std::process::id() => TrackUse::LanesOnly,
-        _ => TrackUse::From(forgotten_until),
-    };
-    Slices::of(track.clone(), usage)
 }

@@ -7,6 +7,7 @@
 use super::call::Category;
 use super::recipients::Recipients;
 use super::registry;
+use crate::encoding::event::Content;
 use crate::os::{Link, Linked, StaticList};
 use crate::vocabulary::site_id::SiteId;
 use crate::vocabulary::text::Text;
@@ -98,8 +99,10 @@ impl Site {
         self.category.is_some()
     }
 
-    pub(super) fn name(&self) -> &'static str {
-        (self.name)()
+    /// For a site with a fixed category and name.
+    pub(super) fn content(&self) -> Content<'static> {
+        let [category, name] = [self.category.unwrap_or_default(), (self.name)()].map(Text::Fixed);
+        Content { site: self.id(), ..Content::named(category, name) }
     }
 
     /// While nothing records this takes no lock, so a macro is then harmless anywhere.

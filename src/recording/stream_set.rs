@@ -65,7 +65,12 @@ impl<T> StreamSet<T> {
     /// Whether an ordinary event can be written for `recipients` with no more ado.
     #[inline(always)]
     pub fn is_ready_for(&mut self, recipients: Recipients) -> bool {
-        self.joined.covers(recipients) && self.all().iter().all(|it| it.stream.is_flowing())
+        match &self.members {
+            Members::One(only) => self.joined == recipients && only.stream.needs_no_wait(),
+            Members::Other(all) => {
+                self.joined.covers(recipients) && all.iter().all(|it| it.stream.needs_no_wait())
+            }
+        }
     }
 }
 

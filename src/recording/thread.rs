@@ -81,9 +81,13 @@ impl Thread {
         can_clean_up().then(|| self.streams.prepare(recipients, own_track))
     }
 
-    /// `None` if the thread has got too far with its exit.
     #[inline(always)]
-    pub fn shard(&mut self) -> Option<&'static Shard> {
+    pub fn own_shard(&self) -> Option<&'static Shard> {
+        self.shard
+    }
+
+    /// `None` if the thread has got too far with its exit.
+    pub fn claim_shard(&mut self) -> Option<&'static Shard> {
         if self.shard.is_none() && can_clean_up() {
             self.shard = Some(Shard::claim());
         }

@@ -3,8 +3,7 @@
 #[cfg(feature = "compress")]
 use crate::encoding::compress::Compressor;
 use crate::encoding::event::Event;
-use crate::encoding::sequence::{NoRoom, STAMP_HEAD_BYTES, Sequence};
-use crate::encoding::wire::SmallBuffer;
+use crate::encoding::sequence::{NoRoom, PACKET_KEY, PacketStart, Sequence, StampBuffer};
 use crate::vocabulary::error::{self, Error, Result};
 use bytes::BytesMut;
 use std::io::{self, Write};
@@ -48,16 +47,15 @@ impl<W: Write> BufferedOutput<W> {
 
     /// Keeps the packet that `write` stamps, if it does. See [`Sequence::stamp`].
     #[inline(always)]
-    pub fn stamp(&mut self, write: impl FnOnce(&mut SmallBuffer) -> Option<u64>) -> bool {
+    pub fn stamp(&mut self, write: impl FnOnce(&mut StampBuffer) -> Option<PacketStart>) -> bool {
         let spare = self.buffer.get_mut(self.filled..).filter(|_| self.takes_stamps);
-        let Some((first, rest)) =
-            spare.and_then(|it| it.split_first_chunk_mut::<STAMP_HEAD_BYTES>())
-        else {
+        let Some((first, rest)) = spare.and_then(|it| it.split_first_chunk_mut()) else {
             return false;
         };
         let Some(head) = rest.first_chunk_mut().and_then(write) else { return false };
-        first.copy_from_slice(&head.to_le_bytes()[..STAMP_HEAD_BYTES]);
-        self.filled += 2 + usize::from(first[1]);
+        let [len, a, b, c] = head.to_le_bytes();
+        *first = [PACKET_KEY, len, a, b, c];
+        self.filled += 2 + usize::from(len);
         true
     }
 

@@ -5,8 +5,7 @@ use crate::encoding::TraceIds;
 use crate::encoding::arg_list::ArgList;
 use crate::encoding::event::{Content, Event, Extras, Kind, Place};
 use crate::encoding::intervals::{InstantRun, Intervals};
-use crate::encoding::sequence::{DECLARATION_BUDGET_BYTES, Sequence};
-use crate::encoding::wire::SmallBuffer;
+use crate::encoding::sequence::{DECLARATION_BUDGET_BYTES, PacketStart, Sequence, StampBuffer};
 use crate::vocabulary::error::{BadEvent, Error, Result};
 use crate::vocabulary::flow::FlowStep;
 use crate::vocabulary::hash::KeyMap;
@@ -99,8 +98,8 @@ impl State {
         category: &str,
         name: &str,
         time: u64,
-        out: &mut SmallBuffer,
-    ) -> Option<u64> {
+        out: &mut StampBuffer,
+    ) -> Option<PacketStart> {
         let open = Some(self.default_nesting.open + 1).filter(|&open| open <= MAX_OPEN_SLICES)?;
         self.stamp_edge(
             Kind::Begin,
@@ -112,7 +111,7 @@ impl State {
     }
 
     #[inline(never)]
-    pub fn stamp_end(&mut self, time: u64, out: &mut SmallBuffer) -> Option<u64> {
+    pub fn stamp_end(&mut self, time: u64, out: &mut StampBuffer) -> Option<PacketStart> {
         self.stamp_edge(
             Kind::End,
             Content::EMPTY,
@@ -129,8 +128,8 @@ impl State {
         content: &Content<'_>,
         time: u64,
         open: usize,
-        out: &mut SmallBuffer,
-    ) -> Option<u64> {
+        out: &mut StampBuffer,
+    ) -> Option<PacketStart> {
         if time < self.default_nesting.last || self.default_thread?.tid != os::thread_id() {
             return None;
         }

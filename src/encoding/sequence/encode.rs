@@ -1,6 +1,6 @@
 //! The way to write any event. It declares what the event needs, and makes its site's template.
 
-use super::head::{DeltaClock, Head, write_track};
+use super::head::{DeltaClock, Head, PACKET_KEY};
 use super::state::Sequence;
 use crate::encoding::details::{write_details, write_sample, write_text};
 use crate::encoding::event::{Event, Kind, Place};
@@ -8,6 +8,7 @@ use crate::encoding::header;
 use crate::encoding::intern::Namespace;
 use crate::encoding::schema::track_event::Type;
 use crate::encoding::templates::{MAX_KEYS, Template};
+use crate::encoding::tracks::EncodedUuid;
 use crate::encoding::wire::{Cursor, Nested, Out};
 use crate::vocabulary::site_id::SiteId;
 use crate::vocabulary::text::Text;
@@ -101,7 +102,7 @@ impl Sequence {
             if let (Place::NamedCounter, Text::Fixed(name), None) = (event.place, content.name, old)
             {
                 let mut out = Cursor::new(&mut field);
-                write_track(&mut out, known.counter(name));
+                EncodedUuid::new(known.counter(name)).write(&mut out);
                 template.push_name(out.written());
             }
         } else {
@@ -174,10 +175,13 @@ fn open_packet(
     uuid: Option<u64>,
 ) -> [Nested; 2] {
     let packet = Nested(out.position() + 2);
-    match Head::first_bytes(*clock, time) {
+    let (is_early, mut more) = (clock.is_after(time), [0; _]);
+    let (start, len) = clock.advance(time, &mut more);
+    match u64::from(PACKET_KEY) | u64::from(start) << 8 {
         // An earlier time takes no spare byte. A seeded trace must keep its bytes in every release.
-        first if clock.is_after(time) && time < 0x80 => out.word(first & !(0x80 << 24), 4),
+        first if is_early && time < 0x80 => out.word(first & !(0x80 << 24), 4),
         first => out.word(first, 5),
     }
-    [head.write_rest(out, clock, time, kind, uuid), packet]
+    out.bytes(&more[..len]);
+    [head.write_after_time(out, kind, uuid.map(EncodedUuid::new)), packet]
 }

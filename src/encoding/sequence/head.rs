@@ -3,14 +3,18 @@
 use crate::encoding::header::TRACE_CLOCK;
 use crate::encoding::schema::field::{trace, trace_packet, track_event};
 use crate::encoding::schema::track_event::Type;
-use crate::encoding::tracks::{SEQUENCE_ID_BYTES, UUID_BYTES};
+use crate::encoding::tracks::{EncodedUuid, SEQUENCE_ID_BYTES};
 use crate::encoding::wire::WireType::{Delimited, Varint};
-use crate::encoding::wire::{Nested, Out, short_key, varint_word};
+use crate::encoding::wire::{self, Nested, Out, short_key, varint_word};
 
 /// The bytes up to and with the type, when the delta takes two.
 pub const SHORT_HEAD_BYTES: usize = 14;
-/// A time always takes two bytes or more, which hold this many of its bits.
-const SHORT_TIME_BITS: u32 = 14;
+pub const PACKET_KEY: u8 = short_key(trace::PACKET, Delimited);
+/// The four bytes after that key, as a little-endian word: the packet's length, the time's key, and
+/// the two bytes that a time always takes.
+pub type PacketStart = u32;
+/// At least what a time can take beyond those.
+pub const MORE_TIME_BYTES: usize = 16;
 /// After this many events in a row that are earlier than the delta clock, it follows them back.
 const EARLY_EVENTS_TO_REWIND: u8 = 16;
 
@@ -31,6 +35,38 @@ impl DeltaClock {
     pub fn is_after(self, time: u64) -> bool {
         self.time > time
     }
+
+    /// Moves the clock, and returns the start of a packet at `time`. The rest of the time goes to
+    /// `more`, and how many bytes that took is returned too.
+    #[inline(always)]
+    pub fn advance(&mut self, time: u64, more: &mut [u8; MORE_TIME_BYTES]) -> (PacketStart, usize) {
+        let is_early = self.is_after(time);
+        let value = if is_early { time } else { time - self.time };
+        let key = u32::from(short_key(trace_packet::TIMESTAMP, Varint));
+        let first_two = |bits: u32| key << 8 | 0x80 << 16 | bits.wrapping_add(bits & !0x7F) << 16;
+        let (mut start, mut len) = (first_two(value as u32), 0);
+        if value >= 1 << 14 {
+            let mut high = value >> 14;
+            start = first_two(value as u32 & 0x3FFF) | 0x80 << 24;
+            // A loop is less code than `Out::varint`, and code is what a rare event waits for.
+            while high >= 0x80 {
+                more[len % MORE_TIME_BYTES] = high as u8 | 0x80;
+                (high, len) = (high >> 7, len + 1);
+            }
+            more[len % MORE_TIME_BYTES] = high as u8;
+            len = (len + 1) % MORE_TIME_BYTES;
+        }
+        if is_early {
+            let [a, b, ..] =
+                const { varint_word(wire::key(trace_packet::TIMESTAMP_CLOCK_ID, Varint), 2) }
+                    .to_le_bytes();
+            more[len.min(8)..][..3].copy_from_slice(&[a, b, TRACE_CLOCK as u8]);
+            (len, self.early_events) = (len.min(8) + 3, self.early_events + 1);
+        } else {
+            *self = Self { time, early_events: 0 };
+        }
+        (start, len)
+    }
 }
 
 #[repr(C)]
@@ -50,53 +86,20 @@ impl Head {
         Self { after_time, clock: DeltaClock::default() }
     }
 
-    /// The first five bytes of a packet at `time`, as a little-endian word with zero for the length.
+    /// Writes what follows the time, and returns the event's body.
     #[inline(always)]
-    pub fn first_bytes(clock: DeltaClock, time: u64) -> u64 {
-        const KEYS: u64 = short_key(trace::PACKET, Delimited) as u64
-            | (short_key(trace_packet::TIMESTAMP, Varint) as u64) << 16;
-        let value = if clock.is_after(time) { time } else { time - clock.time };
-        let (low, goes_on) = (value % (1 << SHORT_TIME_BITS), value >> SHORT_TIME_BITS != 0);
-        KEYS | ((low + (low & !0x7F)) | 0x80 | u64::from(goes_on) << 15) << 24
-    }
-
-    /// Writes what follows [those](Self::first_bytes), moves `clock`, and returns the event's body.
-    #[inline(always)]
-    pub fn write_rest(
+    pub fn write_after_time(
         &self,
         out: &mut impl Out,
-        clock: &mut DeltaClock,
-        time: u64,
         kind: Type,
-        uuid: Option<u64>,
+        track: Option<EncodedUuid>,
     ) -> Nested {
-        if clock.is_after(time) {
-            clock.early_events += 1;
-            write_high_bits(out, time);
-            out.varint_field(trace_packet::TIMESTAMP_CLOCK_ID, TRACE_CLOCK.into());
-        } else {
-            write_high_bits(out, time - clock.time);
-            *clock = DeltaClock { time, early_events: 0 };
-        }
         out.word(self.after_time, 8);
         let body = Nested(out.position() - 1);
         out.start_of(&[kind as u8], 1);
-        if let Some(uuid) = uuid {
-            write_track(out, uuid);
+        if let Some(track) = track {
+            track.write(out);
         }
         body
     }
-}
-
-#[inline(always)]
-fn write_high_bits(out: &mut impl Out, time: u64) {
-    if let high @ 1.. = time >> SHORT_TIME_BITS {
-        out.varint(high);
-    }
-}
-
-#[inline(always)]
-pub fn write_track(out: &mut impl Out, uuid: u64) {
-    out.start_of(&[short_key(track_event::TRACK_UUID, Varint)], 1);
-    out.word(varint_word(uuid, UUID_BYTES), UUID_BYTES);
 }

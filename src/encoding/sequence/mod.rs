@@ -20,8 +20,8 @@ mod stamp;
 mod state;
 
 pub use encode::NoRoom;
-pub use head::SHORT_HEAD_BYTES;
-pub use stamp::STAMP_HEAD_BYTES;
+pub use head::{PACKET_KEY, PacketStart, SHORT_HEAD_BYTES};
 #[cfg(feature = "record")]
 pub use stamp::SiteKind;
+pub use stamp::StampBuffer;
 pub use state::{DECLARATION_BUDGET_BYTES, Sequence};

@@ -3,25 +3,27 @@
 //! A stamp changes nothing unless it succeeds. All of this is inlined, so that whatever a caller
 //! knows of its event at compile time costs nothing.
 
-use super::head::Head;
+use super::head::{Head, MORE_TIME_BYTES, PacketStart};
 use super::state::Sequence;
 use crate::encoding::arg_list::ArgList;
 use crate::encoding::declarations::Declarations;
-use crate::encoding::details::{write_annotation, write_flows, write_sample};
-use crate::encoding::event::{Content, Event, Kind, Place};
+use crate::encoding::details::{write_flows, write_sample};
+use crate::encoding::event::{Event, Kind, Place};
 use crate::encoding::intern::{Namespace, Reference};
 use crate::encoding::schema::track_event::Type;
 use crate::encoding::templates::Template;
+use crate::encoding::tracks::EncodedUuid;
+use crate::encoding::values::stamp_annotation;
 use crate::encoding::wire::{Out, SmallBuffer, SmallCursor};
 #[cfg(feature = "record")]
 use crate::vocabulary::annotation::Values;
-use crate::vocabulary::annotation::{ArgValue, Plain};
+use crate::vocabulary::annotation::{Arg, ArgValue, Plain};
 #[cfg(feature = "record")]
 use crate::vocabulary::site_id::SiteId;
 use crate::vocabulary::text::Text;
 
-/// A stamp returns this many of its packet's first bytes, and writes the others.
-pub const STAMP_HEAD_BYTES: usize = 5;
+/// Where a stamp writes its packet from the sixth byte on. It returns the [`PacketStart`].
+pub type StampBuffer = [u8; MORE_TIME_BYTES + size_of::<SmallBuffer>()];
 
 /// What the events of a site with a whole template are.
 #[cfg(feature = "record")]
@@ -32,29 +34,36 @@ pub enum SiteKind {
 }
 
 impl Sequence {
-    /// Writes the event's packet from its sixth byte on, and returns the first five as a
-    /// little-endian word. For an interval, that is the packet of its begin.
+    /// Whether an event at `time` can give it as a step. A caller that asks this first spares its
+    /// stamp the code for the other case.
+    #[cfg(feature = "record")]
     #[inline(always)]
-    pub fn stamp(&mut self, event: &Event<'_>, out: &mut SmallBuffer) -> Option<u64> {
-        let (known, content) = (&*self.declarations, event.content);
-        let template = content.site.map_or(Some(Template::EMPTY), |id| self.templates.get(id))?;
+    pub fn is_in_order(&self, time: u64) -> bool {
+        !self.head.clock.is_after(time)
+    }
+
+    /// Writes the event's packet. For an interval, that is the packet of its begin.
+    #[inline(always)]
+    pub fn stamp(&mut self, event: &Event<'_>, out: &mut StampBuffer) -> Option<PacketStart> {
+        let (known, content) = (&mut *self.declarations, event.content);
+        let template = match content.site {
+            Some(id) => self.templates.get(id)?,
+            None => Template::EMPTY,
+        };
         let is_in_template = |text: Text<'_>| content.site.is_some() && text.is_fixed();
         let has_name = is_in_template(content.name) && template.has_name();
-        let uuid = match event.place {
-            Place::Default => None,
-            Place::Track(track) => Some(known.known_track(track)?),
-            Place::Lane(track, lane) => {
-                Some(known.known_lane(track.or(self.default_track.as_ref())?, lane)?)
-            }
+        let track = match event.place {
             Place::NamedCounter if has_name => None,
             Place::NamedCounter => Some(known.known_counter(content.name.as_str())?),
+            place => known.known_place(place, self.default_track.as_ref())?,
         };
+        let known = &*known;
         if self.head.clock.is_after(event.time) && self.head.clock.should_rewind() {
             return None;
         }
         write_packet(
             &mut self.head,
-            (event.kind.as_type(), event.time, uuid),
+            (event.kind.as_type(), event.time, track),
             out,
             #[inline(always)]
             |out| {
@@ -74,34 +83,38 @@ impl Sequence {
                         }
                     }
                 }
-                match content.has_details() || content.extras.is_some() {
-                    true => out.lend(|out| write_details(out, known, template, content)),
-                    false => Some(()),
+                if let Some(list) = content.list.filter(|list| !list.is_empty()) {
+                    out.lend(|out| write_list(out, known, template, list))?;
                 }
+                if !content.args.is_empty() {
+                    out.lend(|out| write_args(out, known, template, content.args))?;
+                }
+                write_flows(out, content.flows);
+                content.extras.is_none().then_some(())
             },
         )
     }
 
-    /// As [`stamp`](Self::stamp), on the default track, for a site whose category, name and keys are
-    /// all fixed. It is compiled for each list of types, so it never asks what a value is.
+    /// As [`stamp`](Self::stamp), for a site whose category, name and keys are all fixed. It is compiled
+    /// for each list of types, so it never asks what a value is.
     #[cfg(feature = "record")]
     #[inline(always)]
     pub fn stamp_site(
         &mut self,
         id: SiteId,
-        kind: SiteKind,
-        time: u64,
+        (kind, time, place): (SiteKind, u64, Place<'_>),
         values: &impl Values,
-        out: &mut SmallBuffer,
-    ) -> Option<u64> {
-        let template = self.templates.get(id).filter(|_| !self.head.clock.is_after(time))?;
+        out: &mut StampBuffer,
+    ) -> Option<PacketStart> {
+        let track = self.declarations.known_place(place, self.default_track.as_ref())?;
+        let template = self.templates.get(id).filter(|_| self.is_in_order(time))?;
         let kind = match kind {
             SiteKind::Begin => Type::SliceBegin,
             SiteKind::Instant => Type::Instant,
         };
         write_packet(
             &mut self.head,
-            (kind, time, None),
+            (kind, time, track),
             out,
             #[inline(always)]
             |out| {
@@ -119,19 +132,21 @@ impl Sequence {
 #[inline(always)]
 fn write_packet(
     head: &mut Head,
-    (kind, time, uuid): (Type, u64, Option<u64>),
-    out: &mut SmallBuffer,
+    (kind, time, track): (Type, u64, Option<EncodedUuid>),
+    out: &mut StampBuffer,
     write_fields: impl FnOnce(&mut SmallCursor<'_>) -> Option<()>,
-) -> Option<u64> {
-    let (mut out, mut clock) = (SmallCursor::new(out), head.clock);
-    let first_bytes = Head::first_bytes(clock, time);
-    let body = head.write_rest(&mut out, &mut clock, time, kind, uuid);
+) -> Option<PacketStart> {
+    let mut clock = head.clock;
+    let (start, more_time) = clock.advance(time, out.first_chunk_mut()?);
+    // A cursor that starts after the time knows most of its positions at compile time.
+    let mut out = SmallCursor::new(out[more_time..].first_chunk_mut()?);
+    let body = head.write_after_time(&mut out, kind, track);
     write_fields(&mut out)?;
     out.close(body);
     // The packet's length counts all but its key and itself, and has to fit one byte.
-    let len = Some(out.position() + STAMP_HEAD_BYTES - 2).filter(|&len| len < 0x80)?;
+    let len = Some(3 + more_time + out.position()).filter(|&len| len < 0x80)?;
     head.clock = clock;
-    Some(first_bytes | (len as u64) << 8)
+    Some(start | len as u32)
 }
 
 #[inline(always)]
@@ -154,47 +169,57 @@ fn write_value(
 ) -> Option<()> {
     match value {
         ArgValue::Plain(Plain::Nothing) => {}
-        ArgValue::Plain(value) => write_annotation(out, key()?, &value),
+        ArgValue::Plain(value) => stamp_annotation(out, key()?.two_bytes(), &value)?,
         ArgValue::Unformatted(_) => return None,
     }
     Some(())
 }
 
-/// Returns where they end.
+/// Returns where they end, as does the next.
 #[inline(never)]
-fn write_details(
+fn write_args(
     mut out: SmallCursor<'_>,
     known: &Declarations,
     template: &Template,
-    content: &Content<'_>,
+    args: &[Arg<'_>],
 ) -> Option<usize> {
-    if content.extras.is_some() {
-        return None;
-    }
-    if let Some(list) = content.list {
-        write_list(&mut out, known, template, list)?;
-    }
-    for (index, arg) in content.args.iter().enumerate() {
+    for (index, arg) in args.iter().enumerate() {
         let index = arg.key.is_fixed().then_some(index);
         write_value(&mut out, arg.value, || find_key(known, template, index, arg.key.as_str()))?;
     }
-    write_flows(&mut out, content.flows);
     Some(out.position())
 }
 
-#[inline(always)]
+#[inline(never)]
 fn write_list(
-    out: &mut SmallCursor<'_>,
+    mut out: SmallCursor<'_>,
     known: &Declarations,
     template: &Template,
     list: &ArgList,
-) -> Option<()> {
+) -> Option<usize> {
     let start = out.position();
     out.bytes(list.small_bytes()?);
+    for (index, gap) in list.gaps() {
+        match index.and_then(|index| template.key(index)) {
+            Some(key) => out.set(start + gap, key.two_bytes()),
+            None => return look_up_keys(out, known, template, (list, start)),
+        }
+    }
+    Some(out.position())
+}
+
+/// For a list, copied to `start`, that has a key which is not in the template.
+#[inline(never)]
+fn look_up_keys(
+    mut out: SmallCursor<'_>,
+    known: &Declarations,
+    template: &Template,
+    (list, start): (&ArgList, usize),
+) -> Option<usize> {
     for key in list.keys() {
         out.set(start + key.gap, find_key(known, template, key.index, key.text)?.two_bytes());
     }
-    Some(())
+    Some(out.position())
 }
 
 /// `index` is a fixed key's place among those of its site.

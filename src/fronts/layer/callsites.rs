@@ -5,6 +5,7 @@ use crate::recording::emit::Site;
 use crate::vocabulary::hash;
 use tracing_core::Metadata;
 
+pub const COUNTER_PREFIX: &str = "counter.";
 const BUCKETS: usize = 1024;
 
 static CALLSITES: [StaticList<Callsite>; BUCKETS] = [const { StaticList::new() }; BUCKETS];
@@ -17,8 +18,8 @@ pub enum Meaning {
     Message,
     Name,
     Track,
-    /// A sample of the counter with this name, if it is a number.
-    Counter(&'static str),
+    /// A sample of the counter that it names, if it is a number.
+    Counter,
     /// The category of a record from the `log` crate.
     LogTarget,
     /// Another field that the bridge from `log` adds.
@@ -29,9 +30,9 @@ pub struct Callsite {
     pub site: Site,
     pub metadata: &'static Metadata<'static>,
     /// By the field's index.
-    meanings: Box<[Meaning]>,
-    /// The key for an event's level, which must not hide a field of the user's.
-    pub level_key: &'static str,
+    pub meanings: &'static [Meaning],
+    /// The same, and last the key for an event's level, which must not hide a field of the user's.
+    pub keys: &'static [&'static str],
     next: Link<Callsite>,
 }
 
@@ -61,28 +62,21 @@ impl Callsite {
             "message" if metadata.is_event() => Meaning::Message,
             "log.target" if is_bridged => Meaning::LogTarget,
             "log.module_path" | "log.file" | "log.line" if is_bridged => Meaning::LogDetail,
-            _ => match name.strip_prefix("counter.") {
-                Some(counter) if metadata.is_event() && !is_bridged => Meaning::Counter(counter),
-                _ => Meaning::Annotation,
-            },
+            _ if name.starts_with(COUNTER_PREFIX) && metadata.is_event() && !is_bridged => {
+                Meaning::Counter
+            }
+            _ => Meaning::Annotation,
         };
+        let names = || metadata.fields().iter().map(|field| field.name());
+        let level_key = if names().any(|name| name == "level") { "tracing.level" } else { "level" };
         let callsite = Box::leak(Box::new(Self {
             site: Site::new((!is_bridged).then_some(metadata.target())),
             metadata,
-            meanings: metadata.fields().iter().map(|field| meaning(field.name())).collect(),
-            level_key: if metadata.fields().field("level").is_some() {
-                "tracing.level"
-            } else {
-                "level"
-            },
+            meanings: Vec::leak(names().map(meaning).collect()),
+            keys: Vec::leak(names().chain([level_key]).collect()),
             next: Link::new(),
         }));
         bucket.push(callsite);
         callsite
-    }
-
-    #[inline(always)]
-    pub fn meanings(&self) -> &[Meaning] {
-        &self.meanings
     }
 }

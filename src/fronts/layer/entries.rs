@@ -2,15 +2,22 @@
 
 use super::spans::{self, Key, MAX_WAITING_FLOWS, Span, Visit};
 use crate::os;
-use crate::recording::emit::{self, Content, LaneRequest, OpenSlice};
+use crate::recording::emit::{self, Content, LaneRequest, LaneSlice, ScopedSlice};
+use crate::recording::recipients::Recipients;
 use crate::vocabulary::flow::FlowStep;
 use std::cell::RefCell;
 
 thread_local!(static ENTRIES: RefCell<Vec<Entry>> = const { RefCell::new(Vec::new()) });
 
+#[derive(Clone, Copy)]
+enum Slice {
+    OnThread(ScopedSlice, Recipients),
+    OnLane(LaneSlice),
+}
+
 struct Entry {
     key: Key,
-    slice: Option<OpenSlice>,
+    slice: Option<Slice>,
     /// [`Key::amendments`] when the slice began.
     amendments: u64,
     /// For the end of the slice.
@@ -21,9 +28,12 @@ struct Entry {
 #[inline(always)]
 pub fn try_enter(key: Key, span: &mut Span) -> bool {
     let enter = |entries: &mut Vec<Entry>| {
-        (span.flows.is_empty() && span.data.fields.track.is_none()).then_some(())?;
+        (span.flows.is_empty() && span.data.fields.track().is_none()).then_some(())?;
         let slice = match span.data.recipients() {
-            Some(recipients) => Some(OpenSlice::here_at_once(recipients, &span.data.content())?),
+            Some(recipients) => Some(Slice::OnThread(
+                ScopedSlice::here_at_once(recipients, &span.data.content())?,
+                recipients,
+            )),
             None => None,
         };
         slice.inspect(|slice| span.last_visit = Some(visit(*slice)));
@@ -39,16 +49,20 @@ pub fn enter(key: Key) {
     let Some((data, flows, amendments)) = spans::update(key, take) else { return };
     let (recipients, begin) = (data.recipients(), Content { flows: &flows, ..data.content() });
     let entered = with_entries(|entries| {
-        let slice = recipients.and_then(|recipients| match &data.fields.track {
-            None => OpenSlice::here(recipients, &begin),
+        let slice = recipients.and_then(|recipients| match data.fields.track() {
+            None => ScopedSlice::here(recipients, &begin)
+                .map(|slice| Slice::OnThread(slice, recipients)),
             Some(track) => {
-                let mut outer = entries.iter().filter_map(|entry| entry.slice);
-                let parent = outer.rfind(|slice| slice.is_on(track));
-                OpenSlice::on_lane(
+                let parent = entries.iter().rev().find_map(|entry| match entry.slice? {
+                    Slice::OnLane(slice) if slice.is_on(track) => Some(slice),
+                    _ => None,
+                });
+                LaneSlice::open(
                     recipients,
                     &begin,
                     &LaneRequest { parent, ..LaneRequest::on(track) },
                 )
+                .map(Slice::OnLane)
             }
         });
         slice.inspect(|slice| _ = spans::update(key, |span| span.last_visit = Some(visit(*slice))));
@@ -61,8 +75,12 @@ pub fn enter(key: Key) {
 }
 
 #[inline(always)]
-fn visit(slice: OpenSlice) -> Visit {
-    Visit { epoch: emit::running().epoch(), thread: os::thread_id(), time: slice.opened() }
+fn visit(slice: Slice) -> Visit {
+    let time = match slice {
+        Slice::OnThread(slice, _) => slice.opened(),
+        Slice::OnLane(slice) => slice.opened(),
+    };
+    Visit { epoch: emit::running().epoch(), thread: os::thread_id(), time }
 }
 
 #[inline(always)]
@@ -72,7 +90,11 @@ pub fn exit(key: Key) {
         let is_simple = innermost.key == key
             && innermost.amendments == key.amendments()
             && innermost.flows.is_empty();
-        if is_simple && innermost.slice.is_none_or(OpenSlice::end_at_once) {
+        if is_simple
+            && innermost
+                .slice
+                .is_none_or(|it| matches!(it, Slice::OnThread(slice, _) if slice.end_at_once()))
+        {
             entries.truncate(entries.len() - 1);
             return Some(());
         }
@@ -88,7 +110,11 @@ fn exit_any(key: Key, entries: &mut Vec<Entry>) -> Option<()> {
     // Perfetto shows the last value of a key, once.
     let list = found.as_ref().filter(|found| found.1).map(|(data, _)| &data.fields.args);
     let begin = found.as_ref().map(|(data, _)| data.content());
-    slice.end(None, &Content { list, flows: &entry.flows, ..*Content::EMPTY }, begin.as_ref());
+    let end = Content { list, flows: &entry.flows, ..*Content::EMPTY };
+    match slice {
+        Slice::OnThread(slice, recipients) => slice.end_with(recipients, &end, begin.as_ref()),
+        Slice::OnLane(slice) => slice.end(None, &end, begin.as_ref()),
+    }
     Some(())
 }
 

@@ -1,8 +1,8 @@
 //! Collects the fields of a span or an event. This runs the user's `Debug` code, under no lock.
 
-use super::callsites::{Callsite, Meaning};
+use super::callsites::{COUNTER_PREFIX, Callsite, Meaning};
 use crate::recording::emit::ArgList;
-use crate::vocabulary::annotation::{Annotate, Arg};
+use crate::vocabulary::annotation::{Annotate, Arg, ArgValue};
 use crate::vocabulary::counter::CounterValue;
 use crate::vocabulary::counter::sealed::Number;
 use crate::vocabulary::text::Text;
@@ -22,9 +22,23 @@ pub struct Fields {
     /// Kept as a string even when unused, for its memory.
     name: String,
     pub has_name: bool,
+    /// Few call sites have any, so the others pay for one test.
+    pub rare: Option<Box<RareFields>>,
+}
+
+#[derive(Clone, Default)]
+pub struct RareFields {
     pub track: Option<Track>,
     pub samples: Vec<(&'static str, Number)>,
     pub log_target: Option<String>,
+}
+
+impl RareFields {
+    #[cold]
+    fn clear(&mut self) {
+        self.samples.clear();
+        (self.track, self.log_target) = (None, None);
+    }
 }
 
 /// Visits an event with the thread's spare `Fields`, or with fresh ones while those are in use.
@@ -42,10 +56,13 @@ impl Fields {
     /// Forgets the last visit.
     #[inline(always)]
     pub fn start(&mut self, callsite: &'static Callsite) {
-        self.meanings = callsite.meanings();
+        self.meanings = callsite.meanings;
         self.args.clear();
-        self.samples.clear();
-        (self.has_name, self.track, self.log_target) = (false, None, None);
+        self.args.set_site_keys(callsite.keys);
+        self.has_name = false;
+        if let Some(rare) = &mut self.rare {
+            rare.clear();
+        }
         if self.name.capacity() > KEPT_NAME_BYTES {
             self.name = String::new();
         }
@@ -54,15 +71,21 @@ impl Fields {
     /// These fields, with those that were recorded later in place of their earlier values.
     pub fn amended(&self, later: &Self) -> Self {
         let named = if later.has_name { later } else { self };
-        let track = later.track.clone().or(self.track.clone());
+        let track = later.track().or(self.track()).cloned();
+        let rare = track.is_some().then(|| Box::new(RareFields { track, ..RareFields::default() }));
         let mut all =
-            Self { name: named.name.clone(), has_name: named.has_name, track, ..Self::default() };
+            Self { name: named.name.clone(), has_name: named.has_name, rare, ..Self::default() };
         let is_replaced = |key| later.args.keys().any(|later| later.text == key);
         let kept = self.args.iter().filter(|(key, _)| !is_replaced(key.text));
         for (key, value) in kept.chain(later.args.iter()) {
             all.args.push(Arg::plain(Text::Chosen(key.text), value));
         }
         all
+    }
+
+    #[inline(always)]
+    pub fn track(&self) -> Option<&Track> {
+        self.rare.as_ref()?.track.as_ref()
     }
 
     #[inline]
@@ -81,7 +104,7 @@ impl Fields {
         matches!(self.meaning(field), Meaning::Annotation)
             && value.plain().is_some_and(
                 #[inline(always)]
-                |value| self.args.try_push_nth(field.index(), field.name(), value),
+                |value| self.args.try_push_site_key(field.index() as u16, value),
             )
     }
 
@@ -90,11 +113,15 @@ impl Fields {
         match self.meaning(field) {
             Meaning::Message if !self.has_name => self.set_name(format_args!("{value}")),
             Meaning::Name => self.set_name(format_args!("{value}")),
-            Meaning::Track => self.track = Some(Track::new(to_string(&value))),
-            Meaning::LogTarget => self.log_target = Some(to_string(&value)),
+            Meaning::Track => {
+                self.rare.get_or_insert_default().track = Some(Track::new(to_string(&value)))
+            }
+            Meaning::LogTarget => {
+                self.rare.get_or_insert_default().log_target = Some(to_string(&value))
+            }
             Meaning::LogDetail => {}
-            Meaning::Annotation | Meaning::Message | Meaning::Counter(_) => {
-                self.args.push_nth(field.index(), Arg::fixed(field.name(), &value));
+            Meaning::Annotation | Meaning::Message | Meaning::Counter => {
+                self.args.push_site_key(field.index() as u16, ArgValue::of(&value));
             }
         }
     }
@@ -102,7 +129,10 @@ impl Fields {
     #[inline(never)]
     fn add_number(&mut self, field: &Field, value: impl Annotate + CounterValue + fmt::Display) {
         match self.meaning(field) {
-            Meaning::Counter(counter) => self.samples.push((counter, value.number())),
+            Meaning::Counter => {
+                let sample = (&field.name()[COUNTER_PREFIX.len()..], value.number());
+                self.rare.get_or_insert_default().samples.push(sample);
+            }
             _ => self.add(field, value),
         }
     }

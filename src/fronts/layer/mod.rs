@@ -8,8 +8,8 @@ mod spans;
 use super::span::SPANS;
 use crate::os;
 use crate::recording::call::{Call, Category, CounterRef, Label};
-use crate::recording::emit::{self, Content, LaneRequest, OpenSlice};
-use crate::vocabulary::annotation::Arg;
+use crate::recording::emit::{self, Content, LaneRequest, LaneSlice};
+use crate::vocabulary::annotation::ArgValue;
 use crate::vocabulary::flow::{Flow, FlowStep};
 use crate::vocabulary::text::Text;
 use crate::vocabulary::time::Timestamp;
@@ -76,22 +76,35 @@ impl Layer {
         Key::new(self.salt, id)
     }
 
-    fn open_life<S: Subscriber + for<'a> LookupSpan<'a>>(
+    /// The life of the span's parent, if it has one.
+    #[inline(never)]
+    fn parent_life<S: Subscriber + for<'a> LookupSpan<'a>>(
         &self,
         id: &Id,
-        data: &Data,
-        earlier: Option<OpenSlice>,
         context: &Context<'_, S>,
-    ) -> Option<OpenSlice> {
-        let Some(recipients) = data.recipients() else { return earlier };
-        let parent = context.span(id).and_then(|span| span.parent());
-        let parent =
-            parent.and_then(|parent| spans::update(self.key(&parent.id()), |span| span.life)?);
-        OpenSlice::on_lane(
-            recipients,
-            &data.content(),
-            &LaneRequest { parent, earlier, ..LaneRequest::on(&SPANS) },
-        )
+    ) -> Option<LaneSlice> {
+        spans::update(self.key(&context.span(id)?.parent()?.id()), |span| span.life)?
+    }
+
+    #[inline(always)]
+    fn open_life<S: Subscriber + for<'a> LookupSpan<'a>>(
+        &self,
+        (id, attributes): (&Id, &Attributes<'_>),
+        data: &Data,
+        context: &Context<'_, S>,
+    ) -> Option<LaneSlice> {
+        let recipients = data.recipients()?;
+        // Asking the registry for the span costs more than asking whether it can have a parent.
+        let is_root = attributes.is_root()
+            || attributes.is_contextual() && context.current_span().id().is_none();
+        match (!is_root).then(|| self.parent_life(id, context)).flatten() {
+            None => LaneSlice::open_now(recipients, &data.content(), &SPANS),
+            parent => LaneSlice::open(
+                recipients,
+                &data.content(),
+                &LaneRequest { parent, ..LaneRequest::on(&SPANS) },
+            ),
+        }
     }
 
     /// Opens the life of a span that is older than the recording or the filter.
@@ -106,7 +119,12 @@ impl Layer {
             (std::mem::replace(&mut span.life_epoch, epoch) != epoch)
                 .then(|| (span.data.clone(), span.life))
         })??;
-        let life = self.open_life(id, &data, life, context);
+        let request = LaneRequest {
+            parent: self.parent_life(id, context),
+            earlier: life,
+            ..LaneRequest::on(&SPANS)
+        };
+        let life = LaneSlice::open(data.recipients()?, &data.content(), &request);
         spans::update(key, |span| span.life = life)
     }
 }
@@ -116,8 +134,11 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
         let data =
             Data::new(Callsite::of(attributes.metadata()), |fields| attributes.record(fields));
         let epoch = emit::running().epoch();
-        let life =
-            if self.has_lifetimes { self.open_life(id, &data, None, &context) } else { None };
+        let life = if self.has_lifetimes {
+            self.open_life((id, attributes), &data, &context)
+        } else {
+            None
+        };
         spans::insert(self.key(id), data, life, epoch);
     }
 
@@ -149,7 +170,9 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
 
     fn on_close(&self, id: Id, _: Context<'_, S>) {
         spans::remove(self.key(&id), |span| {
-            if let Some(life) = span.life {
+            let is_simple = span.amended_at == 0 && span.flows.is_empty();
+            if let Some(life) = span.life.as_ref().filter(|life| !(is_simple && life.end_at_once()))
+            {
                 let list = (span.amended_at > 0).then_some(&span.data.fields.args);
                 life.end(
                     None,
@@ -173,7 +196,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
             match visit {
                 Some(Visit { epoch, thread, time }) if epoch == emit::running().epoch() => {
                     let thread = Track::thread(std::process::id(), thread, "");
-                    let track = data.fields.track.as_ref().unwrap_or(&thread);
+                    let track = data.fields.track().unwrap_or(&thread);
                     emit::write_instant(
                         recipients,
                         &instant,
@@ -196,33 +219,41 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
             event,
             callsite,
             #[inline(always)]
-            |fields| match fields.log_target.take() {
-                None if callsite.site.has_category() => write_event(callsite, category, fields),
-                target => {
-                    let target =
-                        Text::Chosen(target.as_deref().unwrap_or(callsite.metadata.target()));
-                    if let Some(chosen) = emit::choose_category(category, Label::Text(target)) {
-                        write_event(callsite, chosen.get(), fields);
-                    }
-                }
+            |fields| match fields.rare.is_none() && callsite.site.has_category() {
+                true => write_instant(callsite, category, fields),
+                false => write_any_event(callsite, category, fields),
             },
         );
     }
 }
 
-#[inline(always)]
-fn write_event(callsite: &Callsite, category: Category<'_>, fields: &mut Fields) {
-    for &(name, value) in &fields.samples {
+#[inline(never)]
+fn write_any_event(callsite: &Callsite, of_site: Category<'_>, fields: &mut Fields) {
+    let rare = fields.rare.get_or_insert_default();
+    let (log_target, samples) = (rare.log_target.take(), std::mem::take(&mut rare.samples));
+    let target = Text::Chosen(log_target.as_deref().unwrap_or(callsite.metadata.target()));
+    let chosen = (!callsite.site.has_category())
+        .then(|| emit::choose_category(of_site, Label::Text(target)));
+    let category = match &chosen {
+        None => of_site,
+        Some(Some(chosen)) => chosen.get(),
+        Some(None) => return,
+    };
+    for &(name, value) in &samples {
         let call = Call { category: Category { site: None, ..category }, ..Call::EMPTY };
         emit::counter(&call, CounterRef::Named(Label::Text(Text::Chosen(name))), value);
     }
-    if fields.samples.is_empty() || fields.has_name || !fields.args.is_empty() {
-        let Callsite { metadata, level_key, .. } = callsite;
-        fields
-            .args
-            .push_nth(callsite.meanings().len(), Arg::fixed(level_key, &metadata.level().as_str()));
-        let named = Content::named(category.text, fields.name_or(metadata.name()));
-        let instant = Content { site: category.site, list: Some(&fields.args), ..named };
-        emit::write_instant(category.recipients, &instant, fields.track.as_ref(), None);
+    if samples.is_empty() || fields.has_name || !fields.args.is_empty() {
+        write_instant(callsite, category, fields);
     }
+    fields.rare.get_or_insert_default().samples = samples;
+}
+
+#[inline(always)]
+fn write_instant(callsite: &Callsite, category: Category<'_>, fields: &mut Fields) {
+    let Callsite { metadata, meanings, .. } = callsite;
+    fields.args.push_site_key(meanings.len() as u16, ArgValue::of(&metadata.level().as_str()));
+    let named = Content::named(category.text, fields.name_or(metadata.name()));
+    let instant = Content { site: category.site, list: Some(&fields.args), ..named };
+    emit::write_instant(category.recipients, &instant, fields.track(), None);
 }

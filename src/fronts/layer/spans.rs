@@ -6,7 +6,7 @@
 use super::callsites::Callsite;
 use super::fields::Fields;
 use crate::os::PerProcess;
-use crate::recording::emit::{Content, OpenSlice};
+use crate::recording::emit::{Content, LaneSlice};
 use crate::recording::recipients::{Epoch, Recipients};
 use crate::vocabulary::flow::FlowStep;
 use crate::vocabulary::hash::{self, KeyMap};
@@ -67,7 +67,7 @@ pub struct Span {
     pub data: Arc<Data>,
     /// For the next entry.
     pub flows: Vec<FlowStep>,
-    pub life: Option<OpenSlice>,
+    pub life: Option<LaneSlice>,
     /// When `life` was last checked.
     pub life_epoch: Epoch,
     /// The count of amendments after this span's last, or zero.
@@ -127,7 +127,7 @@ impl Data {
 }
 
 #[inline(always)]
-pub fn insert(key: Key, data: Arc<Data>, life: Option<OpenSlice>, life_epoch: Epoch) {
+pub fn insert(key: Key, data: Arc<Data>, life: Option<LaneSlice>, life_epoch: Epoch) {
     let span =
         || Span { data, flows: Vec::new(), life, life_epoch, amended_at: 0, last_visit: None };
     TABLE[key.shard].spans.with(|spans| match spans.first {

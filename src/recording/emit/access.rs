@@ -5,7 +5,7 @@ use crate::clock;
 use crate::encoding::event::{Content, Kind};
 use crate::encoding::marks;
 use crate::os;
-use crate::recording::recipients::Recipients;
+use crate::recording::recipients::{Recipients, RecordingId};
 use crate::recording::registry;
 use crate::recording::shard::{Shard, ShardState};
 use crate::recording::slices::{LanePreference, Opened, Slices};
@@ -139,62 +139,82 @@ fn wait(thread: &mut Thread, recipients: Recipients, backlogs: Vec<Backlog>) {
 }
 
 /// Runs `work` on the track in each recording that the thread or the track's shard writes to, and
-/// says whether the recording is one of `recipients`.
+/// says whether the recording is one of `recipients`. The track is [not the thread's own](other_track).
 #[inline(always)]
 pub fn each_ready(
     (recipients, kind): (Recipients, Kind),
     track: Option<&Track>,
     mut work: impl FnMut(TrackAccess<'_>, bool),
 ) {
-    in_thread(recipients, kind, |thread| {
-        let Some(track) = other_track(track) else {
-            ready_thread(thread, recipients)?;
-            let now = clock::now_unordered();
-            for Member { id, open, stream } in thread.streams.all() {
-                work(TrackAccess { slices: open, stream, now }, recipients.includes(*id));
-            }
-            return Some(());
-        };
-        in_ready_shard(thread, Shard::of_track(track), recipients, |state| {
-            let now = state.now();
-            for Member { id, open, stream } in state.streams.all() {
-                work(TrackAccess { slices: open.of(track), stream, now }, recipients.includes(*id));
-            }
-        });
-        Some(())
-    });
+    in_thread(
+        recipients,
+        kind,
+        #[inline(always)]
+        |thread| {
+            let Some(track) = track else {
+                ready_thread(thread, recipients)?;
+                let now = clock::now_unordered();
+                for Member { id, open, stream } in thread.streams.all() {
+                    work(TrackAccess { slices: open, stream, now }, recipients.includes(*id));
+                }
+                return Some(());
+            };
+            in_ready_shard(
+                thread,
+                Shard::of_track(track.key()),
+                recipients,
+                #[inline(always)]
+                |state| {
+                    let now = state.clock.now();
+                    for Member { id, open, stream } in state.streams.all() {
+                        work(
+                            TrackAccess { slices: open.of(track), stream, now },
+                            recipients.includes(*id),
+                        );
+                    }
+                },
+            );
+            Some(())
+        },
+    );
 }
 
-/// Runs `work` on the track in each recording that knows of it. That suits an end: it never waits,
-/// and makes no stream.
+/// Runs `work` in each recording that knows of the track with this key, or else on the thread's own.
+/// That suits an end: it never waits, and makes no stream. Returns false if the thread is muted.
 #[inline(always)]
-pub fn each_known(track: Option<&Track>, mut work: impl FnMut(TrackAccess<'_>)) {
-    thread::with(|thread| match other_track(track) {
-        None => {
-            let now = clock::now_unordered();
-            for Member { open, stream, .. } in thread.streams.all() {
-                work(TrackAccess { slices: open, stream, now });
-            }
-        }
-        Some(track) => {
-            let state = &mut *Shard::of_track(track).state.lock();
-            let now = state.now();
-            for Member { open, stream, .. } in state.streams.all() {
-                if let Some(slices) = open.known(track.key()) {
-                    work(TrackAccess { slices, stream, now });
+pub fn each_known(
+    track_key: Option<u64>,
+    mut work: impl FnMut(TrackAccess<'_>, RecordingId),
+) -> bool {
+    let done = thread::with(
+        #[inline(always)]
+        |thread| {
+            let Some(key) = track_key else {
+                let now = clock::now_unordered();
+                for Member { id, open, stream } in thread.streams.all() {
+                    work(TrackAccess { slices: open, stream, now }, *id);
+                }
+                return;
+            };
+            let state = &mut *Shard::of_track(key).state.lock();
+            let now = state.clock.now();
+            for Member { id, open, stream } in state.streams.all() {
+                if let Some(slices) = open.known(key) {
+                    work(TrackAccess { slices, stream, now }, *id);
                 }
             }
-        }
-    });
+        },
+    );
+    done.is_some()
 }
 
 /// As [`each_known`], for work that writes nothing and so needs no time.
 #[inline(always)]
 pub fn each_slices(track: Option<&Track>, mut work: impl FnMut(&mut Slices)) {
-    match track {
+    match other_track(track) {
         None => {
             _ = thread::with(|it| it.streams.all().iter_mut().for_each(|it| work(&mut it.open)))
         }
-        Some(_) => each_known(track, |access| work(access.slices)),
+        Some(track) => _ = each_known(Some(track.key()), |access, _| work(access.slices)),
     }
 }

@@ -3,10 +3,11 @@
 
 use super::fast::{self, Macro};
 use super::general::{self, Position};
-use super::owned::{LaneRequest, OpenSlice};
+use super::lanes::{LaneRequest, LaneSlice};
 use super::prepare;
+use super::scoped::ScopedSlice;
 use crate::encoding::event::{Content, Kind, Place};
-use crate::recording::call::{Call, Category, CounterRef, Label};
+use crate::recording::call::{Call, CounterRef, Label};
 use crate::recording::recipients::Recipients;
 use crate::recording::registry;
 use crate::recording::site::Site;
@@ -38,7 +39,7 @@ pub fn scope_at_site<const N: usize>(
     site: &'static Site,
     keys: &[Text; N],
     values: impl Values,
-) -> Option<OpenSlice> {
+) -> Option<ScopedSlice> {
     #[inline(never)]
     fn open<const N: usize>(
         site: &'static Site,
@@ -47,7 +48,7 @@ pub fn scope_at_site<const N: usize>(
     ) -> Option<Opened> {
         at_site(Macro::Scope, site, keys, &values)
     }
-    open(site, keys, values).map(|opened| OpenSlice::Own { opened, recipients: Recipients::ANY })
+    open(site, keys, values).map(ScopedSlice::on_own_track)
 }
 
 #[inline(never)]
@@ -73,21 +74,33 @@ fn at_site<const N: usize>(
     }
     let mut args = keys.map(|key| Arg::plain(key, Plain::Nothing));
     values.try_each(0, |index, value| args.get_mut(index).map(|arg| arg.value = value));
-    at_site_as_call(from, site, &args)
+    if N == 0 && from == Macro::Scope { scope_in_each(site) } else { in_each(from, site, &args) }
 }
 
-/// For a site's first event, for several recordings, and for values that are large or not plain.
+/// The commonest use of the next, compiled apart.
 #[inline(never)]
-fn at_site_as_call(from: Macro, site: &'static Site, args: &[Arg<'_>]) -> Option<Opened> {
+fn scope_in_each(site: &'static Site) -> Option<Opened> {
+    general::at_site_in_each(Macro::Scope, site, &[]).or_else(|| as_call(Macro::Scope, site, &[]))
+}
+
+#[inline(never)]
+fn in_each(from: Macro, site: &'static Site, args: &[Arg<'_>]) -> Option<Opened> {
+    let is_plain = args.iter().all(|arg| arg.value.plain().is_some());
+    let done = is_plain.then(|| general::at_site_in_each(from, site, args)).flatten();
+    done.or_else(|| as_call(from, site, args))
+}
+
+/// For a thread's first event, for one that may have to wait, and for values that are not plain.
+#[inline(never)]
+fn as_call(from: Macro, site: &'static Site, args: &[Arg<'_>]) -> Option<Opened> {
     // The filter may have changed since the macro asked.
-    let category = site.category().unwrap_or(Category::UNWANTED);
-    let call = Call { category, name: Label::Text(Text::Fixed(site.name())), args, ..Call::EMPTY };
+    let Some(category) = site.category() else {
+        (from == Macro::Begin).then(|| general::skip_begin(None));
+        return None;
+    };
+    let call = Call { category, name: Label::Text(site.content().name), args, ..Call::EMPTY };
     match from {
-        Macro::Scope => {
-            if let OpenSlice::Own { opened, .. } = scope(&call)? {
-                return Some(opened);
-            }
-        }
+        Macro::Scope => return scope(&call).map(|slice| slice.opened),
         Macro::Begin => begin(&call),
         Macro::Instant => instant(&call),
     }
@@ -95,19 +108,24 @@ fn at_site_as_call(from: Macro, site: &'static Site, args: &[Arg<'_>]) -> Option
 }
 
 #[inline(always)]
-pub fn scope(call: &Call<'_>) -> Option<OpenSlice> {
+pub fn scope(call: &Call<'_>) -> Option<ScopedSlice> {
     let recipients = call.category.recipients;
     prepare::content(Kind::Begin, call, |content| match position(call) {
-        Position { track: None, time: None } => OpenSlice::here(recipients, content),
-        position => OpenSlice::on_track(recipients, content, position),
+        Position { track: None, time: None } => ScopedSlice::here(recipients, content),
+        Position { track: Some(track), time: None } => ScopedSlice::on(track, recipients, content),
+        position => ScopedSlice::at(recipients, content, &position),
     })?
 }
 
 #[inline(always)]
-pub fn span(call: &Call<'_>, track: &Track) -> Option<OpenSlice> {
-    let request = LaneRequest { time: call.time, ..LaneRequest::on(track) };
-    let open =
-        |content: &Content<'_>| OpenSlice::on_lane(call.category.recipients, content, &request);
+pub fn span(call: &Call<'_>, track: &Track) -> Option<LaneSlice> {
+    let recipients = call.category.recipients;
+    let open = |content: &Content<'_>| match call.time {
+        None => LaneSlice::open_now(recipients, content, track),
+        time => {
+            LaneSlice::open(recipients, content, &LaneRequest { time, ..LaneRequest::on(track) })
+        }
+    };
     prepare::content(Kind::Begin, call, open)?
 }
 

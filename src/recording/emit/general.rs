@@ -1,12 +1,17 @@
 //! The general way to emit: any event, at any time, on any track, for any number of recordings.
 //!
-//! Slices that a value owns are in [`super::owned`], which is also part of this way.
+//! Slices on lanes are in [`super::lanes`], which is also part of this way.
 
 use super::access::{self, order_clock_for};
+use super::fast::{self, Macro};
 use crate::clock;
 use crate::encoding::event::{Content, Event, Kind, Place};
 use crate::recording::recipients::Recipients;
+use crate::recording::site::Site;
+use crate::recording::slices::{LanePreference, Opened, Slices};
 use crate::recording::stream::{Priority, Stream};
+use crate::recording::stream_set::Member;
+use crate::recording::{registry, thread};
 use crate::vocabulary::annotation::Arg;
 use crate::vocabulary::counter::sealed::Number;
 use crate::vocabulary::time::Timestamp;
@@ -19,6 +24,138 @@ pub struct Position<'a> {
     pub time: Option<Timestamp>,
 }
 
+/// Opens a slice on the track itself, inside those that are open there. The track is
+/// [not the thread's own](access::other_track).
+#[inline(always)]
+pub fn open(
+    recipients: Recipients,
+    content: &Content<'_>,
+    Position { track, time }: Position<'_>,
+) -> Option<Opened> {
+    order_clock_for(content, time);
+    let mut opened = None;
+    access::each_ready(
+        (recipients, Kind::Begin),
+        track,
+        #[inline(always)]
+        |at, is_recipient| {
+            if is_recipient
+                && let Some(start) = at.time_of(Kind::Begin, time)
+                && let Some(slice) =
+                    at.slices.open(at.stream, at.now, (start, content), LanePreference::OnTrack)
+            {
+                opened = Some(slice.opened);
+            }
+        },
+    );
+    opened
+}
+
+/// Ends a slice that [`open`] gave, in those of `recipients` that have it.
+#[inline(always)]
+pub fn close(
+    (recipients, track_key, opened): (Recipients, Option<u64>, Opened),
+    time: Option<Timestamp>,
+    end: &Content<'_>,
+    begin: Option<&Content<'_>>,
+) {
+    order_clock_for(end, time);
+    let is_done = access::each_known(
+        track_key,
+        #[inline(always)]
+        |at, id| match at.slices.find(opened) {
+            Some(slice) => at.slices.close(at.stream, slice, (at.time_of_end(time), end), begin),
+            None if recipients.includes(id) => {
+                at.slices.keep_late_details(at.stream, at.now.get(), end)
+            }
+            None => {}
+        },
+    );
+    if !is_done {
+        registry::count_dropped(recipients, 1);
+    }
+}
+
+#[inline(never)]
+pub fn open_here(recipients: Recipients, content: &Content<'_>) -> Option<Opened> {
+    open(recipients, content, Position::default())
+}
+
+/// For several recordings, and a site whose category, name and keys are fixed and whose values are
+/// plain. Each stream tries its template first. Gives up if a stream is missing or may have to wait.
+#[inline(always)]
+pub fn at_site_in_each(from: Macro, site: &'static Site, args: &[Arg<'_>]) -> Option<Opened> {
+    #[inline(never)]
+    fn without_template(
+        from: Macro,
+        site: &Site,
+        args: &[Arg<'_>],
+        member: &mut Member<Slices>,
+        now: Opened,
+    ) {
+        let (Member { open, stream, .. }, content) = (member, &Content { args, ..site.content() });
+        match from {
+            Macro::Scope => {
+                _ = open.open(stream, now, (now.get(), content), LanePreference::OnTrack)
+            }
+            Macro::Begin => open.begin(stream, now, (now.get(), content)),
+            Macro::Instant => open.instant(stream, now.get(), content),
+        }
+    }
+    let (recipients, id) = (site.state(), site.id()?);
+    thread::with(
+        #[inline(always)]
+        |thread| {
+            let now = thread.streams.is_ready_for(recipients).then(clock::now_unordered)?;
+            for member in thread.streams.all() {
+                let (Member { id: recording, open, stream }, head) =
+                    (&mut *member, (from.site_kind(), now.get(), Place::Default));
+                if !recipients.includes(*recording) {
+                    (from == Macro::Begin).then(|| open.begun.push(None));
+                } else if !fast::try_start(
+                    from,
+                    open,
+                    now,
+                    #[inline(always)]
+                    || stream.stamp_site(id, head, &args),
+                ) {
+                    without_template(from, site, args, member, now);
+                }
+            }
+            Some(now)
+        },
+    )?
+}
+
+/// Ends a scope on the thread's own track. Each stream tries a stamp first.
+#[inline(never)]
+pub fn close_here(opened: Opened) {
+    #[inline(never)]
+    fn out_of_order(Member { open, stream, .. }: &mut Member<Slices>, opened: Opened, now: u64) {
+        open.find(opened).inspect(|&slice| open.close(stream, slice, (now, Content::EMPTY), None));
+    }
+    let done = thread::with(
+        #[inline(always)]
+        |thread| {
+            let now = clock::now_unordered().get();
+            for member in thread.streams.all() {
+                let Member { open, stream, .. } = member;
+                if !open.try_close(
+                    opened,
+                    now,
+                    #[inline(always)]
+                    |_| stream.stamp_end(now, Place::Default),
+                ) {
+                    out_of_order(member, opened, now);
+                }
+            }
+        },
+    );
+    if done.is_none() {
+        registry::count_dropped(Recipients::ANY, 1);
+    }
+}
+
 #[inline(never)]
 pub fn begin(
     recipients: Recipients,
@@ -26,12 +163,14 @@ pub fn begin(
     Position { track, time }: Position<'_>,
 ) {
     order_clock_for(content, time);
-    access::each_ready((recipients, Kind::Begin), track, |at, is_recipient| {
-        match is_recipient.then(|| at.time_of(Kind::Begin, time)).flatten() {
+    access::each_ready(
+        (recipients, Kind::Begin),
+        access::other_track(track),
+        |at, is_recipient| match is_recipient.then(|| at.time_of(Kind::Begin, time)).flatten() {
             Some(start) => at.slices.begin(at.stream, at.now, (start, content)),
             None => at.slices.begun.push(None),
-        }
-    });
+        },
+    );
 }
 
 /// For a `begin!` that no recording wants. Its `end!` must not close another slice.
@@ -57,7 +196,7 @@ pub fn wants_end(track: Option<&Track>) -> bool {
 #[inline(never)]
 pub fn end(content: &Content<'_>, Position { track, time }: Position<'_>) {
     order_clock_for(content, time);
-    access::each_known(track, |at| {
+    access::each_known(access::other_track(track).map(Track::key), |at, _| {
         if let Some(slice) = at.slices.begun.pop() {
             at.slices.close(at.stream, slice, (at.time_of_end(time), content), None);
         }
@@ -71,11 +210,15 @@ pub fn instant(
     Position { track, time }: Position<'_>,
 ) {
     order_clock_for(content, time);
-    access::each_ready((recipients, Kind::Instant), track, |at, is_recipient| {
-        if is_recipient && let Some(time) = at.time_of(Kind::Instant, time) {
-            at.slices.instant(at.stream, time, content);
-        }
-    });
+    access::each_ready(
+        (recipients, Kind::Instant),
+        access::other_track(track),
+        |at, is_recipient| {
+            if is_recipient && let Some(time) = at.time_of(Kind::Instant, time) {
+                at.slices.instant(at.stream, time, content);
+            }
+        },
+    );
 }
 
 /// Lanes belong to one stream, so an interval on any track needs no lock.
@@ -88,12 +231,14 @@ pub fn interval(
 ) {
     let track = access::other_track(track);
     let times = start.nanos().zip(end.nanos()).filter(|(start, end)| start <= end);
-    each_stream(recipients, |stream| {
-        let Some((start, end)) = times else { return stream.count_dropped(Kind::Instant) };
-        let place =
-            Place::Lane(track, stream.intervals.place(track.map_or(0, Track::key), start, end));
-        stream.emit(&Event::new(Kind::Interval { end }, start, place, content), Priority::Ordinary);
-    });
+    each_stream(
+        recipients,
+        #[inline(always)]
+        |stream| match times {
+            Some((start, end)) => stream.interval(track, start..end, content),
+            None => stream.count_dropped(Kind::Instant),
+        },
+    );
 }
 
 #[inline(never)]

@@ -1,19 +1,22 @@
 //! What the macros and the other fronts call.
 //!
 //! There are two ways to emit an event. [`fast`] takes the common case, and either does the whole
-//! job or changes nothing. [`general`] takes any event. [`calls`] tries the one and then the other.
+//! job or changes nothing. [`general`] takes any event. [`calls`] and [`scoped`] try the one and
+//! then the other.
 
 mod access;
 mod calls;
 mod fast;
 mod general;
-mod owned;
+mod lanes;
 mod prepare;
+mod scoped;
 
 pub use super::site::Site;
 pub use crate::encoding::arg_list::ArgList;
 pub use crate::encoding::event::Content;
 pub use calls::*;
 pub use general::{mark, skip_begin, wants_end};
-pub use owned::{LaneRequest, OpenSlice};
+pub use lanes::{LaneRequest, LaneSlice};
 pub use prepare::choose_category;
+pub use scoped::ScopedSlice;

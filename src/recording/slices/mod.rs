@@ -53,6 +53,7 @@ struct Lane {
 pub struct Slices {
     /// `None` for the stream's default track.
     track: Option<Track>,
+    /// Then `main` never gets room for a slice, so the fast path needs no test of this.
     is_lanes_only: bool,
     lanes: Vec<Lane>,
     free_lanes: Vec<u32>,
@@ -61,7 +62,7 @@ pub struct Slices {
     main: Stack,
 }
 
-/// The fast path's side. Each call either does its whole job on the track itself, or changes nothing.
+/// The fast path's side. Each call either does its whole job, or changes nothing.
 impl Slices {
     #[inline(always)]
     pub fn has_depth_left(&self) -> bool {
@@ -70,17 +71,62 @@ impl Slices {
 
     #[inline(always)]
     pub fn try_open(&mut self, now: Opened, write: impl FnOnce() -> bool) -> Option<SliceId> {
-        // Growing the stack is left to `open`, so that this calls nothing.
-        let has_room = self.main.frames.len() < self.main.frames.capacity();
-        (has_room && self.main.takes_begin(now.get()) && write()).then(|| {
-            self.main.push(now, now.get());
-            SliceId { opened: now, lane: None }
-        })
+        self.main.try_push(now, now.get(), write).then_some(SliceId { opened: now, lane: None })
     }
 
     #[inline(always)]
-    pub fn try_close(&mut self, opened: Opened, now: u64, write: impl FnOnce() -> bool) -> bool {
-        (self.main.takes_end(opened, now) && write()).then(|| self.main.pop(now)).is_some()
+    pub fn try_close(
+        &mut self,
+        opened: Opened,
+        now: u64,
+        write: impl FnOnce(Place<'_>) -> bool,
+    ) -> bool {
+        let (stack, place) = self.stack_and_place(None);
+        stack.try_pop(
+            opened,
+            now,
+            #[inline(always)]
+            || write(place),
+        )
+    }
+
+    /// `write` gets the number of a lane that is free.
+    #[inline(always)]
+    pub fn try_open_on_lane(
+        &mut self,
+        now: Opened,
+        write: impl FnOnce(u64) -> bool,
+    ) -> Option<SliceId> {
+        let index = *self.free_lanes.last()?;
+        let Lane { number, stack } = self.lanes.get_mut(index as usize)?;
+        let is_open = stack.try_push(
+            now,
+            now.get(),
+            #[inline(always)]
+            || write(*number),
+        );
+        is_open.then(|| SliceId { opened: now, lane: self.free_lanes.pop() })
+    }
+
+    #[inline(always)]
+    pub fn try_close_on_lane(
+        &mut self,
+        slice: SliceId,
+        now: u64,
+        write: impl FnOnce(Place<'_>) -> bool,
+    ) -> bool {
+        let Some(index) = slice.lane else { return false };
+        let (stack, place) = self.stack_and_place(Some(index));
+        let is_closed = stack.try_pop(
+            slice.opened,
+            now,
+            #[inline(always)]
+            || write(place),
+        );
+        if is_closed && stack.depth() == 0 {
+            self.free_lanes.push(index);
+        }
+        is_closed
     }
 }
 
@@ -94,9 +140,14 @@ impl Slices {
         slices
     }
 
+    #[inline(always)]
+    pub fn track_key(&self) -> Option<u64> {
+        self.track.as_ref().map(Track::key)
+    }
+
     /// If nothing is open, the time of the last begin or end on the track itself.
     pub fn idle_since(&self) -> Option<u64> {
-        let is_idle = self.main.frames.is_empty() && self.free_lanes.len() == self.lanes.len();
+        let is_idle = self.main.depth() == 0 && self.free_lanes.len() == self.lanes.len();
         (is_idle && self.begun.is_empty()).then_some(self.main.last)
     }
 
@@ -111,7 +162,7 @@ impl Slices {
         Some(SliceId { opened, lane: Some(lane as u32) })
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub fn open(
         &mut self,
         out: &mut Stream,
@@ -139,9 +190,14 @@ impl Slices {
             }
             _ => Some(self.take_lane(out, start)),
         };
-        if out.emit(&Event::new(Kind::Begin, start, self.place(lane), content), Priority::Ordinary)
-        {
-            self.stack(lane).push(now, start);
+        let (stack, place) = self.stack_and_place(lane);
+        stack.reserve();
+        if stack.try_push(
+            now,
+            start,
+            #[inline(always)]
+            || out.emit(&Event::new(Kind::Begin, start, place, content), Priority::Ordinary),
+        ) {
             return Some(SliceId { opened: now, lane });
         }
         self.free_if_empty(lane);
@@ -170,7 +226,7 @@ impl Slices {
 
     /// Ends a slice. If others are open inside it, they would have to cross it. Given the slice's
     /// `begin` again, it moves to a lane and all keep their times. Otherwise those others end early.
-    #[inline(always)]
+    #[inline(never)]
     pub fn close(
         &mut self,
         out: &mut Stream,
@@ -178,12 +234,17 @@ impl Slices {
         (time, end): (u64, &Content<'_>),
         begin: Option<&Content<'_>>,
     ) {
-        if !self.stack(slice.lane).takes_end(slice.opened, time) {
-            return self.close_out_of_order(out, slice, (time, end), begin);
+        let (stack, place) = self.stack_and_place(slice.lane);
+        if stack.try_pop(
+            slice.opened,
+            time,
+            #[inline(always)]
+            || (out.emit(&Event::new(Kind::End, time, place, end), Priority::MustEnd), true).1,
+        ) {
+            self.free_if_empty(slice.lane);
+        } else {
+            self.close_out_of_order(out, slice, (time, end), begin);
         }
-        out.emit(&Event::new(Kind::End, time, self.place(slice.lane), end), Priority::MustEnd);
-        self.stack(slice.lane).pop(time);
-        self.free_if_empty(slice.lane);
     }
 
     #[cold]
@@ -197,22 +258,20 @@ impl Slices {
         let Some(position) = self.stack(lane).position(opened) else {
             return self.keep_late_details(out, asked, end);
         };
-        let Stack { frames, last } = self.stack(lane);
-        let (Frame { start, first_child, .. }, inner, last) =
-            (frames[position], frames.len() - position - 1, *last);
+        let stack = self.stack(lane);
+        let (Frame { start, childless_until, .. }, inner, last) =
+            (stack.open()[position], stack.depth() - position - 1, stack.last);
 
         if let Some(begin) = begin.filter(|_| inner > 0) {
-            frames.remove(position);
+            stack.remove(position);
             self.write_end(out, lane, start, Content::EMPTY, Some(Arg::fixed(marks::MOVED, &true)));
             let end = asked.max(start);
-            let number = out.intervals.place(self.track.as_ref().map_or(0, Track::key), start, end);
-            let place = Place::Lane(self.track.as_ref(), number);
+            let place = out.place_interval(self.track.as_ref(), start..end);
             out.emit(&Event::new(Kind::Interval { end }, start, place, begin), Priority::MustEnd);
             return;
         }
 
-        let is_before_children =
-            inner == 0 && asked >= start && first_child.is_none_or(|child| asked < child);
+        let is_before_children = inner == 0 && (start..childless_until).contains(&asked);
         let time = if is_before_children { asked } else { asked.max(last) };
         for _ in 0..inner {
             let mark = Arg::fixed(marks::ADJUSTED, &"cut short, because a slice around it ended");
@@ -225,14 +284,14 @@ impl Slices {
         self.write_end(out, lane, time, end, (time != asked).then_some(late));
         out.channel.tally.adjusted.add(inner as u64 + u64::from(time != asked));
         let stack = self.stack(lane);
-        stack.frames.truncate(position);
+        stack.truncate(position);
         stack.last = last.max(time);
         self.free_if_empty(lane);
     }
 
     /// For the end of a slice that was ended early. An instant keeps what it has to say.
     #[cold]
-    pub fn keep_late_details(&self, out: &mut Stream, time: u64, end: &Content<'_>) {
+    pub fn keep_late_details(&mut self, out: &mut Stream, time: u64, end: &Content<'_>) {
         if end.has_details() {
             let Content { site, category, name, .. } = Content::mark(marks::LATE_END);
             let content = Content { site, category, name, ..*end };
@@ -243,10 +302,10 @@ impl Slices {
         }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub fn instant(&mut self, out: &mut Stream, time: u64, content: &Content<'_>) {
         let mut event = Event::new(Kind::Instant, time, Place::Default, content);
-        if self.instants.fits(time, self.main.frames.len()) {
+        if self.instants.fits(time, self.main.depth()) {
             event.place = self.place(None);
         } else {
             event.kind = Kind::Interval { end: time };
@@ -257,18 +316,26 @@ impl Slices {
 
     #[inline(always)]
     fn stack(&mut self, lane: Option<u32>) -> &mut Stack {
-        lane.map_or(&mut self.main, |lane| &mut self.lanes[lane as usize].stack)
+        self.stack_and_place(lane).0
     }
 
     #[inline(always)]
-    fn place(&self, lane: Option<u32>) -> Place<'_> {
+    fn place(&mut self, lane: Option<u32>) -> Place<'_> {
+        self.stack_and_place(lane).1
+    }
+
+    #[inline(always)]
+    fn stack_and_place(&mut self, lane: Option<u32>) -> (&mut Stack, Place<'_>) {
         match lane {
-            Some(lane) => Place::Lane(self.track.as_ref(), self.lanes[lane as usize].number),
-            None => self.track.as_ref().map_or(Place::Default, Place::Track),
+            Some(index) => {
+                let Lane { number, stack } = &mut self.lanes[index as usize];
+                (stack, Place::Lane(self.track.as_ref(), *number))
+            }
+            None => (&mut self.main, self.track.as_ref().map_or(Place::Default, Place::Track)),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_lane(&mut self, out: &mut Stream, start: u64) -> u32 {
         let mut fresh = || Lane { number: out.intervals.fresh_lane(), stack: Stack::default() };
         let Some(index) = self.free_lanes.pop() else {
@@ -285,14 +352,14 @@ impl Slices {
     #[inline(always)]
     fn free_if_empty(&mut self, lane: Option<u32>) {
         if let Some(index) = lane
-            && self.stack(lane).frames.is_empty()
+            && self.stack(lane).depth() == 0
         {
             self.free_lanes.push(index);
         }
     }
 
     fn write_end(
-        &self,
+        &mut self,
         out: &mut Stream,
         lane: Option<u32>,
         time: u64,

@@ -11,23 +11,35 @@ pub type Opened = NonZeroU64;
 pub struct Frame {
     pub opened: Opened,
     pub start: u64,
-    /// When the first slice inside it began. It can end before that, or after the last has ended.
-    pub first_child: Option<u64>,
+    /// No slice inside it began before this. It can end before then, or after the last has ended.
+    pub childless_until: u64,
 }
 
 #[derive(Default)]
 #[repr(C)]
 pub struct Stack {
-    /// Outermost first, which is also the order of `opened`.
-    pub frames: Vec<Frame>,
+    /// The first `depth` are open: outermost first, which is also the order of `opened`. There are
+    /// never more than [`MAX_OPEN_SLICES`], so one test tells that a push is allowed and has room.
+    frames: Box<[Frame]>,
+    depth: usize,
     /// The latest begin or end. A begin before it could split a finished slice.
     pub last: u64,
 }
 
 impl Stack {
     #[inline(always)]
+    pub fn open(&self) -> &[Frame] {
+        &self.frames[..self.depth]
+    }
+
+    #[inline(always)]
+    pub fn depth(&self) -> usize {
+        self.depth
+    }
+
+    #[inline(always)]
     pub fn has_depth_left(&self) -> bool {
-        self.frames.len() < MAX_OPEN_SLICES
+        self.depth < MAX_OPEN_SLICES
     }
 
     /// Whether a slice can begin at `time`, inside all that are open.
@@ -36,33 +48,69 @@ impl Stack {
         time >= self.last && self.has_depth_left()
     }
 
-    /// Whether the slice can end at `time` and disturb no other.
-    #[inline(always)]
-    pub fn takes_end(&self, opened: Opened, time: u64) -> bool {
-        self.is_innermost(opened) && time >= self.last
-    }
-
     #[inline(always)]
     pub fn is_innermost(&self, opened: Opened) -> bool {
-        self.frames.last().is_some_and(|frame| frame.opened == opened)
+        self.frames.get(self.depth.wrapping_sub(1)).is_some_and(|frame| frame.opened == opened)
     }
 
     pub fn position(&self, opened: Opened) -> Option<usize> {
-        self.frames.binary_search_by_key(&opened, |frame| frame.opened).ok()
+        self.open().binary_search_by_key(&opened, |frame| frame.opened).ok()
     }
 
+    /// Opens a slice if it can begin at `start`, the stack need not grow, and `write` succeeds.
     #[inline(always)]
-    pub fn push(&mut self, opened: Opened, start: u64) {
-        if let Some(parent) = self.frames.last_mut() {
-            parent.first_child.get_or_insert(start);
+    pub fn try_push(&mut self, opened: Opened, start: u64, write: impl FnOnce() -> bool) -> bool {
+        let depth = self.depth;
+        let Some((frame, outer)) = self.frames.get_mut(..=depth).and_then(<[_]>::split_last_mut)
+        else {
+            return false;
+        };
+        if start < self.last || !write() {
+            return false;
         }
-        self.frames.push(Frame { opened, start, first_child: None });
-        self.last = start;
+        *frame = Frame { opened, start, childless_until: u64::MAX };
+        if let Some(parent) = outer.last_mut() {
+            parent.childless_until = parent.childless_until.min(start);
+        }
+        (self.depth, self.last) = (depth + 1, start);
+        true
     }
 
+    /// Ends a slice if it is the innermost, can end at `end`, and `write` succeeds.
     #[inline(always)]
-    pub fn pop(&mut self, end: u64) {
-        self.frames.pop();
-        self.last = end;
+    pub fn try_pop(&mut self, opened: Opened, end: u64, write: impl FnOnce() -> bool) -> bool {
+        let depth = self.depth;
+        let is_done = self.is_innermost(opened) && end >= self.last && write();
+        if is_done {
+            (self.depth, self.last) = (depth - 1, end);
+        }
+        is_done
+    }
+
+    /// Makes room for a push, unless the stack is as deep as it may get.
+    #[inline(always)]
+    pub fn reserve(&mut self) {
+        if self.depth == self.frames.len() {
+            self.grow();
+        }
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        let unused = Frame { opened: Opened::MAX, start: 0, childless_until: 0 };
+        let mut frames = std::mem::take(&mut self.frames).into_vec();
+        frames.resize((4 * frames.len()).clamp(2, MAX_OPEN_SLICES), unused);
+        self.frames = frames.into();
+    }
+
+    /// Takes out one slice, and leaves those inside it open.
+    pub fn remove(&mut self, position: usize) {
+        self.frames.copy_within(position + 1..self.depth, position);
+        self.depth -= 1;
+    }
+
+    /// Takes out one slice, and those inside it.
+    pub fn truncate(&mut self, position: usize) {
+        self.depth = position;
     }
 }

@@ -17,10 +17,11 @@ use crate::clock;
 use crate::encoding::event::{Content, Event, Kind, Place};
 use crate::encoding::intervals::Intervals;
 use crate::encoding::marks;
-use crate::encoding::sequence::{NoRoom, Sequence, SiteKind};
+use crate::encoding::sequence::{NoRoom, PACKET_KEY, Sequence, SiteKind};
 use crate::vocabulary::annotation::{Arg, Values};
 use crate::vocabulary::site_id::SiteId;
 use crate::vocabulary::track::Track;
+use std::ops::Range;
 use std::sync::Arc;
 
 /// Chunks start small and grow, so that a thread with few events costs little.
@@ -76,22 +77,83 @@ impl Stream {
     }
 
     /// Returns whether the event was written. If it was dropped, that has been counted.
-    #[inline(always)]
+    #[inline(never)]
     pub fn emit(&mut self, event: &Event<'_>, priority: Priority) -> bool {
         if !self.stamp(event) {
-            return self.encode(&{ *event }, priority);
+            return self.encode(event, priority);
         }
         if let Kind::Interval { end } = event.kind {
-            let end = Event::new(Kind::End, end, event.place, Content::EMPTY);
-            _ = self.stamp(&end) || self.encode(&{ end }, Priority::MustEnd);
+            self.end_interval(end, event.place);
         }
         true
     }
 
+    /// As [`stamp_in_order`](Self::stamp_in_order), with a shortcut for a begin that its site alone
+    /// describes.
+    #[inline(always)]
+    pub fn stamp_begin(&mut self, time: u64, place: Place<'_>, content: &Content<'_>) -> bool {
+        #[inline(never)]
+        fn with_details(
+            stream: &mut Stream,
+            time: u64,
+            place: &Place<'_>,
+            content: &Content<'_>,
+        ) -> bool {
+            stream.stamp(&Event::new(Kind::Begin, time, *place, content))
+        }
+        match content.bare_site() {
+            Some(id) => self.stamp_site(id, (SiteKind::Begin, time, place), &()),
+            None => with_details(self, time, &{ place }, content),
+        }
+    }
+
+    #[inline(always)]
+    pub fn stamp_end(&mut self, time: u64, place: Place<'_>) -> bool {
+        self.stamp_in_order(&Event::new(Kind::End, time, place, Content::EMPTY))
+    }
+
+    #[inline(always)]
+    fn end_interval(&mut self, end: u64, place: Place<'_>) {
+        if !self.stamp_end(end, place) {
+            self.emit(&Event::new(Kind::End, end, place, Content::EMPTY), Priority::MustEnd);
+        }
+    }
+
+    /// Writes a finished interval, on a lane of `track` or else of the default track.
+    #[inline(never)]
+    pub fn interval(
+        &mut self,
+        track: Option<&Track>,
+        Range { start, end }: Range<u64>,
+        content: &Content<'_>,
+    ) {
+        let place = self.place_interval(track, start..end);
+        if self.stamp_begin(start, place, content) {
+            self.end_interval(end, place);
+        } else {
+            self.emit(
+                &Event::new(Kind::Interval { end }, start, place, content),
+                Priority::Ordinary,
+            );
+        }
+    }
+
+    #[inline(always)]
+    pub fn place_interval<'a>(&mut self, track: Option<&'a Track>, times: Range<u64>) -> Place<'a> {
+        let track_key = track.or(self.sequence.default_track()).map_or(0, Track::key);
+        Place::Lane(track, self.intervals.place(track_key, times.start, times.end))
+    }
+
     /// Writes one packet if that is simple, and otherwise changes nothing. See [`Sequence::stamp`].
     #[inline(always)]
-    pub fn stamp(&mut self, event: &Event<'_>) -> bool {
+    pub fn stamp_in_order(&mut self, event: &Event<'_>) -> bool {
+        self.sequence.is_in_order(event.time) && self.stamp(event)
+    }
+
+    #[inline(always)]
+    fn stamp(&mut self, event: &Event<'_>) -> bool {
         self.chunk.stamp(
+            PACKET_KEY,
             #[inline(always)]
             |out| self.sequence.stamp(event, out),
         )
@@ -102,13 +164,13 @@ impl Stream {
     pub fn stamp_site(
         &mut self,
         id: SiteId,
-        kind: SiteKind,
-        now: u64,
+        head: (SiteKind, u64, Place<'_>),
         values: &impl Values,
     ) -> bool {
         self.chunk.stamp(
+            PACKET_KEY,
             #[inline(always)]
-            |out| self.sequence.stamp_site(id, kind, now, values, out),
+            |out| self.sequence.stamp_site(id, head, values, out),
         )
     }
 
@@ -122,9 +184,10 @@ impl Stream {
         self.channel.tally.dropped.add(kind.events());
     }
 
+    /// Whether it is sure to have no [`backlog`](Self::backlog).
     #[inline(always)]
-    pub fn is_flowing(&self) -> bool {
-        matches!(self.state, State::Flowing)
+    pub fn needs_no_wait(&self) -> bool {
+        matches!(self.state, State::Flowing) || self.channel.never_blocks
     }
 
     /// What a thread has to wait for before it writes an ordinary event here, if anything.

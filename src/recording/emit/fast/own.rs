@@ -1,12 +1,8 @@
-//! The fast way to emit: an event that happens now, on the thread's own track, for one recording.
-//!
-//! Each function either does its whole job, or changes nothing and says so. None of them waits or
-//! takes a lock. A rare event finds its caches cold, so what counts here is how many lines of code
-//! and data it touches: its site, the thread's state, a template, an open slice and the chunk.
+//! Events on the thread's own track, which take no lock.
 
-use super::access::now_for;
 use crate::encoding::event::{Content, Event, Kind, Place};
 use crate::encoding::sequence::SiteKind;
+use crate::recording::emit::access::now_for;
 use crate::recording::recipients::Recipients;
 use crate::recording::site::Site;
 use crate::recording::slices::{Opened, Slices};
@@ -29,18 +25,22 @@ impl Macro {
     pub fn kind(self) -> Kind {
         if self == Self::Instant { Kind::Instant } else { Kind::Begin }
     }
+
+    #[inline(always)]
+    pub fn site_kind(self) -> SiteKind {
+        if self == Self::Instant { SiteKind::Instant } else { SiteKind::Begin }
+    }
 }
 
 /// For a site whose category, name and keys are fixed. Returns the event's time.
 #[inline(always)]
 pub fn at_site(from: Macro, site: &Site, values: &impl Values) -> Option<Opened> {
-    let kind = if from == Macro::Instant { SiteKind::Instant } else { SiteKind::Begin };
-    let id = site.id()?;
+    let (id, kind) = (site.id()?, from.site_kind());
     values.try_each(0, |_, value| value.plain().map(drop))?;
     start(
         (from, site.state(), Content::EMPTY),
         #[inline(always)]
-        |stream, now| stream.stamp_site(id, kind, now, values),
+        |stream, now| stream.stamp_site(id, (kind, now, Place::Default), values),
     )
 }
 
@@ -50,7 +50,7 @@ pub fn with_content(from: Macro, recipients: Recipients, content: &Content<'_>) 
     start(
         (from, recipients, content),
         #[inline(always)]
-        |stream, now| stream.stamp(&Event::new(from.kind(), now, Place::Default, content)),
+        |stream, now| stream.stamp_in_order(&Event::new(from.kind(), now, Place::Default, content)),
     )
 }
 
@@ -64,22 +64,36 @@ fn start(
         |thread| {
             let Member { open, stream, .. } = thread.streams.only_for(recipients)?;
             let now = now_for(content);
-            if from == Macro::Instant {
-                return (open.has_depth_left() && stamp(stream, now.get())).then_some(now);
-            } else if from == Macro::Begin && open.begun.is_full() {
-                return None;
-            }
-            let slice = open.try_open(
+            try_start(
+                from,
+                open,
                 now,
                 #[inline(always)]
                 || stamp(stream, now.get()),
-            )?;
-            if from == Macro::Begin {
-                open.begun.push(Some(slice));
-            }
-            Some(now)
+            )
+            .then_some(now)
         },
     )?
+}
+
+/// Does what the macro does to the open slices, if that is simple and `stamp` succeeds.
+#[inline(always)]
+pub fn try_start(
+    from: Macro,
+    open: &mut Slices,
+    now: Opened,
+    stamp: impl FnOnce() -> bool,
+) -> bool {
+    if from == Macro::Instant {
+        return open.has_depth_left() && stamp();
+    } else if from == Macro::Begin && open.begun.is_full() {
+        return false;
+    }
+    let slice = open.try_open(now, stamp);
+    if from == Macro::Begin && slice.is_some() {
+        open.begun.push(slice);
+    }
+    slice.is_some()
 }
 
 /// Ends a scope.
@@ -130,7 +144,7 @@ fn try_close(
         opened,
         now,
         #[inline(always)]
-        || stream.stamp(&Event::new(Kind::End, now, Place::Default, content)),
+        |_| stream.stamp_in_order(&Event::new(Kind::End, now, Place::Default, content)),
     )
 }
 
@@ -146,7 +160,7 @@ pub fn sample(
         |thread| {
             let stream = &mut thread.streams.only_for(recipients)?.stream;
             let now = now_for(Content::EMPTY).get();
-            Some(stream.stamp(&Event::new(Kind::Sample(value), now, place, content)))
+            Some(stream.stamp_in_order(&Event::new(Kind::Sample(value), now, place, content)))
         },
     );
     done.flatten() == Some(true)

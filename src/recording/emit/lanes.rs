@@ -1,0 +1,165 @@
+//! A slice that has a lane to itself, and that any thread may end.
+
+use super::access::{self, TrackAccess, order_clock_for};
+use super::fast;
+use crate::encoding::event::{Content, Kind};
+use crate::recording::recipients::Recipients;
+use crate::recording::shard::{Shard, Ticket};
+use crate::recording::slices::LanePreference;
+use crate::recording::stream_set::Member;
+use crate::recording::{registry, thread};
+use crate::vocabulary::time::Timestamp;
+use crate::vocabulary::track::Track;
+
+/// A slice on a lane, in one or more recordings. Its owner ends it once.
+#[derive(Clone, Copy, Debug)]
+pub struct LaneSlice {
+    shard: &'static Shard,
+    ticket: Ticket,
+    track_key: u64,
+}
+
+/// Where a slice on a lane goes.
+#[derive(Clone, Copy)]
+pub struct LaneRequest<'a> {
+    pub track: &'a Track,
+    pub time: Option<Timestamp>,
+    /// It nests inside this slice, if that is on the same track and nothing else is inside it.
+    pub parent: Option<LaneSlice>,
+    /// The same slice, if it was opened before. Then it begins only in the recordings that lack it.
+    pub earlier: Option<LaneSlice>,
+}
+
+impl<'a> LaneRequest<'a> {
+    #[inline(always)]
+    pub fn on(track: &'a Track) -> Self {
+        Self { track, time: None, parent: None, earlier: None }
+    }
+}
+
+impl LaneSlice {
+    /// For the commonest request, which can go the fast way.
+    #[inline(never)]
+    pub fn open_now(recipients: Recipients, content: &Content<'_>, track: &Track) -> Option<Self> {
+        order_clock_for(content, None);
+        match fast::open_on_lane(track, recipients, content) {
+            Some((shard, ticket)) => Some(Self { shard, ticket, track_key: track.key() }),
+            None => Self::open(recipients, content, &LaneRequest::on(track)),
+        }
+    }
+
+    #[inline(never)]
+    pub fn open(
+        recipients: Recipients,
+        content: &Content<'_>,
+        request: &LaneRequest<'_>,
+    ) -> Option<Self> {
+        open(recipients, content, *request).or(request.earlier)
+    }
+
+    /// When it was first opened.
+    #[cfg(feature = "tracing")]
+    #[inline]
+    pub fn opened(self) -> u64 {
+        self.ticket.issued.get()
+    }
+
+    #[inline(always)]
+    pub fn is_on(self, track: &Track) -> bool {
+        self.track_key == track.key()
+    }
+
+    /// Given its `begin` again, a slice that ends before those inside it leaves them whole.
+    #[inline(never)]
+    pub fn end(&self, time: Option<Timestamp>, end: &Content<'_>, begin: Option<&Content<'_>>) {
+        close(self, time, end, begin);
+    }
+
+    /// Ends it now with nothing to add, if that is simple. If not, call [`end`](Self::end).
+    #[inline(never)]
+    pub fn end_at_once(&self) -> bool {
+        fast::close_on_lane(self.shard, self.ticket, self.track_key)
+    }
+}
+
+#[inline(always)]
+fn open(
+    recipients: Recipients,
+    content: &Content<'_>,
+    request: LaneRequest<'_>,
+) -> Option<LaneSlice> {
+    let LaneRequest { track, time, parent, earlier } = request;
+    let parent = parent.filter(|parent| parent.is_on(track));
+    order_clock_for(content, time);
+    access::in_thread(
+        recipients,
+        Kind::Begin,
+        #[inline(always)]
+        |thread| {
+            // Slices that share a lane have to share a stream.
+            let shard =
+                earlier.or(parent).map(|slice| slice.shard).or_else(|| thread.claim_shard())?;
+            let ticket = access::in_ready_shard(
+                thread,
+                shard,
+                recipients,
+                #[inline(always)]
+                |state| {
+                    let now = state.clock.now();
+                    let [parent, earlier] = [parent, earlier].map(|slice| {
+                        let ticket = slice.filter(|it| std::ptr::eq(it.shard, shard))?.ticket;
+                        state.tickets.is_valid(ticket).then_some(ticket)
+                    });
+                    let ticket = earlier.unwrap_or_else(|| state.tickets.issue(now));
+                    for Member { id, open, stream } in state.streams.all() {
+                        if !recipients.includes(*id)
+                            || earlier.is_some() && open.slice(ticket).is_some()
+                        {
+                            continue;
+                        }
+                        let parent = parent.and_then(|parent| open.slice(parent));
+                        let preference =
+                            parent.map_or(LanePreference::OwnLane, LanePreference::Under);
+                        let at = TrackAccess { slices: open.of(track), stream, now };
+                        let Some(start) = at.time_of(Kind::Begin, time) else { continue };
+                        *open.slice_mut(ticket) =
+                            at.slices.open(at.stream, now, (start, content), preference);
+                    }
+                    ticket
+                },
+            );
+            Some(LaneSlice { shard, ticket, track_key: track.key() })
+        },
+    )
+}
+
+#[inline(always)]
+fn close(
+    &LaneSlice { shard, ticket, track_key }: &LaneSlice,
+    time: Option<Timestamp>,
+    end: &Content<'_>,
+    begin: Option<&Content<'_>>,
+) {
+    order_clock_for(end, time);
+    let ended = thread::with(
+        #[inline(always)]
+        |_| {
+            let state = &mut *shard.state.lock();
+            if !state.tickets.redeem(ticket) {
+                return;
+            }
+            let now = state.clock.now();
+            for Member { open, stream, .. } in state.streams.all() {
+                if let Some(slice) = open.slice_mut(ticket).take()
+                    && let Some(slices) = open.known(track_key)
+                {
+                    let at = TrackAccess { slices, stream, now };
+                    at.slices.close(at.stream, slice, (at.time_of_end(time), end), begin);
+                }
+            }
+        },
+    );
+    if ended.is_none() {
+        registry::count_dropped(Recipients::ANY, 1);
+    }
+}
