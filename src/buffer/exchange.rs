@@ -128,6 +128,11 @@ impl<R> Exchange<R> {
         }
     }
 
+    #[cfg(windows)]
+    pub fn is_locked(&self) -> bool {
+        self.state.try_lock().is_err()
+    }
+
     fn is_closed(&self) -> bool {
         self.is_closed.load(Relaxed)
     }

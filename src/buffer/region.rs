@@ -25,6 +25,7 @@ impl Region {
     pub fn new(file: &File, file_offset: u64, len: usize, used: usize) -> io::Result<Self> {
         assert!((used + HEADER_BYTES..1 << 28).contains(&len));
         let mapping = Arc::new(Mapping::new(file, file_offset, len)?);
+        mapping.prefault()?;
         // SAFETY: the mapping is new, and has room for a header there.
         unsafe { padding::cover_zeros(mapping.start().add(used), len - used) };
         Ok(Self { mapping, file_offset, used })
@@ -32,10 +33,6 @@ impl Region {
 
     pub fn mapping(&self) -> Weak<Mapping> {
         Arc::downgrade(&self.mapping)
-    }
-
-    pub fn prefault(&self) {
-        self.mapping.prefault();
     }
 
     /// Where in the file the last chunk ends.
@@ -59,5 +56,16 @@ impl Region {
             self.used += HEADER_BYTES + len;
             Some(Chunk::in_file(start, len, self.mapping.clone()))
         }
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    /// To the mapping, a page beyond the file's end is like one that a full disk cannot hold.
+    #[test]
+    fn a_page_that_cannot_be_stored_is_an_error_and_no_sigbus() {
+        let error =
+            super::Region::new(&tempfile::tempfile().unwrap(), 0, 1 << 16, 0).err().unwrap();
+        assert_eq!(error.kind(), std::io::ErrorKind::StorageFull);
     }
 }

@@ -1,23 +1,21 @@
 //! Futures as tasks: a slice for the life, and one for each poll.
 
 use crate::recording::call::{Category, RECORDS};
+use crate::recording::default_tracks::TASKS;
 use crate::recording::emit::{self, ArgList, Content, LaneRequest, LaneSlice, ScopedSlice, Site};
 use crate::recording::recipients::{Epoch, Recipients};
 use crate::vocabulary::annotation::{Annotate, Arg};
 use crate::vocabulary::flow::{Flow, FlowStep};
 use crate::vocabulary::text::Text;
-use crate::vocabulary::track::Track;
 use std::borrow::Cow;
 use std::cell::Cell;
 use std::pin::Pin;
-use std::sync::LazyLock;
 use std::task::{Context, Poll};
 
 const LIFE_CATEGORY: &str = "task";
 const POLL_CATEGORY: &str = "task::poll";
 static LIFE: Site = Site::new(Some(LIFE_CATEGORY));
 static POLL: Site = Site::new(Some(POLL_CATEGORY));
-static TASKS: LazyLock<Track> = LazyLock::new(|| Track::new("Tasks"));
 
 thread_local! {
     /// The life of the task that this thread is polling.

@@ -1,13 +1,12 @@
 //! A slice as a value.
 
 use crate::recording::call::{Call, RECORDS};
+use crate::recording::default_tracks::SPANS;
 use crate::recording::emit::{self, ArgList, Content, LaneSlice};
 use crate::vocabulary::annotation::{Annotate, Arg};
 use crate::vocabulary::flow::{Flow, FlowStep};
 use crate::vocabulary::text::Text;
 use crate::vocabulary::time::{Time, Timestamp};
-use crate::vocabulary::track::Track;
-use std::sync::LazyLock;
 
 /// A slice that lasts until this value is ended or dropped, on any thread. [`span!`](crate::span)
 /// makes one.
@@ -34,9 +33,6 @@ struct Details {
     args: ArgList,
     flows: Vec<FlowStep>,
 }
-
-/// Where spans go unless they name a track.
-pub static SPANS: LazyLock<Track> = LazyLock::new(|| Track::new("Spans"));
 
 #[doc(hidden)]
 #[inline(always)]

@@ -1,30 +1,125 @@
-//! Creates trace files without emptying one that a recording still writes.
+//! Trace files: creating one without emptying another recording's, and noticing when one is lost.
 
-use std::fs::{File, TryLockError};
-use std::io;
+use super::signals::without_write_signals;
+use std::fs::{File, Metadata, TryLockError};
+use std::io::{self, Seek, SeekFrom, Write};
+use std::mem::ManuallyDrop;
 use std::path::Path;
+
+/// Tells a file from all others that exist.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Identity {
+    device: u64,
+    number: u64,
+    /// A file has none once it is deleted.
+    has_name: bool,
+}
+
+impl Identity {
+    #[cfg(unix)]
+    fn of(metadata: &Metadata) -> Self {
+        use std::os::unix::fs::MetadataExt;
+        Self { device: metadata.dev(), number: metadata.ino(), has_name: metadata.nlink() > 0 }
+    }
+
+    /// Other systems' programs do not close handles that they know nothing of.
+    #[cfg(not(unix))]
+    fn of(_: &Metadata) -> Self {
+        Self { device: 0, number: 0, has_name: true }
+    }
+
+    fn is_same_file(self, other: Self) -> bool {
+        (self.device, self.number) == (other.device, other.number)
+    }
+}
+
+/// A file that we opened, in a program that may close every descriptor as daemons do. The number may
+/// then mean one of the program's own files, so this checks before each use, and before closing.
+#[derive(Debug)]
+pub struct CheckedFile {
+    file: ManuallyDrop<File>,
+    identity: Identity,
+    /// Where the next write goes. The file has to be this long at least.
+    len: u64,
+}
+
+impl CheckedFile {
+    pub fn new(file: File) -> io::Result<Self> {
+        Ok(Self {
+            identity: Identity::of(&file.metadata()?),
+            file: ManuallyDrop::new(file),
+            len: 0,
+        })
+    }
+
+    /// The file, unless it is no longer ours or has lost what was written.
+    pub fn get(&self) -> io::Result<&File> {
+        let reason = match self.metadata_if_ours() {
+            None => "the program has closed the file's descriptor",
+            Some(now) if self.identity.has_name && !Identity::of(&now).has_name => {
+                "the file has been deleted"
+            }
+            Some(now) if now.is_file() && now.len() < self.len => "the file has been truncated",
+            Some(_) => return Ok(&self.file),
+        };
+        Err(io::Error::other(reason))
+    }
+
+    fn metadata_if_ours(&self) -> Option<Metadata> {
+        self.file.metadata().ok().filter(|now| Identity::of(now).is_same_file(self.identity))
+    }
+}
+
+impl Write for CheckedFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let written = without_write_signals(|| self.get()?.write(bytes))?;
+        self.len += written as u64;
+        Ok(written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.get().map(drop)
+    }
+}
+
+impl Seek for CheckedFile {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.len = self.get()?.seek(to)?;
+        Ok(self.len)
+    }
+}
+
+impl Drop for CheckedFile {
+    fn drop(&mut self) {
+        if self.metadata_if_ours().is_some() {
+            // SAFETY: the file is not used again.
+            unsafe { ManuallyDrop::drop(&mut self.file) };
+        }
+    }
+}
 
 /// Marks a file as in use until it is dropped. It has a descriptor of its own.
 #[derive(Debug)]
-pub struct Claim(Option<File>);
+pub struct Claim(Option<CheckedFile>);
 
 impl Claim {
     /// Keeps forked children from holding the claim, should they outlive this process.
     pub fn keep_from_children(&self) {
         #[cfg(unix)]
-        if let Some(file) = &self.0 {
-            inherited::close_in_children(file);
+        if let Some(claim) = &self.0 {
+            super::inherited::close_in_children(&*claim.file);
         }
     }
 }
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        if let Some(file) = &self.0 {
+        let Some(claim) = &self.0 else { return };
+        #[cfg(unix)]
+        super::inherited::forget(&*claim.file);
+        if claim.metadata_if_ours().is_some() {
             // Closing is not enough while a child, on its way to `exec`, has a copy.
-            let _ = file.unlock();
-            #[cfg(unix)]
-            inherited::forget(file);
+            let _ = claim.file.unlock();
         }
     }
 }
@@ -36,8 +131,9 @@ pub fn create(path: &Path) -> io::Result<(File, Claim)> {
         return Ok((file, Claim(None)));
     }
     // Windows' locks would keep readers out too.
-    let claim = Claim(cfg!(unix).then(|| File::options().write(true).open(path)).transpose()?);
-    if let Some(Err(TryLockError::WouldBlock)) = claim.0.as_ref().map(File::try_lock) {
+    let open_again = || CheckedFile::new(File::options().write(true).open(path)?);
+    let claim = Claim(cfg!(unix).then(open_again).transpose()?);
+    if let Some(Err(TryLockError::WouldBlock)) = claim.0.as_ref().map(|it| it.file.try_lock()) {
         let reason = "another recording is writing to this file";
         return Err(io::Error::new(io::ErrorKind::ResourceBusy, reason));
     }
@@ -46,38 +142,4 @@ pub fn create(path: &Path) -> io::Result<(File, Claim)> {
         file.set_len(0)?;
     }
     Ok((file, claim))
-}
-
-#[cfg(unix)]
-mod inherited {
-    use std::fs::File;
-    use std::os::fd::AsRawFd;
-    use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::SeqCst};
-
-    const NONE: i32 = -1;
-    /// One for each recording. A stalled one may keep its place after its end, hence the spare ones.
-    static DESCRIPTORS: [AtomicI32; 32] = [const { AtomicI32::new(NONE) }; 32];
-
-    pub fn close_in_children(file: &File) {
-        extern "C" fn close() {
-            let descriptors = DESCRIPTORS.iter().map(|place| place.swap(NONE, SeqCst));
-            for descriptor in descriptors.filter(|&descriptor| descriptor != NONE) {
-                // SAFETY: the claim that owns it belongs to a thread that the child does not have.
-                unsafe { libc::close(descriptor) };
-            }
-        }
-        static IS_WATCHING: AtomicBool = AtomicBool::new(false);
-        if !IS_WATCHING.swap(true, SeqCst) {
-            crate::os::in_forked_child(close);
-        }
-        replace(NONE, file.as_raw_fd());
-    }
-
-    pub fn forget(file: &File) {
-        replace(file.as_raw_fd(), NONE);
-    }
-
-    fn replace(old: i32, new: i32) {
-        DESCRIPTORS.iter().any(|place| place.compare_exchange(old, new, SeqCst, SeqCst).is_ok());
-    }
 }

@@ -39,13 +39,22 @@ impl Mapping {
         self.len
     }
 
-    /// Takes the page faults now, in one call, where the system can.
-    pub fn prefault(&self) {
+    /// Takes the page faults now, in one call, where the system can. An error means that a store
+    /// would have been a SIGBUS, as on a full copy-on-write disk.
+    pub fn prefault(&self) -> io::Result<()> {
         #[cfg(target_os = "linux")]
         // SAFETY: the range is ours, and this advice changes no contents.
-        unsafe {
-            libc::madvise(self.start.as_ptr().cast(), self.len, libc::MADV_POPULATE_WRITE)
-        };
+        if unsafe { libc::madvise(self.start.as_ptr().cast(), self.len, libc::MADV_POPULATE_WRITE) }
+            != 0
+            && matches!(
+                io::Error::last_os_error().raw_os_error(),
+                Some(libc::EFAULT | libc::EHWPOISON)
+            )
+        {
+            let reason = "the disk cannot hold the pages of the mapped file";
+            return Err(io::Error::new(io::ErrorKind::StorageFull, reason));
+        }
+        Ok(())
     }
 
     /// Swaps the file for blank memory, so that a thread that still writes here does no harm.

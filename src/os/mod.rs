@@ -3,17 +3,25 @@
 
 #[cfg(feature = "record")]
 pub mod exit;
+#[cfg(all(windows, feature = "record"))]
+pub mod exit_process;
 #[cfg(feature = "writer")]
 pub mod file;
+#[cfg(all(unix, feature = "writer"))]
+pub mod inherited;
 #[cfg(all(unix, feature = "record"))]
 pub mod mapping;
 mod per_process;
+#[cfg(feature = "writer")]
+pub mod signals;
 #[cfg(feature = "record")]
 mod static_list;
 #[cfg(feature = "record")]
 mod stderr;
 mod system;
 
+#[cfg(feature = "tracing")]
+pub use per_process::Held;
 pub use per_process::{PerProcess, fork_generation};
 #[cfg(feature = "record")]
 pub use static_list::{Link, Linked, StaticList};
@@ -21,7 +29,7 @@ pub use static_list::{Link, Linked, StaticList};
 pub use stderr::{print_error, warn};
 #[cfg(unix)]
 pub use system::monotonic_time;
-pub use system::{boot_time, in_forked_child, thread_name as system_thread_name};
+pub use system::{boot_time, in_forked_child};
 
 use std::cell::Cell;
 use std::hash::{BuildHasher, RandomState};
@@ -37,12 +45,28 @@ pub fn thread_id() -> u32 {
     CACHED.get().1
 }
 
-/// Rust's name for the calling thread comes first, since Linux keeps only 15 bytes.
+/// This may be asked at any moment of a thread's life, even before Rust's part of it or after.
 pub fn thread_name() -> String {
-    match std::thread::current().name() {
-        Some(name) => name.to_owned(),
-        None => system::thread_name(),
-    }
+    let (name, may_rust_know_better) = system::thread_name();
+    may_rust_know_better.then(rust_thread_name).flatten().unwrap_or(name)
+}
+
+fn rust_thread_name() -> Option<String> {
+    // `thread::current` panics once Rust has cleaned the thread up, and there is no way to ask whether
+    // it has. A scope does not panic, but gets a thread with no name, which its `Debug` text shows.
+    let has_name = std::thread::scope(|scope| format!("{scope:?}").contains("name: Some("));
+    has_name.then(|| std::thread::current().name().map(str::to_owned))?
+}
+
+/// WebAssembly has none, and asking for it would panic.
+pub fn process_id() -> u32 {
+    if cfg!(target_family = "wasm") { 1 } else { std::process::id() }
+}
+
+/// `None` where there is no clock, and asking for it would panic.
+#[cfg(feature = "writer")]
+pub fn wall_time() -> Option<std::time::SystemTime> {
+    cfg!(not(all(target_family = "wasm", target_os = "unknown"))).then(std::time::SystemTime::now)
 }
 
 pub fn process_name() -> String {
@@ -52,7 +76,7 @@ pub fn process_name() -> String {
 
 /// A forked child inherits `RandomState`'s keys, hence the pid and the time.
 pub fn random() -> u64 {
-    RandomState::new().hash_one((std::process::id(), boot_time()))
+    RandomState::new().hash_one((process_id(), boot_time()))
 }
 
 /// As `LocalKey::with`, which the compiler does not inline once its closure is large.

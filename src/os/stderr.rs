@@ -13,7 +13,7 @@ pub fn print_error(text: impl fmt::Display) {
     });
     #[cfg(not(unix))]
     let mut out = std::io::stderr();
-    let _ = write!(out, "{text}");
+    let _ = super::signals::without_write_signals(|| write!(out, "{text}"));
 }
 
 /// Prints a line that says who is speaking.

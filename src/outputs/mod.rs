@@ -1,6 +1,6 @@
 //! Where a recording's chunks go: the public description, and the sinks that carry it out.
 
-mod parse;
+pub mod parse;
 #[cfg(feature = "record")]
 pub mod sinks;
 

@@ -1,32 +1,54 @@
 //! An output from the texts of `TRACKEVENT` and `TRACKEVENT_OUTPUT`.
 
 use super::Output;
+use crate::os;
 use crate::vocabulary::error::{Error, Result};
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 const SYNTAX: &str = "give at most one of `durable`, `ring=SIZE` and `rotating=SIZExCOUNT`, and any \
     of `compressed`, `never-block` and `summary`, with commas between: for example `rotating=64Mx8,compressed`";
 
+/// A variable's text, without the spaces and quotes that scripts and `.env` files leave around it.
+pub fn unquoted(text: &str) -> &str {
+    text.trim_matches(|char: char| char.is_whitespace() || matches!(char, '"' | '\''))
+}
+
 impl Output {
-    pub(crate) fn parse(path: &OsStr, options: &str) -> Result<Self> {
-        let (is_summary, path) = (path == "summary", with_pid(path));
+    /// `None` if `setting` says not to record.
+    pub(crate) fn parse(setting: &OsStr, options: &str) -> Result<Option<Self>> {
+        let setting = setting.to_str().map_or(setting, |text| unquoted(text).as_ref());
+        let path = match &*setting.to_string_lossy().to_lowercase() {
+            "" | "0" | "off" | "false" | "no" | "none" => return Ok(None),
+            "summary" => None,
+            "1" | "on" | "true" | "yes" => Some(default_name_in(Path::new("."))?),
+            text if text.ends_with(std::path::is_separator) || Path::new(setting).is_dir() => {
+                Some(default_name_in(&with_pid(setting))?)
+            }
+            _ => Some(with_pid(setting)),
+        };
+        Self::parse_options(path, options).map(Some)
+    }
+
+    /// With no `path`, the output is a summary.
+    fn parse_options(path: Option<PathBuf>, options: &str) -> Result<Self> {
+        let options = options.to_lowercase().replace('_', "-");
         let words: Vec<_> =
-            options.split(',').map(str::trim).filter(|word| !word.is_empty()).collect();
+            options.split(',').map(unquoted).filter(|word| !word.is_empty()).collect();
         let bad = |word| Error::BadSetting(format!("bad TRACKEVENT_OUTPUT at `{word}`: {SYNTAX}"));
 
         let mut kinds =
             words.iter().filter(|word| !matches!(**word, "compressed" | "never-block" | "summary"));
-        let mut output = match (kinds.next(), kinds.next()) {
-            (None, _) if is_summary => Self::summary(),
-            (Some(kind), _) if is_summary => {
+        let mut output = match (path, kinds.next(), kinds.next()) {
+            (None, None, _) => Self::summary(),
+            (None, Some(kind), _) => {
                 let reason =
                     "TRACKEVENT=summary writes no file: give a path there, and add `summary` to";
                 return Err(Error::BadSetting(format!("{reason} TRACKEVENT_OUTPUT={kind}")));
             }
-            (None, _) => Self::file(path),
-            (Some(kind), None) => Self::of_kind(kind, path).ok_or_else(|| bad(kind))?,
-            (_, Some(second)) => return Err(bad(second)),
+            (Some(path), None, _) => Self::file(path),
+            (Some(path), Some(kind), None) => Self::of_kind(kind, path).ok_or_else(|| bad(kind))?,
+            (_, _, Some(second)) => return Err(bad(second)),
         };
         output.is_compressed = words.contains(&"compressed");
         output.never_blocks = words.contains(&"never-block");
@@ -35,15 +57,15 @@ impl Output {
     }
 
     fn of_kind(word: &str, path: PathBuf) -> Option<Self> {
-        match word.split_once('=') {
+        match word.split_once('=').map(|(kind, value)| (kind.trim(), unquoted(value))) {
             None if word == "file" => Some(Self::file(path)),
             None if word == "durable" => Some(Self::durable(path)),
             Some(("ring", bytes)) => Some(
                 Self::ring(size(bytes)?.try_into().ok()?).dump_on_panic(&path).dump_on_finish(path),
             ),
             Some(("rotating", sizes)) => {
-                let (bytes, count) = sizes.split_once(['x', 'X'])?;
-                Some(Self::rotating(path, size(bytes)?, count.parse().ok()?))
+                let (bytes, count) = sizes.split_once('x')?;
+                Some(Self::rotating(path, size(bytes.trim())?, count.trim().parse().ok()?))
             }
             _ => None,
         }
@@ -63,10 +85,18 @@ fn size(text: &str) -> Option<u64> {
     number.trim().parse::<u64>().ok()?.checked_mul(1 << shift)
 }
 
+/// For a setting that gives a folder, or no path at all.
+fn default_name_in(folder: &Path) -> Result<PathBuf> {
+    std::fs::create_dir_all(folder).map_err(Error::creating(folder))?;
+    let program = os::process_name();
+    let program = program.trim_end_matches(std::env::consts::EXE_SUFFIX);
+    Ok(folder.join(format!("{program}.{}.perfetto-trace", os::process_id())))
+}
+
 fn with_pid(path: &OsStr) -> PathBuf {
     let replace = |part: &OsStr| match part.to_str() {
-        Some(part) => part.replace("%p", &std::process::id().to_string()).into(),
+        Some(part) => part.replace("%p", &os::process_id().to_string()).into(),
         None => OsString::from(part),
     };
-    std::path::Path::new(path).iter().map(replace).collect()
+    Path::new(path).iter().map(replace).collect()
 }

@@ -6,7 +6,7 @@ use super::filter::Filter;
 #[cfg(feature = "record")]
 use super::lifecycle::Started;
 use super::report::Report;
-use crate::outputs::Output;
+use crate::outputs::{Output, parse::unquoted};
 use crate::vocabulary::error::{Error, Result};
 use std::path::Path;
 use std::sync::Arc;
@@ -53,7 +53,7 @@ impl Recording {
     ///
     /// | Variable | Meaning |
     /// |---|---|
-    /// | `TRACKEVENT` | The trace's path, where `%p` is the pid. Or `summary`, for [that output](Output::summary). |
+    /// | `TRACKEVENT` | The trace's path, where `%p` is the pid. A folder, or `1` for the current one, gives `PROGRAM.PID.perfetto-trace` there. `0` or `off` records nothing, and `summary` is [that output](Output::summary). |
     /// | `TRACKEVENT_FILTER` | A [filter](RecordingBuilder::filter). |
     /// | `TRACKEVENT_OUTPUT` | One of `durable`, `ring=64M` and `rotating=64Mx8`, and any of `compressed`, `never-block` and `summary`, with commas between. A ring goes to the path at a panic and at the end. |
     ///
@@ -62,12 +62,14 @@ impl Recording {
     /// # Ok::<(), trackevent::Error>(())
     /// ```
     pub fn from_env() -> Result<Self> {
-        let Some(path) = env::var_os("TRACKEVENT").filter(|path| !path.is_empty()) else {
-            return Ok(Self { handle: Handle(None) });
-        };
         let text = |name| env::var_os(name).unwrap_or_default().to_string_lossy().into_owned();
-        let output = Output::parse(&path, &text("TRACKEVENT_OUTPUT"))?;
-        Self::builder().filter(text("TRACKEVENT_FILTER")).start(output)
+        let setting = env::var_os("TRACKEVENT").unwrap_or_default();
+        match Output::parse(&setting, &text("TRACKEVENT_OUTPUT"))? {
+            Some(output) => {
+                Self::builder().filter(unquoted(&text("TRACKEVENT_FILTER"))).start(output)
+            }
+            None => Ok(Self { handle: Handle(None) }),
+        }
     }
 
     /// Lets other threads flush, take snapshots and change the filter.
@@ -95,8 +97,11 @@ impl Recording {
     ///
     /// Dropping a recording does the same, but waits two seconds at most, and can only print an
     /// error or a loss to standard error.
+    ///
+    /// In a forked child this returns [`Error::Forked`], and leaves the parent's recording alone.
     pub fn finish(mut self) -> Result<Report> {
-        let report = self.handle.started().map_or(Ok(Report::default()), Started::finish);
+        let report =
+            self.handle.started().and_then(|it| it.map_or(Ok(Report::default()), Started::finish));
         self.handle.0 = None;
         report
     }
@@ -104,7 +109,7 @@ impl Recording {
 
 impl Drop for Recording {
     fn drop(&mut self) {
-        if let Some(started) = self.handle.started() {
+        if let Ok(Some(started)) = self.handle.started() {
             started.finish_with_timeout();
         }
     }
@@ -177,25 +182,28 @@ pub struct Handle(Option<Arc<Started>>);
 
 impl Handle {
     /// A forked child has none of its parent's recording.
-    fn started(&self) -> Option<&Started> {
-        self.0.as_deref().filter(|started| started.belongs_to_this_process())
+    fn started(&self) -> Result<Option<&Started>> {
+        match self.0.as_deref() {
+            Some(started) if !started.belongs_to_this_process() => Err(Error::Forked),
+            started => Ok(started),
+        }
     }
 
     /// Waits until the output has every event emitted so far, on any thread. Once the output has
     /// failed, this returns that error.
     pub fn flush(&self) -> Result<()> {
-        self.started().map_or(Ok(()), Started::flush)
+        self.started()?.map_or(Ok(()), Started::flush)
     }
 
     /// Writes what a [ring](Output::ring) holds to a file, while other threads go on recording.
     pub fn snapshot(&self, path: impl AsRef<Path>) -> Result<()> {
-        self.started().and_then(|it| it.snapshot(path.as_ref())).ok_or_else(no_ring)?
+        self.started()?.and_then(|it| it.snapshot(path.as_ref())).ok_or_else(no_ring)?
     }
 
     /// Replaces the [filter](RecordingBuilder::filter). A slice that has begun still gets its end.
     pub fn set_filter(&self, filter: &str) -> Result<()> {
         let filter = Filter::parse(filter)?;
-        if let Some(started) = self.started() {
+        if let Some(started) = self.started()? {
             started.set_filter(filter);
         }
         Ok(())

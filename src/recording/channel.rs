@@ -45,6 +45,11 @@ impl Channel {
         }
     }
 
+    /// Whether any event has come.
+    pub fn is_used(&self) -> bool {
+        self.sequences.load(Relaxed) > 0 || self.tally.dropped.get() > 0
+    }
+
     /// An index that no other sequence of this recording has.
     pub fn next_sequence(&self) -> u64 {
         self.sequences.fetch_add(1, Relaxed) + 1

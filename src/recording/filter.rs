@@ -1,6 +1,7 @@
 //! Which categories are recorded.
 
 use crate::vocabulary::error::{Error, Result};
+use std::collections::BTreeSet;
 
 const SYNTAX: &str = "a filter is category prefixes with commas between, where `-` excludes and \
     `*` alone matches all: for example `myapp,-myapp::poll`";
@@ -10,6 +11,7 @@ pub struct Filter {
     /// Each prefix and its verdict, longest first.
     rules: Vec<(String, bool)>,
     otherwise: bool,
+    text: String,
 }
 
 impl Filter {
@@ -38,12 +40,33 @@ impl Filter {
             rules.push((prefix, verdict));
         }
         rules.sort_by_key(|(prefix, _)| std::cmp::Reverse(prefix.len()));
-        Ok(Self { otherwise: rules.iter().all(|(_, verdict)| !verdict), rules })
+        Ok(Self {
+            otherwise: rules.iter().all(|(_, verdict)| !verdict),
+            rules,
+            text: text.trim().to_owned(),
+        })
     }
 
     pub fn allows(&self, category: &str) -> bool {
         let rule = self.rules.iter().find(|(prefix, _)| category.starts_with(prefix));
         rule.map_or(self.otherwise, |(_, verdict)| *verdict)
+    }
+
+    /// What to tell a user whose recording is empty, if this filter is to blame.
+    pub fn explain_empty(&self, seen: &BTreeSet<&str>) -> Option<String> {
+        const SHOWN: usize = 30;
+        let Self { text, .. } = self;
+        if self.rules.is_empty() || text == "-*" || seen.iter().all(|it| self.allows(it)) {
+            return None;
+        }
+        let shown: Vec<_> = seen.iter().take(SHOWN).map(|it| format!("{it:?}")).collect();
+        let seen = match seen.len() {
+            ..=SHOWN => shown.join(", "),
+            all => format!("{} and {} more", shown.join(", "), all - SHOWN),
+        };
+        Some(format!(
+            "the filter {text:?} let nothing through; the categories seen were {seen}; {SYNTAX}"
+        ))
     }
 }
 

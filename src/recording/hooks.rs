@@ -9,6 +9,9 @@ use crate::vocabulary::annotation::Arg;
 use std::panic::{self, PanicHookInfo};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+/// Windows has two hooks for an exit, and may call both.
+static HAS_EXITED: AtomicBool = AtomicBool::new(false);
+
 /// The hooks stay for the life of the process, and do nothing while no recording runs.
 pub fn install() {
     static HAS_SYSTEM_HOOKS: AtomicBool = AtomicBool::new(false);
@@ -17,6 +20,8 @@ pub fn install() {
     if !HAS_SYSTEM_HOOKS.swap(true, Relaxed) {
         os::exit::at_process_exit(on_exit);
         os::in_forked_child(on_fork);
+        #[cfg(windows)]
+        os::exit_process::after_threads_are_killed(on_exit_alone);
     }
     // Changing the hook during a panic would itself panic.
     if !std::thread::panicking() && !HAS_PANIC_HOOK.swap(true, Relaxed) {
@@ -32,12 +37,26 @@ pub fn install() {
 /// A signal handler may call `exit` while its thread holds any lock, even the allocator's. So this
 /// waits for no lock without a deadline, and neither allocates nor frees.
 extern "C" fn on_exit() {
+    if HAS_EXITED.swap(true, Relaxed) {
+        return;
+    }
     let deadline = Deadline::start();
     let Some(registry) = registry::current_unless(|| deadline.has_passed()) else { return };
     let sessions = || registry.entries.iter().map(|entry| &entry.session);
     sessions().for_each(|session| session.channel.exchange.close_without_lock());
     sessions().for_each(|session| session.await_end_by(&deadline));
     std::mem::forget(registry);
+}
+
+#[cfg(windows)]
+fn on_exit_alone() {
+    if HAS_EXITED.swap(true, Relaxed) {
+        return;
+    }
+    let deadline = Deadline::start();
+    if let Some(registry) = registry::current_unless(|| deadline.has_passed()) {
+        thread::muted(|| registry.entries.iter().for_each(|entry| entry.session.finish_alone()));
+    }
 }
 
 extern "C" fn on_fork() {

@@ -1,18 +1,20 @@
 //! Starts a recording, controls it and finishes it.
 //!
-//! All of this takes locks that events take too, and allocates. So it runs muted.
+//! A running session's locks are those that events take too, and it allocates under them. So the
+//! calls into it run muted.
 
 use super::filter::Filter;
 use super::patience::Deadline;
-use super::recipients::{Epoch, RecordingId};
+use super::recipients::{Epoch, RecordingId, Slot};
 use super::registry::{self, Entry, Sharing};
 use super::report::Report;
 use super::session::Session;
 use super::shard::Shard;
-use super::{hooks, site, thread};
+use super::{categories, default_tracks, hooks, site, thread};
 use crate::os;
 use crate::outputs::Output;
 use crate::vocabulary::error::{Error, Result};
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -27,7 +29,8 @@ impl Started {
     pub fn new(output: Output, filter: Filter, is_concurrent: bool) -> Result<Self> {
         let slot =
             registry::claim(if is_concurrent { Sharing::Concurrent } else { Sharing::Exclusive })?;
-        let session = open(output).inspect_err(|_| registry::release(slot))?;
+        let session = open(output, slot).inspect_err(|_| registry::release(slot))?;
+        default_tracks::make();
         hooks::install();
         let filter = Arc::new(filter);
         let id = change(|entries, started| {
@@ -87,13 +90,22 @@ impl Started {
     }
 }
 
-fn open(output: Output) -> Result<Arc<Session>> {
-    let (session, sink) = Session::open(output)?;
-    let session = Arc::new(session);
+fn open(output: Output, slot: Slot) -> Result<Arc<Session>> {
+    if cfg!(all(target_family = "wasm", not(target_feature = "atomics"))) {
+        let reason = "a recording needs a thread of its own, and this WebAssembly target has none";
+        return Err(Error::Io(io::Error::new(io::ErrorKind::Unsupported, reason)));
+    }
+    let session = Arc::new(Session::open(output)?);
     let drained = session.clone();
-    let drain = move || thread::muted(|| drained.drain(sink));
-    std::thread::Builder::new().name("trackevent".into()).spawn(drain).map_err(Error::Io)?;
+    let drain = move || thread::muted(|| drained.drain(|| explain_if_empty(&drained, slot)));
+    os::signals::spawn_without_signals("trackevent", drain).map_err(Error::Io)?;
     Ok(session)
+}
+
+fn explain_if_empty(session: &Session, slot: Slot) -> Option<String> {
+    let registry = registry::current().filter(|_| !session.channel.is_used())?;
+    let entry = registry.entries.iter().find(|entry| entry.id.slot == slot)?;
+    entry.filter.explain_empty(&categories::seen())
 }
 
 fn change<R>(edit: impl Fn(&mut Vec<Entry>, Epoch) -> R) -> R {

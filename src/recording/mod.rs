@@ -5,6 +5,7 @@
 
 // Plain values, which every build has.
 pub mod call;
+pub mod default_tracks;
 mod filter;
 pub mod recipients;
 mod report;
@@ -22,6 +23,8 @@ mod slices;
 mod stream;
 
 // All the recordings that run, and who writes to them.
+#[cfg(feature = "record")]
+mod categories;
 #[cfg(feature = "record")]
 mod registry;
 #[cfg(feature = "record")]

@@ -11,6 +11,7 @@ pub struct Report {
     pub(crate) cut_events: u64,
     pub(crate) adjusted_slices: u64,
     pub(crate) time_waited: Duration,
+    pub(crate) warnings: Vec<String>,
     #[cfg(feature = "read")]
     pub(crate) summary: Option<std::sync::Arc<crate::read::Summary>>,
 }
@@ -41,6 +42,11 @@ impl Report {
     /// trace as a slice named `waiting for the output`.
     pub fn time_waited(&self) -> Duration {
         self.time_waited
+    }
+
+    /// What the recording also said on standard error, such as that its filter let nothing through.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 
     /// Where the time went, if the output had a [summary](crate::Output::summary).

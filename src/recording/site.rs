@@ -146,3 +146,8 @@ pub fn reset_all() {
     let state = undecided::CHANGED | registry::running().to_bits();
     SITES.iter().for_each(|site| site.state.store(state, SeqCst));
 }
+
+/// The category of each site that has been reached, whether or not anything was recording.
+pub fn fixed_categories() -> impl Iterator<Item = &'static str> {
+    SITES.iter().filter_map(|site| site.category)
+}

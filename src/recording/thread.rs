@@ -1,20 +1,20 @@
 //! What each thread keeps for the recordings.
 //!
 //! While that is borrowed, the thread is *muted*: its events are dropped and counted. None of the
-//! user's code runs then, except an allocator, a signal handler or an output's own writer. Every lock
+//! user's code runs then, except an allocator or an output's own writer. Every lock
 //! that an event can take is either held by muted threads alone, or has no allocation under it. So an
 //! event never waits for a lock that its own thread holds.
 
+use super::categories;
 use super::recipients::Recipients;
 use super::registry::{self, Registry};
 use super::shard::Shard;
 use super::slices::Slices;
 use super::stream::Backlog;
 use super::stream_set::StreamSet;
-use crate::os;
+use crate::os::{self, exit::FreedAtExit};
 use crate::vocabulary::track::Track;
-use std::cell::{Cell, RefCell};
-use std::mem::ManuallyDrop;
+use std::cell::RefCell;
 use std::sync::Arc;
 
 pub struct Thread {
@@ -26,13 +26,7 @@ pub struct Thread {
     registry: Option<Arc<Registry>>,
 }
 
-thread_local! {
-    // With no destructor this is the cheapest kind of thread-local, and it works in the
-    // destructors of others. `on_thread_exit` frees the contents.
-    static THREAD: ManuallyDrop<RefCell<Thread>> =
-        const { ManuallyDrop::new(RefCell::new(Thread::new())) };
-    static IS_EXITING: Cell<bool> = const { Cell::new(false) };
-}
+thread_local!(static THREAD: FreedAtExit<RefCell<Thread>> = const { FreedAtExit::new(RefCell::new(Thread::new())) });
 
 /// `None` if the thread is muted.
 #[inline(always)]
@@ -66,7 +60,11 @@ pub fn narrow(candidates: Recipients, category: &str) -> Recipients {
         if thread.registry.as_ref().is_none_or(|it| it.epoch < candidates.epoch()) {
             thread.registry = can_clean_up().then(registry::current)?;
         }
-        Some(narrow(&thread.registry))
+        let wanting = narrow(&thread.registry);
+        if wanting.is_empty() {
+            categories::note_chosen(category);
+        }
+        Some(wanting)
     });
     by_own_copy.flatten().unwrap_or_else(|| narrow(&registry::current()))
 }
@@ -78,7 +76,7 @@ impl Thread {
 
     /// See [`StreamSet::prepare`]. `None` if the thread has got too far with its exit.
     pub fn prepare(&mut self, recipients: Recipients) -> Option<Vec<Backlog>> {
-        can_clean_up().then(|| self.streams.prepare(recipients, own_track))
+        can_clean_up().then(|| self.streams.prepare(recipients, Track::current_thread))
     }
 
     #[inline(always)]
@@ -95,21 +93,18 @@ impl Thread {
     }
 }
 
-fn own_track() -> Track {
-    // Rust's own record of the thread may be gone by now, and asking for it would panic.
-    let name = if IS_EXITING.get() { os::system_thread_name() } else { os::thread_name() };
-    Track::thread(std::process::id(), os::thread_id(), name)
-}
-
 fn can_clean_up() -> bool {
-    os::exit::at_thread_exit(on_thread_exit)
+    THREAD.with(|thread| thread.arm(on_thread_exit))
 }
 
 fn on_thread_exit() {
-    IS_EXITING.set(true);
-    with(|thread| {
-        thread.shard.inspect(|shard| shard.release());
-        // Dropping a stream hands over its last chunk.
-        *thread = Thread::new();
-    });
+    THREAD.with(|thread| _ = thread.disarm());
+    // Dropping a stream hands over its last chunk.
+    with(|thread| *thread = Thread::new());
+}
+
+impl Drop for Thread {
+    fn drop(&mut self) {
+        self.shard.inspect(|shard| shard.release());
+    }
 }

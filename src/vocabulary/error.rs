@@ -42,6 +42,11 @@ pub enum Error {
     /// A recording was started while eight were running.
     #[error("{MAX_RECORDINGS} recordings are already running in this process, which is the limit")]
     TooManyRecordings,
+    /// The recording belongs to the process that this one was forked from.
+    #[error(
+        "the recording belongs to the parent of this forked process, and has none of its events"
+    )]
+    Forked,
     /// This build of the crate lacks the named Cargo feature.
     #[error("trackevent was built without its `{0}` feature")]
     MissingFeature(&'static str),

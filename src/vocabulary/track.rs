@@ -78,12 +78,12 @@ impl Track {
 
     /// This process, named after its executable.
     pub fn current_process() -> Self {
-        Self::process(std::process::id(), os::process_name())
+        Self::process(os::process_id(), os::process_name())
     }
 
     /// The calling thread, where events go by default.
     pub fn current_thread() -> Self {
-        Self::thread(std::process::id(), os::thread_id(), os::thread_name())
+        Self::thread(os::process_id(), os::thread_id(), os::thread_name())
     }
 
     /// Puts this track under `parent`. Perfetto takes chains of up to 99 tracks.

@@ -4,6 +4,7 @@
 use crate::encoding::compress::Compressor;
 use crate::encoding::event::Event;
 use crate::encoding::sequence::{NoRoom, PACKET_KEY, PacketStart, Sequence, StampBuffer};
+use crate::os::signals::without_write_signals;
 use crate::vocabulary::error::{self, Error, Result};
 use bytes::BytesMut;
 use std::io::{self, Write};
@@ -104,9 +105,11 @@ impl<W: Write> BufferedOutput<W> {
         let buffer = std::mem::take(&mut self.buffer);
         let packets = &buffer[..std::mem::take(&mut self.filled)];
         self.out = self.take_out().and_then(|mut out| {
-            out.write_all(&std::mem::take(&mut self.header))?;
-            self.write_packets(&mut out, packets)?;
-            then(&mut out)?;
+            without_write_signals(|| {
+                out.write_all(&std::mem::take(&mut self.header))?;
+                self.write_packets(&mut out, packets)?;
+                then(&mut out)
+            })?;
             Ok(out)
         });
         self.check()?;

@@ -4,5 +4,6 @@ mod compiling;
 mod exits;
 mod installing;
 mod project;
+mod stacks;
 #[path = "../support/mod.rs"]
 mod support;

@@ -44,6 +44,18 @@ impl Project {
         Self::new(name, &format!("path = '{path}', default-features = {has_features}"), main)
     }
 
+    /// A program for `cargo build --release`, with the optional parts of the library.
+    pub fn released(name: &'static str, main: &str) -> Command {
+        let path = repository().display();
+        let project = Self::new(name, &format!("path = '{path}', features = ['tracing']"), main);
+        let mut manifest = fs::read_to_string(project.scratch.join("Cargo.toml")).unwrap();
+        manifest += "libc = '*'\ntracing = { version = '*', default-features = false, features = ['std'] }\n\
+            tracing-subscriber = { version = '*', default-features = false, features = ['registry'] }\n";
+        fs::write(project.scratch.join("Cargo.toml"), manifest).unwrap();
+        run(project.cargo().args(["build", "--release"]));
+        Command::new(workshop().join("release").join(name))
+    }
+
     pub fn cargo(&self) -> Command {
         cargo(self.scratch.dir.path())
     }

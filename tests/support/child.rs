@@ -41,3 +41,18 @@ pub fn spawn_until_ready(command: &mut Command) -> Child {
     assert!(lines.any(|line| line.unwrap().ends_with("ready")), "the child ended early");
     child
 }
+
+/// Runs a command that might hang, and fails if it does.
+#[track_caller]
+pub fn run_to_end(command: &mut Command) -> std::process::ExitStatus {
+    let mut child = command.stdout(Stdio::null()).spawn().unwrap();
+    let started = std::time::Instant::now();
+    while child.try_wait().unwrap().is_none() {
+        if started.elapsed().as_secs() > 60 {
+            child.kill().unwrap();
+            panic!("{command:?} hangs");
+        }
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+    child.wait().unwrap()
+}

@@ -1,13 +1,13 @@
 //! The spans that a thread is inside, each with its slice.
 
 use super::spans::{self, Key, MAX_WAITING_FLOWS, Span, Visit};
-use crate::os;
+use crate::os::{self, exit::FreedAtExit};
 use crate::recording::emit::{self, Content, LaneRequest, LaneSlice, ScopedSlice};
 use crate::recording::recipients::Recipients;
 use crate::vocabulary::flow::FlowStep;
 use std::cell::RefCell;
 
-thread_local!(static ENTRIES: RefCell<Vec<Entry>> = const { RefCell::new(Vec::new()) });
+thread_local!(static ENTRIES: FreedAtExit<RefCell<Vec<Entry>>> = const { FreedAtExit::new(RefCell::new(Vec::new())) });
 
 #[derive(Clone, Copy)]
 enum Slice {
@@ -24,11 +24,12 @@ struct Entry {
     flows: Vec<FlowStep>,
 }
 
-/// Enters the span if that takes no waiting, so that it can be done under the span's lock.
+/// Enters the span if that takes no waiting and no allocation, so that it can be done under the span's lock.
 #[inline(always)]
 pub fn try_enter(key: Key, span: &mut Span) -> bool {
     let enter = |entries: &mut Vec<Entry>| {
-        (span.flows.is_empty() && span.data.fields.track().is_none()).then_some(())?;
+        let has_room = entries.len() < entries.capacity();
+        (has_room && span.flows.is_empty() && span.data.fields.track().is_none()).then_some(())?;
         let slice = match span.data.recipients() {
             Some(recipients) => Some(Slice::OnThread(
                 ScopedSlice::here_at_once(recipients, &span.data.content())?,
@@ -49,6 +50,7 @@ pub fn enter(key: Key) {
     let Some((data, flows, amendments)) = spans::update(key, take) else { return };
     let (recipients, begin) = (data.recipients(), Content { flows: &flows, ..data.content() });
     let entered = with_entries(|entries| {
+        ENTRIES.with(|it| it.arm(|| ENTRIES.with(|it| _ = it.disarm().take()))).then_some(())?;
         let slice = recipients.and_then(|recipients| match data.fields.track() {
             None => ScopedSlice::here(recipients, &begin)
                 .map(|slice| Slice::OnThread(slice, recipients)),
@@ -127,8 +129,12 @@ pub fn add_flow_to_exit(key: Key, step: FlowStep) -> bool {
     .is_some()
 }
 
-/// `None` while the thread exits.
+/// `None` if they are in use, which only an allocator can find.
 #[inline(always)]
 fn with_entries<R>(work: impl FnOnce(&mut Vec<Entry>) -> Option<R>) -> Option<R> {
-    ENTRIES.try_with(|entries| work(entries.try_borrow_mut().ok()?.as_mut())).ok()?
+    os::with_local(
+        &ENTRIES,
+        #[inline(always)]
+        |entries| work(entries.try_borrow_mut().ok()?.as_mut()),
+    )
 }

@@ -1,6 +1,7 @@
 //! Collects the fields of a span or an event. This runs the user's `Debug` code, under no lock.
 
 use super::callsites::{COUNTER_PREFIX, Callsite, Meaning};
+use crate::os::exit::FreedAtExit;
 use crate::recording::emit::ArgList;
 use crate::vocabulary::annotation::{Annotate, Arg, ArgValue};
 use crate::vocabulary::counter::CounterValue;
@@ -44,12 +45,14 @@ impl RareFields {
 /// Visits an event with the thread's spare `Fields`, or with fresh ones while those are in use.
 #[inline(always)]
 pub fn of_event(event: &Event<'_>, callsite: &'static Callsite, emit: impl FnOnce(&mut Fields)) {
-    thread_local!(static SPARE: Cell<Option<Box<Fields>>> = const { Cell::new(None) });
-    let mut fields = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
+    thread_local!(static SPARE: FreedAtExit<Cell<Option<Box<Fields>>>> = const { FreedAtExit::new(Cell::new(None)) });
+    let mut fields = SPARE.with(|spare| spare.take()).unwrap_or_default();
     fields.start(callsite);
     event.record(&mut *fields);
     emit(&mut fields);
-    let _ = SPARE.try_with(|spare| spare.set(Some(fields)));
+    if SPARE.with(|spare| spare.arm(|| SPARE.with(|spare| spare.disarm().set(None)))) {
+        SPARE.with(|spare| spare.set(Some(fields)));
+    }
 }
 
 impl Fields {

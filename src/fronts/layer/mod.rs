@@ -5,9 +5,9 @@ mod entries;
 mod fields;
 mod spans;
 
-use super::span::SPANS;
 use crate::os;
 use crate::recording::call::{Call, Category, CounterRef, Label};
+use crate::recording::default_tracks::SPANS;
 use crate::recording::emit::{self, Content, LaneRequest, LaneSlice};
 use crate::vocabulary::annotation::ArgValue;
 use crate::vocabulary::flow::{Flow, FlowStep};

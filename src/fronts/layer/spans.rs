@@ -5,8 +5,9 @@
 
 use super::callsites::Callsite;
 use super::fields::Fields;
-use crate::os::PerProcess;
-use crate::recording::emit::{Content, LaneSlice};
+use crate::os::exit::FreedAtExit;
+use crate::os::{Held, PerProcess};
+use crate::recording::emit::{self, Content, LaneSlice};
 use crate::recording::recipients::{Epoch, Recipients};
 use crate::vocabulary::flow::FlowStep;
 use crate::vocabulary::hash::{self, KeyMap};
@@ -39,7 +40,9 @@ static TABLE: [Shard; SHARDS] =
 
 thread_local! {
     /// The memory of the last span that closed here.
-    static SPARE: Cell<Option<Arc<Data>>> = const { Cell::new(None) };
+    static SPARE: FreedAtExit<Cell<Option<Arc<Data>>>> = const { FreedAtExit::new(Cell::new(None)) };
+    /// Whether this thread holds a lock of the table, and may be inside its allocator.
+    static IS_ALLOCATING: Cell<bool> = const { Cell::new(false) };
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -78,7 +81,7 @@ pub struct Span {
 impl Span {
     pub fn add_flow(&mut self, step: FlowStep) {
         if self.flows.len() < MAX_WAITING_FLOWS {
-            self.flows.push(step);
+            allocating(|| self.flows.push(step));
         }
     }
 }
@@ -101,7 +104,7 @@ pub struct Data {
 impl Data {
     #[inline(always)]
     pub fn new(callsite: &'static Callsite, record: impl FnOnce(&mut Fields)) -> Arc<Self> {
-        let spare = SPARE.try_with(Cell::take).ok().flatten();
+        let spare = SPARE.with(|spare| spare.take());
         let mut data =
             spare.unwrap_or_else(|| Arc::new(Self { fields: Fields::default(), callsite }));
         let fresh = Arc::make_mut(&mut data);
@@ -130,41 +133,58 @@ impl Data {
 pub fn insert(key: Key, data: Arc<Data>, life: Option<LaneSlice>, life_epoch: Epoch) {
     let span =
         || Span { data, flows: Vec::new(), life, life_epoch, amended_at: 0, last_visit: None };
-    TABLE[key.shard].spans.with(|spans| match spans.first {
+    let Some(mut spans) = lock(key) else { return };
+    match spans.first {
         None => spans.first = Some((key.salted, span())),
-        Some(_) => _ = spans.rest.insert(key.salted, span()),
-    });
+        Some(_) => allocating(|| _ = spans.rest.insert(key.salted, span())),
+    }
+}
+
+/// `None` if the span is one that an allocator makes while this thread holds the lock.
+#[inline(always)]
+fn lock(key: Key) -> Option<Held<'static, Spans>> {
+    let spans = &TABLE[key.shard].spans;
+    spans.lock_if_free().or_else(|| (!IS_ALLOCATING.get()).then(|| spans.lock()))
+}
+
+/// All that allocates or frees under a lock of the table goes through this. An allocator that traces
+/// then waits neither for that lock nor for an output.
+pub fn allocating<R>(work: impl FnOnce() -> R) -> R {
+    let before = IS_ALLOCATING.replace(true);
+    let result = emit::muted(work);
+    IS_ALLOCATING.set(before);
+    result
 }
 
 #[inline(always)]
 pub fn update<R>(key: Key, change: impl FnOnce(&mut Span) -> R) -> Option<R> {
-    TABLE[key.shard].spans.with(
-        #[inline(always)]
-        |spans| {
-            let span = match &mut spans.first {
-                Some((first, span)) if *first == key.salted => span,
-                _ => spans.rest.get_mut(&key.salted)?,
-            };
-            Some(change(span))
-        },
-    )
+    let spans = &mut *lock(key)?;
+    let span = match &mut spans.first {
+        Some((first, span)) if *first == key.salted => span,
+        _ => spans.rest.get_mut(&key.salted)?,
+    };
+    Some(change(span))
 }
 
 pub fn amend(key: Key, later: &Fields) {
     update(key, |span| {
         span.amended_at = TABLE[key.shard].amendments.fetch_add(1, Relaxed) + 1;
-        span.data = Arc::new(Data { fields: span.data.fields.amended(later), ..*span.data });
+        allocating(|| {
+            span.data = Arc::new(Data { fields: span.data.fields.amended(later), ..*span.data })
+        });
     });
 }
 
 #[inline(always)]
 pub fn remove(key: Key, close: impl FnOnce(&Span)) {
-    let removed = TABLE[key.shard].spans.with(|spans| {
+    let removed = lock(key).and_then(|mut spans| {
         let first = spans.first.take_if(|(first, _)| *first == key.salted);
         first.map(|(_, span)| span).or_else(|| spans.rest.remove(&key.salted))
     });
     if let Some(span) = removed {
         close(&span);
-        let _ = SPARE.try_with(|spare| spare.set(Some(span.data)));
+        if SPARE.with(|spare| spare.arm(|| SPARE.with(|spare| spare.disarm().set(None)))) {
+            SPARE.with(|spare| spare.set(Some(span.data)));
+        }
     }
 }

@@ -1,11 +1,15 @@
 //! The calls that differ from one system to the next.
 
-#[cfg(not(all(unix, feature = "writer")))]
-mod portable;
+#[cfg(not(any(windows, all(unix, feature = "writer"))))]
+mod other;
 #[cfg(all(unix, feature = "writer"))]
 mod unix;
+#[cfg(windows)]
+mod windows;
 
-#[cfg(not(all(unix, feature = "writer")))]
-pub use portable::*;
+#[cfg(not(any(windows, all(unix, feature = "writer"))))]
+pub use other::*;
 #[cfg(all(unix, feature = "writer"))]
 pub use unix::*;
+#[cfg(windows)]
+pub use windows::*;

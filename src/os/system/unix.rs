@@ -2,13 +2,14 @@
 
 use std::ffi::CStr;
 
-/// Nanoseconds on a clock that all processes share, and that counts through a suspend.
+/// Nanoseconds on the clock that Perfetto's SDK uses, which all processes share. On Linux it counts
+/// through a suspend. On macOS it is `mach_absolute_time`, which does not.
 #[inline]
 pub fn boot_time() -> u64 {
     #[cfg(any(target_os = "linux", target_os = "android"))]
     const CLOCK: libc::clockid_t = libc::CLOCK_BOOTTIME;
     #[cfg(target_vendor = "apple")]
-    const CLOCK: libc::clockid_t = libc::CLOCK_MONOTONIC_RAW;
+    const CLOCK: libc::clockid_t = libc::CLOCK_UPTIME_RAW;
     #[cfg(not(any(target_os = "linux", target_os = "android", target_vendor = "apple")))]
     const CLOCK: libc::clockid_t = libc::CLOCK_MONOTONIC;
     read(CLOCK)
@@ -47,7 +48,8 @@ pub fn thread_id() -> u32 {
     NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
-pub fn thread_name() -> String {
+/// The system's name for the calling thread, and whether Rust may know a better one.
+pub fn thread_name() -> (String, bool) {
     let mut name = [0_u8; 64];
     #[cfg(any(target_os = "linux", target_os = "android"))]
     // SAFETY: the call writes at most 16 bytes.
@@ -60,7 +62,24 @@ pub fn thread_name() -> String {
         libc::pthread_getname_np(libc::pthread_self(), name.as_mut_ptr().cast(), name.len())
     };
     let name = CStr::from_bytes_until_nul(&name).unwrap_or_default();
-    name.to_string_lossy().into_owned()
+    (name.to_string_lossy().into_owned(), may_rust_know_better(name))
+}
+
+/// Linux keeps only 15 bytes of a name, and calls the main thread after the program.
+#[cfg(any(target_os = "linux", target_os = "android"))]
+fn may_rust_know_better(name: &CStr) -> bool {
+    // Asking Rust for a thread that it is still starting aborts the process. Rust sets a pthread key
+    // to 1 once that is over. Were that to change, names would only be cut short.
+    // SAFETY: these C libraries give null for a key that is not in use.
+    let is_set = |key| unsafe { libc::pthread_getspecific(key) }.addr() == 1;
+    let first_key = if cfg!(target_os = "android") { 1 << 31 } else { 0 };
+    let has_started = || (first_key..first_key + 128).any(is_set);
+    thread_id() == std::process::id() || name.count_bytes() >= 15 && has_started()
+}
+
+#[cfg(not(any(target_os = "linux", target_os = "android")))]
+fn may_rust_know_better(name: &CStr) -> bool {
+    name.is_empty()
 }
 
 /// Has `handler` run in the child of every later `fork`.

@@ -3,12 +3,11 @@
 use super::sink::{ChunkSource, Sink};
 use crate::buffer::chunk::{Chunk, ChunkWriter};
 use crate::buffer::region::Region;
-use crate::os::file::{self, Claim};
+use crate::os::file::{self, CheckedFile, Claim};
 use crate::os::mapping::Mapping;
 use crate::vocabulary::error::{Error, Result};
 use std::fs::File;
-use std::io;
-use std::os::unix::fs::FileExt;
+use std::io::{self, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
@@ -31,7 +30,7 @@ struct Shared {
 }
 
 struct Growth {
-    file: File,
+    file: CheckedFile,
     len: u64,
     next: Option<Region>,
     mappings: Vec<Weak<Mapping>>,
@@ -52,12 +51,16 @@ impl Growth {
             usual.max(first.len() + needed + Region::OVERHEAD_BYTES).next_multiple_of(BLOCK_BYTES);
         // Real writes take the disk's space now, where a full disk is an error and not a SIGBUS.
         // Perfetto ignores zeros at the end of a file.
-        let mut offsets = (self.len..self.len + len as u64).step_by(BLOCK_BYTES);
-        offsets.try_for_each(|offset| self.file.write_all_at(&ZEROS, offset))?;
-        self.file.write_all_at(first, self.len)?;
-
-        let region = Region::new(&self.file, self.len, len, first.len())?;
-        region.prefault();
+        // An earlier try may have written some.
+        self.file.seek(SeekFrom::Start(self.len))?;
+        let mut zeros = len - first.len();
+        self.file.write_all(first)?;
+        while zeros > 0 {
+            let block = &ZEROS[..zeros.min(BLOCK_BYTES)];
+            self.file.write_all(block)?;
+            zeros -= block.len();
+        }
+        let region = Region::new(self.file.get()?, self.len, len, first.len())?;
         self.len += len as u64;
         self.mappings.retain(|mapping| mapping.strong_count() > 0);
         self.mappings.push(region.mapping());
@@ -93,7 +96,7 @@ impl Durable {
         let (_, claim) = file::create(path)?;
         claim.keep_from_children();
         // A shared mapping needs a file that is also open for reading.
-        let file = File::options().read(true).write(true).open(path)?;
+        let file = CheckedFile::new(File::options().read(true).write(true).open(path)?)?;
         let mut growth = Growth { file, len: 0, next: None, mappings: Vec::new(), failure: None };
         let region = growth.add_region(header, 0)?;
         let shared = Shared { current: Mutex::new(Some(region)), growth: Mutex::new(growth) };
@@ -110,7 +113,7 @@ impl Durable {
         let mut growth = lock(&self.shared.growth);
         growth.next = None;
         growth.mappings.iter().filter_map(Weak::upgrade).for_each(|mapping| mapping.detach());
-        growth.file.set_len(last.used_end())?;
+        growth.file.get()?.set_len(last.used_end())?;
         growth.failure.take().map_or(Ok(()), Err)
     }
 }
@@ -136,7 +139,8 @@ impl Sink for Durable {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        lock(&self.shared.growth).failure.take().map_or(Ok(()), Err)
+        let mut growth = lock(&self.shared.growth);
+        growth.failure.take().map_or_else(|| growth.file.flush(), Err)
     }
 
     fn finish(&mut self) -> Result<()> {

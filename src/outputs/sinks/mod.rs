@@ -17,7 +17,6 @@ pub use sink::{ChunkSource, Sink, Snapshot};
 use super::{Output, Target};
 use crate::buffer::exchange::Limits;
 use crate::encoding::sequence::DECLARATION_BUDGET_BYTES;
-use crate::os;
 use crate::vocabulary::error::{Error, Result};
 use codec::Codec;
 use std::io;
@@ -66,11 +65,9 @@ pub fn open(output: Output, header: Vec<u8>) -> Result<Opened> {
     let sink: Box<dyn Sink> = match output.target {
         Target::Nowhere => Box::new(Nowhere),
         Target::File(path) => {
-            let (file, claim) = os::file::create(&path).map_err(Error::creating(&path))?;
-            claim.keep_from_children();
-            Box::new(plain::Plain::new(Box::new(file), Some(claim), header, codec))
+            Box::new(plain::Plain::create(&path, header, codec).map_err(Error::creating(&path))?)
         }
-        Target::Writer(writer) => Box::new(plain::Plain::new(writer.0, None, header, codec)),
+        Target::Writer(writer) => Box::new(plain::Plain::new(writer.0, header, codec)),
         #[cfg(unix)]
         Target::Durable(path) => {
             let file = durable::Durable::create(&path, &header).map_err(Error::creating(&path))?;

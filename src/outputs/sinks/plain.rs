@@ -2,15 +2,17 @@
 
 use super::codec::Codec;
 use super::sink::Sink;
-use crate::os::file::Claim;
+use crate::os::file::{self, CheckedFile, Claim};
 use std::io::{self, Write};
+use std::path::Path;
 
 /// Smaller pieces are gathered first, which saves system calls and compresses better.
 const BATCH_BYTES: usize = 48 << 10;
 
 pub struct Plain {
     out: Box<dyn Write + Send>,
-    _claim: Option<Claim>,
+    /// Only for a file of our own.
+    claim: Option<Claim>,
     header: Vec<u8>,
     batch: Vec<u8>,
     codec: Codec,
@@ -18,13 +20,17 @@ pub struct Plain {
 }
 
 impl Plain {
-    pub fn new(
-        out: Box<dyn Write + Send>,
-        claim: Option<Claim>,
-        header: Vec<u8>,
-        codec: Codec,
-    ) -> Self {
-        Self { out, _claim: claim, header, batch: Vec::new(), codec, is_flushed: false }
+    pub fn new(out: Box<dyn Write + Send>, header: Vec<u8>, codec: Codec) -> Self {
+        Self { out, claim: None, header, batch: Vec::new(), codec, is_flushed: false }
+    }
+
+    pub fn create(path: &Path, header: Vec<u8>, codec: Codec) -> io::Result<Self> {
+        let (file, claim) = file::create(path)?;
+        claim.keep_from_children();
+        Ok(Self {
+            claim: Some(claim),
+            ..Self::new(Box::new(CheckedFile::new(file)?), header, codec)
+        })
     }
 
     fn write_batch(&mut self) -> io::Result<()> {
@@ -51,8 +57,10 @@ impl Sink for Plain {
     fn flush(&mut self) -> io::Result<()> {
         if !std::mem::replace(&mut self.is_flushed, true) {
             self.write_batch()?;
-            self.out.flush()?;
+        } else if self.claim.is_none() {
+            return Ok(());
         }
-        Ok(())
+        // For a file, this finds out whether it is still there.
+        self.out.flush()
     }
 }

@@ -3,6 +3,7 @@
 use super::codec::Codec;
 use super::resume::ResumeState;
 use super::sink::Sink;
+use crate::os::file::CheckedFile;
 use std::collections::{BTreeSet, VecDeque};
 use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
@@ -22,7 +23,7 @@ pub struct Rotating {
 }
 
 struct Current {
-    file: File,
+    file: CheckedFile,
     path: PathBuf,
     len: u64,
     /// The sequences that have packets in this file.
@@ -59,8 +60,10 @@ impl Rotating {
     }
 
     fn rotate(&mut self) -> io::Result<()> {
-        self.finished
-            .push_back((self.current.path.clone(), fingerprint(self.current.file.metadata()?)));
+        self.finished.push_back((
+            self.current.path.clone(),
+            fingerprint(self.current.file.get()?.metadata()?),
+        ));
         if self.finished.len() >= self.files_kept
             && let Some((oldest, ours)) = self.finished.pop_front()
             && fs::symlink_metadata(&oldest).is_ok_and(|found| fingerprint(found) == ours)
@@ -101,6 +104,10 @@ impl Sink for Rotating {
         }
         self.written.follow(sequence, packets);
         Ok(())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.current.file.flush()
     }
 
     fn sequence_ended(&mut self, sequence: u64) {
@@ -144,7 +151,12 @@ impl Names {
             match File::create_new(&path) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
                 file => {
-                    return Ok(Current { file: file?, path, len: 0, sequences: BTreeSet::new() });
+                    return Ok(Current {
+                        file: CheckedFile::new(file?)?,
+                        path,
+                        len: 0,
+                        sequences: BTreeSet::new(),
+                    });
                 }
             }
         }

@@ -13,6 +13,8 @@ mod prepare;
 mod scoped;
 
 pub use super::site::Site;
+#[cfg(feature = "tracing")]
+pub use super::thread::muted;
 pub use crate::encoding::arg_list::ArgList;
 pub use crate::encoding::event::Content;
 pub use calls::*;

@@ -2,6 +2,7 @@
 
 use crate::encoding::arg_list::ArgList;
 use crate::encoding::event::{Content, Kind};
+use crate::os::exit::FreedAtExit;
 use crate::recording::call::{Call, Category, Label};
 use crate::recording::recipients::Recipients;
 use crate::recording::{registry, thread};
@@ -24,7 +25,7 @@ struct Scratch {
 }
 
 thread_local! {
-    static SPARE: Cell<Option<Box<Scratch>>> = const { Cell::new(None) };
+    static SPARE: FreedAtExit<Cell<Option<Box<Scratch>>>> = const { FreedAtExit::new(Cell::new(None)) };
     static NESTING: Cell<u8> = const { Cell::new(0) };
 }
 
@@ -101,12 +102,12 @@ impl ScratchGuard {
             return None;
         }
         NESTING.set(NESTING.get() + 1);
-        let spare = SPARE.try_with(|spare| {
+        let spare = SPARE.with(|spare| {
             let mut first = spare.take()?;
             spare.set(first.next.take());
             Some(first)
         });
-        Some(Self(ManuallyDrop::new(Some(spare.ok().flatten().unwrap_or_default()))))
+        Some(Self(ManuallyDrop::new(Some(spare.unwrap_or_default()))))
     }
 }
 
@@ -116,9 +117,11 @@ impl Drop for ScratchGuard {
             && scratch.text.capacity() <= KEPT_TEXT_BYTES
         {
             scratch.args.clear();
-            let _ = SPARE.try_with(|spare| {
-                scratch.next = spare.take();
-                spare.set(Some(scratch));
+            SPARE.with(|spare| {
+                if spare.arm(|| SPARE.with(|spare| spare.disarm().set(None))) {
+                    scratch.next = spare.take();
+                    spare.set(Some(scratch));
+                }
             });
         }
         NESTING.set(NESTING.get() - 1);

@@ -14,6 +14,7 @@ use crate::vocabulary::track::Track;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 /// How often partly filled chunks are written out.
@@ -24,30 +25,52 @@ const POLLS_BEFORE_LONG_PAUSE: u32 = 4;
 /// After this many visits that found no full chunk, which take a second, spare chunks are freed.
 const VISITS_BEFORE_TRIM: u32 = 24;
 
-/// Returns once the channel's exchange is closed and the output is finished.
-pub fn run(channel: &Channel, sink: Box<dyn Sink>) -> Result<Report> {
-    let mut output = GuardedSink { sink, failure: None };
-    let (mut next_tick, mut empty_visits) = (Instant::now(), POLLS_BEFORE_LONG_PAUSE);
-    loop {
-        let now = Instant::now();
-        let is_tick = now >= next_tick;
-        if is_tick {
-            next_tick = now + TICK;
-            clock::plan_ahead();
+/// Holds the output between two visits. `None` once it is being finished.
+pub struct Drain(Mutex<Option<GuardedSink>>);
+
+impl Drain {
+    pub fn new(sink: Box<dyn Sink>) -> Self {
+        Self(Mutex::new(Some(GuardedSink { sink, failure: None })))
+    }
+
+    /// Returns once the channel's exchange is closed and the output is finished. That is `None` if
+    /// another thread has done it.
+    pub fn run(&self, channel: &Channel) -> Option<Result<Report>> {
+        let (mut next_tick, mut empty_visits) = (Instant::now(), POLLS_BEFORE_LONG_PAUSE);
+        loop {
+            let now = Instant::now();
+            let is_tick = now >= next_tick;
+            if is_tick {
+                next_tick = now + TICK;
+                clock::plan_ahead();
+            }
+            let mut output = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            match visit(channel, output.as_mut()?, is_tick) {
+                Visit::Last => return Some(output.take()?.finish(channel)),
+                Visit::FoundFullChunks => empty_visits = 0,
+                Visit::FoundNone => empty_visits = empty_visits.saturating_add(1),
+            }
+            drop(output);
+            if empty_visits == VISITS_BEFORE_TRIM {
+                channel.exchange.trim();
+            }
+            if empty_visits < POLLS_BEFORE_LONG_PAUSE {
+                channel.exchange.pause(POLL, false);
+            } else {
+                channel.exchange.pause(next_tick.saturating_duration_since(Instant::now()), true);
+            }
         }
-        match visit(channel, &mut output, is_tick) {
-            Visit::Last => return output.finish(channel),
-            Visit::FoundFullChunks => empty_visits = 0,
-            Visit::FoundNone => empty_visits = empty_visits.saturating_add(1),
-        }
-        if empty_visits == VISITS_BEFORE_TRIM {
-            channel.exchange.trim();
-        }
-        if empty_visits < POLLS_BEFORE_LONG_PAUSE {
-            channel.exchange.pause(POLL, false);
-        } else {
-            channel.exchange.pause(next_tick.saturating_duration_since(Instant::now()), true);
-        }
+    }
+
+    /// For when all other threads have been killed. Returns `None` if one of them held a lock, and
+    /// so may have left its work half done.
+    #[cfg(windows)]
+    pub fn finish_alone(&self, channel: &Channel) -> Option<Result<Report>> {
+        let mut output =
+            self.0.try_lock().ok().filter(|_| !channel.exchange.is_locked())?.take()?;
+        channel.exchange.close();
+        visit(channel, &mut output, true);
+        Some(output.finish(channel))
     }
 }
 

@@ -6,9 +6,10 @@ use super::channel::{Channel, Request};
 use super::patience::Deadline;
 use super::report::Report;
 use crate::outputs::Output;
-use crate::outputs::sinks::{self, Sink};
+use crate::outputs::sinks;
 use crate::vocabulary::error::{Error, Result};
 use crate::{origin, os};
+use drain::Drain;
 use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -22,6 +23,7 @@ const STALLED: &str = "the output has stalled, so the last events may be missing
 
 pub struct Session {
     pub channel: Arc<Channel>,
+    drain: Drain,
     /// The id of the thread that drains it, which must never wait for itself.
     drain_thread: OnceLock<u32>,
     outcome: OnceLock<Outcome>,
@@ -29,6 +31,8 @@ pub struct Session {
     /// Snapshots to one path must not overlap.
     snapshots: Mutex<()>,
     is_quiet: bool,
+    #[cfg(windows)]
+    runs_users_code: bool,
 }
 
 /// The drain writes the texts, since an exit from a signal handler must not allocate. It cannot print
@@ -42,32 +46,61 @@ struct Outcome {
 }
 
 impl Session {
-    /// Opens the output. Some thread must then [`drain`](Self::drain) into the sink.
-    pub fn open(output: Output) -> Result<(Self, Box<dyn Sink>)> {
+    /// Opens the output. Some thread must then [`drain`](Self::drain) into it.
+    pub fn open(output: Output) -> Result<Self> {
         let ((ids, header), is_quiet) = (origin::new_trace(), output.is_quiet);
+        #[cfg(windows)]
+        let runs_users_code = matches!(output.target, crate::outputs::Target::Writer(_));
         let sinks::Opened { sink, settings } = sinks::open(output, header)?;
-        let session = Self {
+        Ok(Self {
             channel: Arc::new(Channel::new(ids, settings)),
+            drain: Drain::new(sink),
             drain_thread: OnceLock::new(),
             outcome: OnceLock::new(),
             has_printed: AtomicBool::new(false),
             snapshots: Mutex::new(()),
             is_quiet,
-        };
-        Ok((session, sink))
+            #[cfg(windows)]
+            runs_users_code,
+        })
     }
 
-    /// Returns when the recording has ended.
-    pub fn drain(&self, sink: Box<dyn Sink>) {
+    /// Returns when the recording has ended. `last_warning` is asked then.
+    pub fn drain(&self, last_warning: impl FnOnce() -> Option<String>) {
         self.drain_thread.get_or_init(os::thread_id);
-        let result = drain::run(&self.channel, sink);
-        let notes = result.as_ref().ok().filter(|_| !self.is_quiet).map(Report::summary_text);
+        if let Some(result) = self.drain.run(&self.channel) {
+            self.end(result, last_warning());
+        }
+    }
+
+    /// Finishes the recording on the only thread that `ExitProcess` has left.
+    #[cfg(windows)]
+    pub fn finish_alone(&self) {
+        // The user's writer might wait for a lock that a killed thread held.
+        if let Some(result) =
+            (!self.runs_users_code).then(|| self.drain.finish_alone(&self.channel)).flatten()
+        {
+            self.end(result, None);
+        }
+        match self.outcome.get() {
+            Some(outcome) => self.print(outcome, outcome.warning.as_deref()),
+            None => os::warn("the process was ended before the last events could be written"),
+        }
+    }
+
+    fn end(&self, mut result: Result<Report>, last_warning: Option<String>) {
+        let mut notes = String::new();
+        if let Ok(report) = &mut result {
+            notes.extend((!self.is_quiet).then(|| report.summary_text()));
+            notes.extend(last_warning.iter().map(|warning| format!("trackevent: {warning}\n")));
+            report.warnings.extend(last_warning);
+        }
         let warning = match &result {
             Ok(Report { dropped_events: 0, .. }) => None,
             Ok(report) => Some(format!("{} events were dropped", report.dropped_events)),
             Err(error) => Some(error.to_string()),
         };
-        self.outcome.get_or_init(|| Outcome { result, notes: notes.unwrap_or_default(), warning });
+        self.outcome.get_or_init(|| Outcome { result, notes, warning });
     }
 
     pub fn flush(&self) -> Result<()> {

@@ -1,0 +1,28 @@
+//! The system calls of Windows.
+
+#[link(name = "kernel32")]
+unsafe extern "system" {
+    safe fn GetCurrentThreadId() -> u32;
+    safe fn QueryPerformanceCounter(count: &mut i64) -> i32;
+    safe fn QueryPerformanceFrequency(per_second: &mut i64) -> i32;
+}
+
+/// The performance counter, which is also the clock of Perfetto's SDK.
+pub fn boot_time() -> u64 {
+    const BILLION: i64 = 1_000_000_000;
+    let (mut count, mut per_second) = (0, 1);
+    QueryPerformanceCounter(&mut count);
+    QueryPerformanceFrequency(&mut per_second);
+    (count / per_second * BILLION + count % per_second * BILLION / per_second) as u64
+}
+
+pub fn thread_id() -> u32 {
+    GetCurrentThreadId()
+}
+
+/// See the version for Unix.
+pub fn thread_name() -> (String, bool) {
+    (String::new(), true)
+}
+
+pub fn in_forked_child(_handler: extern "C" fn()) {}

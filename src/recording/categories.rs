@@ -1,0 +1,26 @@
+//! The categories that the program has used, so far as we know.
+
+use super::site;
+use crate::vocabulary::hash;
+use std::collections::BTreeSet;
+use std::sync::OnceLock;
+
+const MAX_CHOSEN_BYTES: usize = 200;
+
+/// Some of those that were chosen at run time. Each has a few places that its hash picks.
+static CHOSEN: [OnceLock<Box<str>>; 256] = [const { OnceLock::new() }; 256];
+
+/// This may allocate, so the thread must be muted.
+pub fn note_chosen(category: &str) {
+    let [first, last] = hash::ends(category.as_bytes());
+    let start = hash::mix(first, last) as usize;
+    if category.len() <= MAX_CHOSEN_BYTES {
+        let mut places = (0..4).map(|step| &CHOSEN[start.wrapping_add(step) % CHOSEN.len()]);
+        places.any(|place| **place.get_or_init(|| category.into()) == *category);
+    }
+}
+
+/// Those of every site that has been reached, and some that were chosen while a recording ran.
+pub fn seen() -> BTreeSet<&'static str> {
+    site::fixed_categories().chain(CHOSEN.iter().filter_map(|it| Some(&**it.get()?))).collect()
+}

@@ -1,0 +1,14 @@
+//! Where slices on lanes go unless they name a track.
+
+use crate::vocabulary::track::Track;
+use std::sync::LazyLock;
+
+pub static SPANS: LazyLock<Track> = LazyLock::new(|| Track::new("Spans"));
+pub static TASKS: LazyLock<Track> = LazyLock::new(|| Track::new("Tasks"));
+
+/// Call this before any site is enabled. Making a track allocates, and an allocator that opens a span
+/// would then wait for the very track that is being made.
+pub fn make() {
+    LazyLock::force(&SPANS);
+    LazyLock::force(&TASKS);
+}
