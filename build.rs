@@ -1,10 +1,27 @@
-//! Compiles `protos/` into prost's types and into constants for its field numbers.
+//! Compiles `protos/` into prost's types and into constants for its field numbers, and says which
+//! features can work on the target.
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=protos");
+    name_supported_features();
     #[cfg(feature = "writer")]
     compile_schema()?;
     Ok(())
+}
+
+/// On other systems these features still compile, and starting them is an error.
+fn name_supported_features() {
+    let system = std::env::var("CARGO_CFG_TARGET_OS").unwrap_or_default();
+    let is_linux = matches!(system.as_str(), "linux" | "android");
+    let features =
+        [("has_daemon", cfg!(feature = "system")), ("has_mirrors", cfg!(feature = "mirrors"))];
+    for (name, is_on) in features {
+        println!("cargo::rustc-check-cfg=cfg({name})");
+        if is_on && is_linux && cfg!(feature = "record") {
+            println!("cargo::rustc-cfg={name}");
+        }
+    }
+    println!("cargo::rustc-check-cfg=cfg(fuzzing)");
 }
 
 #[cfg(feature = "writer")]
@@ -12,7 +29,9 @@ fn compile_schema() -> Result<(), Box<dyn std::error::Error>> {
     use heck::ToSnakeCase;
     use std::fmt::Write;
 
-    let schema = protox::compile(["perfetto/trace/trace.proto"], ["protos"])?;
+    let daemon = cfg!(feature = "system").then_some("perfetto/ipc/producer.proto");
+    let schema =
+        protox::compile(daemon.into_iter().chain(["perfetto/trace/trace.proto"]), ["protos"])?;
 
     let mut numbers = String::new();
     let outer = schema.file.iter().flat_map(|file| &file.message_type);

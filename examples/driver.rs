@@ -1,6 +1,8 @@
 //! A graphics driver, with a simulated GPU that stamps its work on a clock of its own.
 //!
 //! `TRACKEVENT=driver.perfetto-trace cargo run --example driver`
+//!
+//! With `--features system` and `TRACKEVENT_OUTPUT=system`, it joins a session of Perfetto's daemon.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -56,7 +58,8 @@ impl Queue {
 }
 
 fn main() -> trackevent::Result<()> {
-    let _recording = Recording::from_env()?;
+    let recording = Recording::from_env()?;
+    recording.wait_for_session(Duration::from_secs(2));
     let gpu = Gpu { powered_on: Instant::now(), busy_until: 0 };
     let clock = Clock::new(0, gpu.powered_on).nanos_per_tick(52.0);
     let mut queue = Queue { gpu, clock, track: Track::new("GPU"), in_flight: VecDeque::new() };

@@ -25,6 +25,8 @@ pub mod read;
 
 #[cfg(feature = "record")]
 mod buffer;
+#[cfg(has_daemon)]
+mod daemon;
 mod outputs;
 
 mod recording;
@@ -32,6 +34,9 @@ mod recording;
 mod fronts;
 
 pub use clock::now;
+#[cfg(all(fuzzing, has_daemon))]
+#[doc(hidden)]
+pub use daemon::messages::parse_all as __parse_daemon_messages;
 pub use fronts::future::{Traced, TracedFuture};
 #[cfg(feature = "tracing")]
 pub use fronts::layer::{Layer, layer};
@@ -57,6 +62,7 @@ pub use writer::{EventBuilder, SampleBuilder, TraceWriter};
 #[cfg(all(doctest, feature = "tracing", feature = "compress", feature = "read"))]
 #[doc = include_str!("../docs/recording.md")]
 #[doc = include_str!("../docs/outputs.md")]
+#[doc = include_str!("../docs/system.md")]
 #[doc = include_str!("../docs/async.md")]
 #[doc = include_str!("../docs/writer.md")]
 #[doc = include_str!("../docs/reading.md")]

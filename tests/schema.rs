@@ -1,8 +1,9 @@
-//! `protos/` against the descriptor in Perfetto's own Python package.
+//! `protos/` against what Perfetto publishes: the descriptor in its Python package, and its SDK.
 
 mod support;
 
 use prost::Message;
+use prost_types::field_descriptor_proto::{Label, Type};
 use prost_types::{DescriptorProto, EnumDescriptorProto, FileDescriptorProto};
 use std::collections::BTreeMap;
 
@@ -55,4 +56,62 @@ sys.stdout.buffer.write(perfetto_trace_pb2.DESCRIPTOR.serialized_pb)";
     for (name, facts) in &ours {
         assert_eq!(Some(facts), upstream.get(name), "{name}");
     }
+}
+
+/// The Python package lacks the daemon's messages, but the SDK has the C++ that was generated from them.
+#[test]
+#[ignore = "downloads Perfetto's SDK: run .ci/system"]
+fn so_are_those_of_the_daemon() {
+    let mut cargo = std::process::Command::new(env!("CARGO"));
+    cargo.args(["metadata", "--format-version=1", "--locked", "--all-features"]);
+    let metadata = support::run(cargo.current_dir(support::repository().join("benches"))).stdout;
+    let metadata: serde_json::Value = serde_json::from_slice(&metadata).unwrap();
+    let sdk =
+        metadata["packages"].as_array().unwrap().iter().find(|it| it["name"] == "perfetto-sdk-sys");
+    let manifest = std::path::Path::new(sdk.unwrap()["manifest_path"].as_str().unwrap());
+    let sdk =
+        std::fs::read_to_string(manifest.with_file_name("libperfetto_c/perfetto_c.cc")).unwrap();
+
+    let ours =
+        protox::compile(["perfetto/ipc/producer.proto"], [support::repository().join("protos")]);
+    let messages = ours.unwrap().file.into_iter().flat_map(|file| file.message_type);
+    assert!(messages.map(|message| check_in(&sdk, "", &message)).sum::<usize>() > 50);
+}
+
+/// Returns how many fields it has checked.
+fn check_in(sdk: &str, outer: &str, message: &DescriptorProto) -> usize {
+    let class = format!("{outer}{}", message.name());
+    let writer = sdk.split_once(&format!("\nvoid {class}::Serialize(")).expect(&class).1;
+    let writer = writer.split_once("\n}\n").unwrap().0;
+    for field in &message.field {
+        let heading = format!("// Field {}: {}\n", field.number(), field.name());
+        let code = writer.split_once(&heading).expect(&heading).1.split_once("  }").unwrap().0;
+        let form = match field.r#type() {
+            Type::Message => "Nested",
+            Type::String | Type::Bytes => "SerializeString",
+            _ => "VarInt",
+        };
+        // A message that the SDK decodes late is kept as bytes.
+        assert!(
+            code.contains(form) || form == "Nested" && code.contains("AppendString"),
+            "{class}: {code}"
+        );
+        assert_eq!(code.contains("for ("), field.label() == Label::Repeated, "{class}: {code}");
+    }
+    for (list, value) in
+        message.enum_type.iter().flat_map(|it| it.value.iter().map(move |value| (it, value)))
+    {
+        assert!(sdk.contains(&format!(
+            "{class}_{}_{} = {},",
+            list.name(),
+            value.name(),
+            value.number()
+        )));
+    }
+    message.field.len()
+        + message
+            .nested_type
+            .iter()
+            .map(|it| check_in(sdk, &format!("{class}_"), it))
+            .sum::<usize>()
 }

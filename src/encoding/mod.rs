@@ -17,7 +17,7 @@ mod templates;
 #[cfg(test)]
 mod tests;
 mod tracks;
-mod values;
+pub mod values;
 pub mod wire;
 
 pub use tracks::{Process, TraceIds};

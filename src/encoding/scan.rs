@@ -66,3 +66,18 @@ fn event(kind: u8, time: u64, after_type: &[u8]) -> Skimmed {
     let track = after_type.strip_prefix(&[TRACK_KEY]).and_then(|mut uuid| take_varint(&mut uuid));
     Skimmed::Event { kind, time, track }
 }
+
+/// Where the field with the sequence's id starts, in an event's packet without its first byte.
+#[cfg(has_daemon)]
+#[inline]
+pub fn sequence_id_position(packet: &[u8]) -> usize {
+    if let [0..0x80, TIME_KEY, 0x80..=0xFF, 0..0x80, SEQUENCE_KEY, ..] = packet {
+        return 4;
+    }
+    let mut rest = packet;
+    let _len = take_varint(&mut rest);
+    while rest.first().is_some_and(|&key| key != SEQUENCE_KEY) {
+        let _key_and_value = (take_varint(&mut rest), take_varint(&mut rest));
+    }
+    packet.len() - rest.len()
+}

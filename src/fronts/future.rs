@@ -114,7 +114,11 @@ impl Task {
 
     #[inline]
     fn named(&self, category: &'static str) -> Content<'_> {
-        Content::named(Text::Fixed(category), Text::Chosen(&self.name))
+        let name = match &self.name {
+            Cow::Borrowed(name) => Text::Static(name),
+            Cow::Owned(name) => Text::Chosen(name),
+        };
+        Content::named(Text::Fixed(category), name)
     }
 
     fn life_begin(&self) -> Content<'_> {

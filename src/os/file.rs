@@ -70,6 +70,14 @@ impl CheckedFile {
     }
 }
 
+/// The number that it had, whatever that means by now.
+#[cfg(unix)]
+impl std::os::fd::AsRawFd for CheckedFile {
+    fn as_raw_fd(&self) -> std::os::fd::RawFd {
+        self.file.as_raw_fd()
+    }
+}
+
 impl Write for CheckedFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let written = without_write_signals(|| self.get()?.write(bytes))?;
@@ -107,7 +115,7 @@ impl Claim {
     pub fn keep_from_children(&self) {
         #[cfg(unix)]
         if let Some(claim) = &self.0 {
-            super::inherited::close_in_children(&*claim.file);
+            super::inherited::close_in_children(claim);
         }
     }
 }
@@ -116,7 +124,7 @@ impl Drop for Claim {
     fn drop(&mut self) {
         let Some(claim) = &self.0 else { return };
         #[cfg(unix)]
-        super::inherited::forget(&*claim.file);
+        super::inherited::forget(claim);
         if claim.metadata_if_ours().is_some() {
             // Closing is not enough while a child, on its way to `exec`, has a copy.
             let _ = claim.file.unlock();

@@ -12,8 +12,12 @@ pub mod inherited;
 #[cfg(all(unix, feature = "record"))]
 pub mod mapping;
 mod per_process;
+#[cfg(any(has_daemon, has_mirrors))]
+pub mod shared_memory;
 #[cfg(feature = "writer")]
 pub mod signals;
+#[cfg(any(has_daemon, has_mirrors))]
+pub mod socket;
 #[cfg(feature = "record")]
 mod static_list;
 #[cfg(feature = "record")]

@@ -1,8 +1,14 @@
 //! Where a recording's chunks go: the public description, and the sinks that carry it out.
 
+#[cfg(has_mirrors)]
+pub mod mirrors;
 pub mod parse;
 #[cfg(feature = "record")]
+pub mod settings;
+#[cfg(feature = "record")]
 pub mod sinks;
+#[cfg(feature = "record")]
+pub mod tally;
 
 use std::fmt;
 use std::io::Write;
@@ -38,6 +44,16 @@ pub(crate) enum Target {
     Durable(PathBuf),
     Rotating { path: PathBuf, bytes_per_file: u64, files_kept: usize },
     Ring { bytes: usize },
+    System,
+    Mirror(#[cfg_attr(not(has_mirrors), allow(dead_code))] Viewer),
+}
+
+#[derive(Debug)]
+pub(crate) enum Viewer {
+    Atrace,
+    Gpuvis,
+    /// With no path, the profiler that started the program.
+    Sysprof(#[cfg_attr(not(has_mirrors), allow(dead_code))] Option<PathBuf>),
 }
 
 pub(crate) struct AnyWriter(pub Box<dyn Write + Send>);
@@ -100,6 +116,62 @@ impl Output {
     /// A slice that began before the window keeps its name and its true start.
     pub fn ring(bytes: usize) -> Self {
         Self::to(Target::Ring { bytes })
+    }
+
+    /// Joins the system-wide traces of Perfetto's daemon, `traced`. This needs the `system` feature,
+    /// and Linux or Android.
+    ///
+    /// Sessions are started and stopped from outside, and each chooses its categories. Starting this
+    /// neither waits for a daemon nor needs one: it connects whenever one is there. It runs beside any
+    /// other recording.
+    ///
+    /// ```no_run
+    /// use std::time::Duration;
+    /// use trackevent::{Output, Recording};
+    ///
+    /// let recording = Recording::start(Output::system())?;
+    /// recording.wait_for_session(Duration::from_millis(500)); // only to trace the start-up
+    /// # Ok::<(), trackevent::Error>(())
+    /// ```
+    pub fn system() -> Self {
+        Self::to(Target::System)
+    }
+
+    /// Writes slices, instants and counters as kernel markers, which `perfetto`, `trace-cmd` and
+    /// Android's tools record. Each is a system call of about 3 µs.
+    ///
+    /// This and the other mirrors need the `mirrors` feature, and Linux or Android. They run beside
+    /// any other recording, and the [`Report`](crate::Report) counts what their formats cannot hold.
+    ///
+    /// ```no_run
+    /// use trackevent::{Output, Recording};
+    ///
+    /// let markers = Recording::builder().filter("gpu").start(Output::atrace())?;
+    /// let marks = Recording::start(Output::sysprof_file("app.syscap"))?;
+    /// # Ok::<(), trackevent::Error>(())
+    /// ```
+    pub fn atrace() -> Self {
+        Self::to(Target::Mirror(Viewer::Atrace))
+    }
+
+    /// As [`atrace`](Self::atrace), in the markers that gpuvis reads.
+    pub fn gpuvis() -> Self {
+        Self::to(Target::Mirror(Viewer::Gpuvis))
+    }
+
+    /// A [mirror](Self::atrace) that sends marks and counters to the sysprof which started this program.
+    pub fn sysprof() -> Self {
+        Self::to(Target::Mirror(Viewer::Sysprof(None)))
+    }
+
+    /// A [mirror](Self::atrace) that writes marks and counters to a capture file, for sysprof to open.
+    pub fn sysprof_file(path: impl Into<PathBuf>) -> Self {
+        Self::to(Target::Mirror(Viewer::Sysprof(Some(path.into()))))
+    }
+
+    /// Whether it goes to another tool, and so never minds other recordings.
+    pub(crate) fn is_for_another_tool(&self) -> bool {
+        matches!(self.target, Target::System | Target::Mirror(_))
     }
 
     /// Writes no file, and prints where the time went to standard error, when the recording

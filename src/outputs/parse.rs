@@ -7,7 +7,18 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 const SYNTAX: &str = "give at most one of `durable`, `ring=SIZE` and `rotating=SIZExCOUNT`, and any \
-    of `compressed`, `never-block` and `summary`, with commas between: for example `rotating=64Mx8,compressed`";
+    of `compressed`, `never-block`, `summary`, `system`, `atrace`, `gpuvis` and `sysprof`, \
+    with commas between: for example `rotating=64Mx8,compressed`";
+
+type Tool = (&'static str, fn() -> Output);
+
+/// The outputs that need no path.
+const TOOLS: [Tool; 4] = [
+    ("system", Output::system),
+    ("atrace", Output::atrace),
+    ("gpuvis", Output::gpuvis),
+    ("sysprof", Output::sysprof),
+];
 
 /// A variable's text, without the spaces and quotes that scripts and `.env` files leave around it.
 pub fn unquoted(text: &str) -> &str {
@@ -15,11 +26,22 @@ pub fn unquoted(text: &str) -> &str {
 }
 
 impl Output {
-    /// `None` if `setting` says not to record.
-    pub(crate) fn parse(setting: &OsStr, options: &str) -> Result<Option<Self>> {
+    /// All that the two settings ask for.
+    pub(crate) fn parse(setting: &OsStr, options: &str) -> Result<Vec<Self>> {
         let setting = setting.to_str().map_or(setting, |text| unquoted(text).as_ref());
-        let path = match &*setting.to_string_lossy().to_lowercase() {
-            "" | "0" | "off" | "false" | "no" | "none" => return Ok(None),
+        let options = options.to_lowercase().replace('_', "-");
+        let mut words: Vec<_> =
+            options.split(',').map(unquoted).filter(|word| !word.is_empty()).collect();
+        let lowercase = setting.to_string_lossy().to_lowercase();
+        let names_a_tool = TOOLS.iter().any(|(name, _)| *name == lowercase);
+        let tools = TOOLS.iter().filter(|(name, _)| words.contains(name) || *name == lowercase);
+        let never_blocks = words.contains(&"never-block");
+        let tools: Vec<_> = tools.map(|(_, tool)| Self { never_blocks, ..tool() }).collect();
+        words.retain(|word| TOOLS.iter().all(|(name, _)| name != word));
+
+        let path = match &*lowercase {
+            "0" | "off" | "false" | "no" | "none" => return Ok(Vec::new()),
+            _ if lowercase.is_empty() || names_a_tool => return Ok(tools),
             "summary" => None,
             "1" | "on" | "true" | "yes" => Some(default_name_in(Path::new("."))?),
             text if text.ends_with(std::path::is_separator) || Path::new(setting).is_dir() => {
@@ -27,14 +49,11 @@ impl Output {
             }
             _ => Some(with_pid(setting)),
         };
-        Self::parse_options(path, options).map(Some)
+        Ok([Self::parse_options(path, &words)?].into_iter().chain(tools).collect())
     }
 
     /// With no `path`, the output is a summary.
-    fn parse_options(path: Option<PathBuf>, options: &str) -> Result<Self> {
-        let options = options.to_lowercase().replace('_', "-");
-        let words: Vec<_> =
-            options.split(',').map(unquoted).filter(|word| !word.is_empty()).collect();
+    fn parse_options(path: Option<PathBuf>, words: &[&str]) -> Result<Self> {
         let bad = |word| Error::BadSetting(format!("bad TRACKEVENT_OUTPUT at `{word}`: {SYNTAX}"));
 
         let mut kinds =

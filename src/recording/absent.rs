@@ -1,11 +1,11 @@
-//! Stands in for `emit` and `lifecycle` in a build without the `record` feature. No recording can
+//! Stands in for `emit` and `start` in a build without the `record` feature. No recording can
 //! start, so the macros only need these to type-check.
 #![allow(missing_docs, reason = "only the macros call these")]
 
 use super::call::{Call, Category, CounterRef, Label};
 use super::filter::Filter;
 use super::recipients::Recipients;
-use super::report::Report;
+use super::running::Running;
 use crate::outputs::Output;
 use crate::vocabulary::annotation::{Arg, Values};
 use crate::vocabulary::counter::sealed::Number;
@@ -15,28 +15,9 @@ use crate::vocabulary::site_id::SiteId;
 use crate::vocabulary::text::Text;
 use crate::vocabulary::time::Timestamp;
 use crate::vocabulary::track::Track;
-use std::path::Path;
 
-pub enum Started {}
-
-impl Started {
-    pub fn new(_: Output, _: Filter, _: bool) -> Result<Self> {
-        Err(Error::MissingFeature("record"))
-    }
-    pub fn belongs_to_this_process(&self) -> bool {
-        match *self {}
-    }
-    pub fn set_filter(&self, _: Filter) {}
-    pub fn flush(&self) -> Result<()> {
-        match *self {}
-    }
-    pub fn snapshot(&self, _: &Path) -> Option<Result<()>> {
-        match *self {}
-    }
-    pub fn finish(&self) -> Result<Report> {
-        match *self {}
-    }
-    pub fn finish_with_timeout(&self) {}
+pub fn start(_: Output, _: Filter, _: bool) -> Result<Box<dyn Running>> {
+    Err(Error::MissingFeature("record"))
 }
 
 #[derive(Debug)]

@@ -1,15 +1,18 @@
 //! The public face of a recording.
 
 #[cfg(not(feature = "record"))]
-use super::absent::Started;
+use super::absent::start;
 use super::filter::Filter;
-#[cfg(feature = "record")]
-use super::lifecycle::Started;
 use super::report::Report;
+use super::running::Running;
+#[cfg(feature = "record")]
+use super::start::start;
+use crate::os;
 use crate::outputs::{Output, parse::unquoted};
 use crate::vocabulary::error::{Error, Result};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 use std::{env, fmt};
 
 /// Collects what the macros emit on every thread, until it is finished or dropped.
@@ -48,14 +51,14 @@ impl Recording {
         RecordingBuilder { filter: String::new(), is_concurrent: false }
     }
 
-    /// Starts the recording that the environment asks for. Without `TRACKEVENT`, this records
+    /// Starts the recording that the environment asks for. If it asks for none, this records
     /// nothing and costs nothing.
     ///
     /// | Variable | Meaning |
     /// |---|---|
     /// | `TRACKEVENT` | The trace's path, where `%p` is the pid. A folder, or `1` for the current one, gives `PROGRAM.PID.perfetto-trace` there. `0` or `off` records nothing, and `summary` is [that output](Output::summary). |
     /// | `TRACKEVENT_FILTER` | A [filter](RecordingBuilder::filter). |
-    /// | `TRACKEVENT_OUTPUT` | One of `durable`, `ring=64M` and `rotating=64Mx8`, and any of `compressed`, `never-block` and `summary`, with commas between. A ring goes to the path at a panic and at the end. |
+    /// | `TRACKEVENT_OUTPUT` | One of `durable`, `ring=64M` and `rotating=64Mx8`, and any of `compressed`, `never-block` and `summary`, with commas between. A ring goes to the path at a panic and at the end. `system`, `atrace`, `gpuvis` and `sysprof` need no path, and run beside a file if there is one. |
     ///
     /// ```
     /// let _recording = trackevent::Recording::from_env()?;
@@ -64,12 +67,8 @@ impl Recording {
     pub fn from_env() -> Result<Self> {
         let text = |name| env::var_os(name).unwrap_or_default().to_string_lossy().into_owned();
         let setting = env::var_os("TRACKEVENT").unwrap_or_default();
-        match Output::parse(&setting, &text("TRACKEVENT_OUTPUT"))? {
-            Some(output) => {
-                Self::builder().filter(unquoted(&text("TRACKEVENT_FILTER"))).start(output)
-            }
-            None => Ok(Self { handle: Handle(None) }),
-        }
+        let outputs = Output::parse(&setting, &text("TRACKEVENT_OUTPUT"))?;
+        Self::builder().filter(unquoted(&text("TRACKEVENT_FILTER"))).start_all(outputs)
     }
 
     /// Lets other threads flush, take snapshots and change the filter.
@@ -92,6 +91,16 @@ impl Recording {
         self.handle.set_filter(filter)
     }
 
+    /// See [`Handle::is_connected`].
+    pub fn is_connected(&self) -> bool {
+        self.handle.is_connected()
+    }
+
+    /// See [`Handle::wait_for_session`].
+    pub fn wait_for_session(&self, timeout: Duration) -> bool {
+        self.handle.wait_for_session(timeout)
+    }
+
     /// Writes out every thread's events and closes the output, however long that takes. Slices
     /// that are still open show as unfinished.
     ///
@@ -100,18 +109,17 @@ impl Recording {
     ///
     /// In a forked child this returns [`Error::Forked`], and leaves the parent's recording alone.
     pub fn finish(mut self) -> Result<Report> {
-        let report =
-            self.handle.started().and_then(|it| it.map_or(Ok(Report::default()), Started::finish));
-        self.handle.0 = None;
-        report
+        let handle = Handle(self.handle.0.take());
+        let results: Vec<_> = handle.parts()?.iter().map(|part| part.finish()).collect();
+        let mut report = Report::default();
+        results.into_iter().try_for_each(|part| part.map(|part| report.add(part)))?;
+        Ok(report)
     }
 }
 
 impl Drop for Recording {
     fn drop(&mut self) {
-        if let Ok(Some(started)) = self.handle.started() {
-            started.finish_with_timeout();
-        }
+        self.handle.parts().unwrap_or_default().iter().for_each(|part| part.finish_with_timeout());
     }
 }
 
@@ -161,9 +169,19 @@ impl RecordingBuilder {
     /// Starts recording. It fails if a setting cannot work, or if neither this recording nor one that
     /// runs is [concurrent](Self::concurrent).
     pub fn start(self, output: impl Into<Output>) -> Result<Recording> {
-        let started =
-            Started::new(output.into(), Filter::parse(&self.filter)?, self.is_concurrent)?;
-        Ok(Recording { handle: Handle(Some(Arc::new(started))) })
+        self.start_all(vec![output.into()])
+    }
+
+    fn start_all(self, outputs: Vec<Output>) -> Result<Recording> {
+        let mut parts = Vec::new();
+        let started = outputs.into_iter().try_for_each(|output| {
+            parts.push(start(output, Filter::parse(&self.filter)?, self.is_concurrent)?);
+            Ok(())
+        });
+        // After an error, dropping this finishes those that did start.
+        let parts = (!parts.is_empty()).then(|| (os::fork_generation(), parts.into()));
+        let recording = Recording { handle: Handle(parts) };
+        started.map(|()| recording)
     }
 }
 
@@ -178,34 +196,47 @@ impl RecordingBuilder {
 /// # Ok::<(), trackevent::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Handle(Option<Arc<Started>>);
+pub struct Handle(Option<Parts>);
+
+/// One for each output, with the fork generation of the process that started them.
+type Parts = (u32, Arc<[Box<dyn Running>]>);
 
 impl Handle {
     /// A forked child has none of its parent's recording.
-    fn started(&self) -> Result<Option<&Started>> {
-        match self.0.as_deref() {
-            Some(started) if !started.belongs_to_this_process() => Err(Error::Forked),
-            started => Ok(started),
+    fn parts(&self) -> Result<&[Box<dyn Running>]> {
+        match &self.0 {
+            Some((generation, _)) if *generation != os::fork_generation() => Err(Error::Forked),
+            Some((_, parts)) => Ok(parts),
+            None => Ok(&[]),
         }
+    }
+
+    /// Whether an [`Output::system`] has a daemon to serve, which may start a session at any time.
+    pub fn is_connected(&self) -> bool {
+        self.parts().unwrap_or_default().iter().any(|part| part.is_connected())
+    }
+
+    /// Waits until an [`Output::system`] is in a session, and returns whether it is. With any other
+    /// output this returns false at once.
+    pub fn wait_for_session(&self, timeout: Duration) -> bool {
+        self.parts().unwrap_or_default().iter().any(|part| part.wait_for_session(timeout))
     }
 
     /// Waits until the output has every event emitted so far, on any thread. Once the output has
     /// failed, this returns that error.
     pub fn flush(&self) -> Result<()> {
-        self.started()?.map_or(Ok(()), Started::flush)
+        self.parts()?.iter().try_for_each(|part| part.flush())
     }
 
     /// Writes what a [ring](Output::ring) holds to a file, while other threads go on recording.
     pub fn snapshot(&self, path: impl AsRef<Path>) -> Result<()> {
-        self.started()?.and_then(|it| it.snapshot(path.as_ref())).ok_or_else(no_ring)?
+        self.parts()?.iter().find_map(|it| it.snapshot(path.as_ref())).ok_or_else(no_ring)?
     }
 
     /// Replaces the [filter](RecordingBuilder::filter). A slice that has begun still gets its end.
     pub fn set_filter(&self, filter: &str) -> Result<()> {
         let filter = Filter::parse(filter)?;
-        if let Some(started) = self.started()? {
-            started.set_filter(filter);
-        }
+        self.parts()?.iter().for_each(|part| part.set_filter(&filter));
         Ok(())
     }
 }

@@ -60,7 +60,7 @@ impl AsLabel for Text<'_> {
 impl AsLabel for fmt::Arguments<'_> {
     #[inline]
     fn label(&self) -> Label<'_> {
-        self.as_str().map_or(Label::Formatted(self), |text| Label::Text(Text::Chosen(text)))
+        self.as_str().map_or(Label::Formatted(self), |text| Label::Text(Text::Static(text)))
     }
 }
 

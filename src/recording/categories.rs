@@ -24,3 +24,9 @@ pub fn note_chosen(category: &str) {
 pub fn seen() -> BTreeSet<&'static str> {
     site::fixed_categories().chain(CHOSEN.iter().filter_map(|it| Some(&**it.get()?))).collect()
 }
+
+/// Changes when [`seen`] may have, and is cheaper to ask.
+#[cfg(has_daemon)]
+pub fn revision() -> usize {
+    site::reached() as usize + CHOSEN.iter().filter(|it| it.get().is_some()).count()
+}

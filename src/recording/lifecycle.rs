@@ -8,69 +8,60 @@ use super::patience::Deadline;
 use super::recipients::{Epoch, RecordingId, Slot};
 use super::registry::{self, Entry, Sharing};
 use super::report::Report;
+use super::running::Running;
 use super::session::Session;
 use super::shard::Shard;
 use super::{categories, default_tracks, hooks, site, thread};
 use crate::os;
-use crate::outputs::Output;
+use crate::outputs::sinks::Opened;
+use crate::outputs::tally::Tally;
 use crate::vocabulary::error::{Error, Result};
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 /// A recording that has been started.
 pub struct Started {
     id: RecordingId,
     session: Arc<Session>,
-    fork_generation: u32,
+    has_slot: AtomicBool,
+}
+
+/// Call this on a thread of the program, which then knows when its panic hook is wrapped.
+pub fn prepare_process() {
+    default_tracks::make();
+    hooks::install();
 }
 
 impl Started {
-    pub fn new(output: Output, filter: Filter, is_concurrent: bool) -> Result<Self> {
-        let slot =
-            registry::claim(if is_concurrent { Sharing::Concurrent } else { Sharing::Exclusive })?;
-        let session = open(output, slot).inspect_err(|_| registry::release(slot))?;
-        default_tracks::make();
-        hooks::install();
+    /// See [`Session::open`] for `open`.
+    pub fn new(
+        sharing: Sharing,
+        filter: Filter,
+        open: impl FnOnce(Vec<u8>, &Arc<Tally>) -> Result<Opened>,
+    ) -> Result<Self> {
+        if cfg!(all(target_family = "wasm", not(target_feature = "atomics"))) {
+            let reason =
+                "a recording needs a thread of its own, and this WebAssembly target has none";
+            return Err(Error::Io(io::Error::new(io::ErrorKind::Unsupported, reason)));
+        }
+        let slot = registry::claim(sharing)?;
+        let session = Session::open(open).and_then(|session| spawn_drain(session, slot));
+        let session = session.inspect_err(|_| registry::release(slot))?;
+        prepare_process();
         let filter = Arc::new(filter);
         let id = change(|entries, started| {
             let id = RecordingId { slot, started };
             entries.push(Entry { id, session: session.clone(), filter: filter.clone() });
             id
         });
-        Ok(Self { id, session, fork_generation: os::fork_generation() })
+        Ok(Self { id, session, has_slot: AtomicBool::new(true) })
     }
 
-    pub fn belongs_to_this_process(&self) -> bool {
-        self.fork_generation == os::fork_generation()
-    }
-
-    pub fn set_filter(&self, filter: Filter) {
-        let filter = Arc::new(filter);
-        change(|entries, _| {
-            entries
-                .iter_mut()
-                .filter(|it| it.id == self.id)
-                .for_each(|it| it.filter = filter.clone());
-        });
-    }
-
-    pub fn flush(&self) -> Result<()> {
-        thread::muted(|| self.session.flush())
-    }
-
-    /// `None` if the output is no ring.
-    pub fn snapshot(&self, path: &Path) -> Option<Result<()>> {
-        thread::muted(|| self.session.snapshot(path))
-    }
-
-    pub fn finish(&self) -> Result<Report> {
-        self.finish_by(Session::await_end)
-    }
-
-    /// For where nobody can take a result, and the program must not hang.
-    pub fn finish_with_timeout(&self) {
-        self.finish_by(|session| session.await_end_by(&Deadline::start()));
+    pub fn flush_within(&self, timeout: Duration) -> Result<()> {
+        thread::muted(|| self.session.flush(timeout))
     }
 
     fn finish_by<R>(&self, wait: impl FnOnce(&Session) -> R) -> R {
@@ -80,22 +71,46 @@ impl Started {
             wait(&self.session)
         });
         change(|entries, _| entries.retain(|entry| entry.id != self.id));
-        registry::release(self.id.slot);
+        if self.has_slot.swap(false, Relaxed) {
+            registry::release(self.id.slot);
+        }
         // Other threads free their own streams at their next event, or when they exit.
-        thread::with(|thread| {
-            thread.streams.forget_ended();
-            Shard::forget_ended();
-        });
+        thread::with(|thread| thread.streams.forget_ended());
+        thread::muted(Shard::forget_ended);
         result
     }
 }
 
-fn open(output: Output, slot: Slot) -> Result<Arc<Session>> {
-    if cfg!(all(target_family = "wasm", not(target_feature = "atomics"))) {
-        let reason = "a recording needs a thread of its own, and this WebAssembly target has none";
-        return Err(Error::Io(io::Error::new(io::ErrorKind::Unsupported, reason)));
+impl Running for Started {
+    fn set_filter(&self, filter: &Filter) {
+        let filter = Arc::new(filter.clone());
+        change(|entries, _| {
+            entries
+                .iter_mut()
+                .filter(|it| it.id == self.id)
+                .for_each(|it| it.filter = filter.clone());
+        });
     }
-    let session = Arc::new(Session::open(output)?);
+
+    fn flush(&self) -> Result<()> {
+        self.flush_within(Duration::MAX)
+    }
+
+    fn snapshot(&self, path: &Path) -> Option<Result<()>> {
+        thread::muted(|| self.session.snapshot(path))
+    }
+
+    fn finish(&self) -> Result<Report> {
+        self.finish_by(Session::await_end)
+    }
+
+    fn finish_with_timeout(&self) {
+        self.finish_by(|session| session.await_end_by(&Deadline::start()));
+    }
+}
+
+fn spawn_drain(session: Session, slot: Slot) -> Result<Arc<Session>> {
+    let session = Arc::new(session);
     let drained = session.clone();
     let drain = move || thread::muted(|| drained.drain(|| explain_if_empty(&drained, slot)));
     os::signals::spawn_without_signals("trackevent", drain).map_err(Error::Io)?;

@@ -9,6 +9,7 @@ pub mod default_tracks;
 mod filter;
 pub mod recipients;
 mod report;
+mod running;
 
 // One recording.
 #[cfg(feature = "record")]
@@ -45,8 +46,12 @@ pub mod emit;
 mod hooks;
 #[cfg(feature = "record")]
 mod lifecycle;
+#[cfg(has_daemon)]
+mod producer;
+#[cfg(feature = "record")]
+mod start;
 
-// Stands in for `emit` and `lifecycle` in a build that cannot record.
+// Stands in for `emit` and `start` in a build that cannot record.
 #[cfg(not(feature = "record"))]
 pub mod absent;
 #[cfg(not(feature = "record"))]

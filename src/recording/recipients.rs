@@ -1,7 +1,7 @@
 //! Which recordings an event goes to, in one word.
 
 /// How many recordings the word can tell apart.
-pub const SLOTS: usize = 16;
+pub const SLOTS: usize = 24;
 
 /// Counts the changes to the set of recordings and to their filters. No value comes twice.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

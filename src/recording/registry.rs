@@ -43,6 +43,8 @@ pub enum Sharing {
     /// Only one of this kind runs at a time.
     Exclusive,
     Concurrent,
+    /// A session of the daemon, which does not count among the program's own recordings.
+    FromOutside,
 }
 
 static CURRENT: PerProcess<Option<Arc<Registry>>> = PerProcess::new();
@@ -78,7 +80,9 @@ pub fn claim(sharing: Sharing) -> Result<Slot> {
         if sharing == Sharing::Exclusive && claims.contains(&Some(sharing)) {
             return Err(Error::AlreadyRecording);
         }
-        let free = claims[..MAX_RECORDINGS].iter().position(Option::is_none);
+        let mut slots =
+            if sharing == Sharing::FromOutside { MAX_RECORDINGS..SLOTS } else { 0..MAX_RECORDINGS };
+        let free = slots.find(|&slot| claims[slot].is_none());
         let free = free.ok_or(Error::TooManyRecordings)?;
         claims[free] = Some(sharing);
         Ok(Slot(free as u8))

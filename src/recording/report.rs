@@ -18,7 +18,8 @@ pub struct Report {
 
 impl Report {
     /// Events that are missing: a [never-blocking](crate::Output::never_block) output was behind,
-    /// the output's own writer emitted them, a track had 512 open slices, or a time was impossible.
+    /// the output's own writer emitted them, a track had 512 open slices, a time was impossible,
+    /// or a [mirror](crate::Output::atrace) has no form for them.
     ///
     /// A begin that is dropped takes its end along, and counts as two.
     pub fn dropped_events(&self) -> u64 {
@@ -27,6 +28,7 @@ impl Report {
 
     /// Events that lost part of their name or annotations: over 16 MiB, nested deeper than 64, or
     /// an end in a never-blocking output's gap. A text that starts with `[cut` marks the place.
+    /// A mirror also counts here what its format cannot hold in full.
     pub fn cut_events(&self) -> u64 {
         self.cut_events
     }
@@ -53,6 +55,35 @@ impl Report {
     #[cfg(feature = "read")]
     pub fn summary(&self) -> Option<&crate::read::Summary> {
         self.summary.as_deref()
+    }
+
+    #[cfg(feature = "record")]
+    pub(crate) fn of(tally: &crate::outputs::tally::Tally) -> Self {
+        Self {
+            dropped_events: tally.dropped.get(),
+            cut_events: tally.truncated.get(),
+            adjusted_slices: tally.adjusted.get(),
+            time_waited: Duration::from_nanos(tally.waited_nanos.get()),
+            warnings: tally.warnings(),
+            ..Self::default()
+        }
+    }
+
+    /// For a [`Recording`](crate::Recording) that has had several outputs or sessions.
+    pub(crate) fn add(&mut self, other: Self) {
+        self.dropped_events += other.dropped_events;
+        self.cut_events += other.cut_events;
+        self.adjusted_slices += other.adjusted_slices;
+        self.time_waited += other.time_waited;
+        for warning in other.warnings {
+            if !self.warnings.contains(&warning) {
+                self.warnings.push(warning);
+            }
+        }
+        #[cfg(feature = "read")]
+        {
+            self.summary = self.summary.take().or(other.summary);
+        }
     }
 
     /// The summary as a table, or nothing if there is none.

@@ -26,6 +26,9 @@ mod undecided {
 }
 
 static SITES: StaticList<Site> = StaticList::new();
+/// How many sites have begun to join the list, and how many are in it.
+static COUNT: AtomicU32 = AtomicU32::new(0);
+static JOINED: AtomicU32 = AtomicU32::new(0);
 
 /// One use of a macro. The fields that each event needs come first, in one cache line.
 #[doc(hidden)]
@@ -133,10 +136,10 @@ impl Site {
     }
 
     fn join_list(&'static self) {
-        static COUNT: AtomicU32 = AtomicU32::new(0);
         let id = SiteId::nth(COUNT.fetch_add(1, Relaxed).wrapping_add(1));
         self.id.store(id.map_or(0, |id| id.0.get()), Relaxed);
         SITES.push(self);
+        JOINED.fetch_add(1, SeqCst);
         self.state.swap(undecided::CHANGED, SeqCst);
     }
 }
@@ -150,4 +153,9 @@ pub fn reset_all() {
 /// The category of each site that has been reached, whether or not anything was recording.
 pub fn fixed_categories() -> impl Iterator<Item = &'static str> {
     SITES.iter().filter_map(|site| site.category)
+}
+
+#[cfg(has_daemon)]
+pub fn reached() -> u32 {
+    JOINED.load(SeqCst)
 }

@@ -76,3 +76,8 @@ pub fn fixture(name: &str) -> Vec<u8> {
     let path = repository().join("tests/fixtures").join(name);
     std::fs::read(&path).unwrap_or_else(|error| panic!("cannot read {}: {error}", path.display()))
 }
+
+/// What `tests/system/unpack-tools` has unpacked.
+pub fn system_tools() -> PathBuf {
+    std::env::var_os("SYSTEM_TOOLS").expect("run this test through .ci/system").into()
+}

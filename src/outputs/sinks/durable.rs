@@ -1,10 +1,11 @@
 //! A file that threads write to directly, through mappings. The buffer's padding keeps it valid.
 
-use super::sink::{ChunkSource, Sink};
+use super::sink::Sink;
 use crate::buffer::chunk::{Chunk, ChunkWriter};
 use crate::buffer::region::Region;
 use crate::os::file::{self, CheckedFile, Claim};
 use crate::os::mapping::Mapping;
+use crate::outputs::settings::ChunkSource;
 use crate::vocabulary::error::{Error, Result};
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};

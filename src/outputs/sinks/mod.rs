@@ -1,6 +1,8 @@
 //! The working side of each [`Output`].
 
 mod codec;
+#[cfg(has_daemon)]
+pub mod daemon;
 #[cfg(unix)]
 mod durable;
 mod plain;
@@ -11,12 +13,16 @@ mod sink;
 mod snapshot;
 #[cfg(feature = "read")]
 mod summary;
+#[cfg(has_mirrors)]
+mod sysprof;
 
-pub use sink::{ChunkSource, Sink, Snapshot};
+pub use sink::{Sink, Snapshot};
 
+use super::settings::{StreamSettings, WhenBehind};
+use super::tally::Tally;
 use super::{Output, Target};
-use crate::buffer::exchange::Limits;
-use crate::encoding::sequence::DECLARATION_BUDGET_BYTES;
+#[cfg(has_mirrors)]
+use super::{Viewer, mirrors::Mirror};
 use crate::vocabulary::error::{Error, Result};
 use codec::Codec;
 use std::io;
@@ -35,35 +41,38 @@ impl Sink for Nowhere {
 pub struct Opened {
     pub sink: Box<dyn Sink>,
     pub settings: StreamSettings,
-}
-
-/// What an output asks of the streams that write to it.
-pub struct StreamSettings {
-    pub source: Option<Arc<dyn ChunkSource>>,
-    pub limits: Limits,
-    pub declaration_budget: usize,
-    pub never_blocks: bool,
+    /// Whether its summary is kept off standard error.
+    pub is_quiet: bool,
+    #[cfg_attr(not(windows), expect(dead_code))]
+    pub runs_users_code: bool,
 }
 
 const MIN_WINDOW_BYTES: u64 = 4 << 10;
-const LIMITS: Limits = Limits {
-    chunk_bytes: 64 << 10,
-    backlog_bytes: 448 << 10,
-    shared_bytes: 1536 << 10,
-    orphan_bytes: 1 << 20,
-};
 
-pub fn open(output: Output, header: Vec<u8>) -> Result<Opened> {
-    check(&output).map_err(|reason| Error::BadSetting(reason.to_owned()))?;
-    if output.has_summary && cfg!(not(feature = "read")) {
-        return Err(Error::MissingFeature("read"));
-    }
+/// The output has passed [`check`].
+pub fn open(output: Output, header: Vec<u8>, _tally: &Arc<Tally>) -> Result<Opened> {
+    let when_behind = if output.never_blocks { WhenBehind::Drop } else { WhenBehind::Wait };
+    let runs_users_code = matches!(output.target, Target::Writer(_));
+    #[cfg(has_mirrors)]
+    let mut mirror = None;
     let codec = Codec::new(output.is_compressed)?;
     #[cfg_attr(not(unix), expect(unused_mut))]
     let mut source = None;
     let mut window = u64::MAX;
     let sink: Box<dyn Sink> = match output.target {
         Target::Nowhere => Box::new(Nowhere),
+        // Where that works, each of the daemon's sessions has a sink of its own.
+        Target::System => return Err(unsupported("system", cfg!(feature = "system"))),
+        #[cfg(not(has_mirrors))]
+        Target::Mirror(_) => return Err(unsupported("mirrors", cfg!(feature = "mirrors"))),
+        #[cfg(has_mirrors)]
+        Target::Mirror(viewer) => {
+            mirror = Some(Arc::new(Mirror::open(&viewer)?));
+            match viewer {
+                Viewer::Sysprof(path) => Box::new(sysprof::Sysprof::open(path)?),
+                Viewer::Atrace | Viewer::Gpuvis => Box::new(Nowhere),
+            }
+        }
         Target::File(path) => {
             Box::new(plain::Plain::create(&path, header, codec).map_err(Error::creating(&path))?)
         }
@@ -105,21 +114,36 @@ pub fn open(output: Output, header: Vec<u8>) -> Result<Opened> {
         true => Box::new(summary::Summarizing::new(sink)),
         false => sink,
     };
-    // A file or window starts and ends between chunks, and repeats the declarations it needs.
-    let eighth = usize::try_from(window / 8).unwrap_or(usize::MAX);
-    let limits = Limits { chunk_bytes: LIMITS.chunk_bytes.min(eighth), ..LIMITS };
-    let (declaration_budget, never_blocks) =
-        (DECLARATION_BUDGET_BYTES.min(eighth), output.never_blocks);
-    Ok(Opened {
-        sink,
-        settings: StreamSettings { source, limits, declaration_budget, never_blocks },
-    })
+    let settings = StreamSettings { source, ..StreamSettings::for_window(window, when_behind) };
+    #[cfg(has_mirrors)]
+    let settings = StreamSettings { mirror, ..settings };
+    Ok(Opened { sink, settings, is_quiet: output.is_quiet, runs_users_code })
 }
 
-fn check(output: &Output) -> Result<(), &'static str> {
+/// Why an output cannot be used that this build has left out.
+pub fn unsupported(feature: &'static str, is_enabled: bool) -> Error {
+    match is_enabled {
+        true => {
+            Error::BadSetting(format!("the `{feature}` feature works only on Linux and Android"))
+        }
+        false => Error::MissingFeature(feature),
+    }
+}
+
+pub fn check(output: &Output) -> Result<()> {
+    if output.has_summary && cfg!(not(feature = "read")) {
+        return Err(Error::MissingFeature("read"));
+    }
+    find_conflict(output).map_err(|reason| Error::BadSetting(reason.to_owned()))
+}
+
+fn find_conflict(output: &Output) -> Result<(), &'static str> {
     let dumps = output.panic_dump.is_some() || output.finish_dump.is_some();
     match output.target {
         _ if output.is_quiet && !output.has_summary => Err("only a summary can be quiet"),
+        Target::System | Target::Mirror(_) if output.is_compressed || output.has_summary => {
+            Err("an output for another tool can have neither compression nor a summary")
+        }
         Target::Nowhere if output.is_compressed => Err("a summary writes no file to compress"),
         Target::Ring { bytes } if (bytes as u64) < MIN_WINDOW_BYTES => {
             Err("a ring needs at least 4 KiB")

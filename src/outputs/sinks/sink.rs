@@ -1,6 +1,5 @@
 //! What the recording's thread asks of an output.
 
-use crate::buffer::chunk::Chunk;
 use crate::vocabulary::error::Result;
 use bytes::Bytes;
 use std::io;
@@ -10,7 +9,7 @@ pub trait Sink: Send {
     /// Whole packets, which continue those that `sequence` gave before.
     fn write(&mut self, sequence: u64, packets: &[u8]) -> io::Result<()>;
 
-    /// As [`write`](Self::write), for packets that do not lie in a chunk from the [`ChunkSource`].
+    /// As [`write`](Self::write), for packets that do not lie in a chunk from the output itself.
     fn append(&mut self, sequence: u64, packets: &[u8]) -> io::Result<()> {
         self.write(sequence, packets)
     }
@@ -40,12 +39,6 @@ pub trait Sink: Send {
     fn summarize(&mut self) -> Option<crate::read::Summary> {
         None
     }
-}
-
-/// An output that provides the memory which threads write to.
-pub trait ChunkSource: Send + Sync {
-    /// Each chunk lies after the one before. `None` once the output has failed or finished.
-    fn chunk(&self, needed: usize, wanted: usize) -> Option<Chunk>;
 }
 
 /// A ring at one moment. It shares the ring's memory, so taking one is quick.

@@ -27,7 +27,7 @@ impl TrackAccess<'_> {
     /// `None`, and counted, if the given time is impossible.
     #[inline(always)]
     pub fn time_of(&self, kind: Kind, given: Option<Timestamp>) -> Option<u64> {
-        let time = given.map_or(Some(self.now.get()), Timestamp::nanos);
+        let time = given.map_or(Some(self.now.get()), |it| given_time(self.stream, it));
         if time.is_none() {
             self.stream.count_dropped(kind);
         }
@@ -37,11 +37,17 @@ impl TrackAccess<'_> {
     /// A slice must get its end, so an impossible time becomes now.
     #[inline(always)]
     pub fn time_of_end(&self, given: Option<Timestamp>) -> u64 {
-        given.map_or(Some(self.now.get()), Timestamp::nanos).unwrap_or_else(|| {
+        given.map_or(Some(self.now.get()), |it| given_time(self.stream, it)).unwrap_or_else(|| {
             self.stream.channel.tally.adjusted.add(1);
             self.now.get()
         })
     }
+}
+
+/// `None` if the time is impossible, or the stream has no way to give it.
+#[inline(always)]
+pub fn given_time(stream: &Stream, time: Timestamp) -> Option<u64> {
+    time.nanos().filter(|_| stream.takes_given_times())
 }
 
 /// An arrow must point forward, so its event may not read the clock ahead of its cause.
@@ -125,7 +131,8 @@ fn wait(thread: &mut Thread, recipients: Recipients, backlogs: Vec<Backlog>) {
     for waited in backlogs.into_iter().filter_map(Backlog::wait) {
         thread.prepare(recipients);
         let (now, mark) = (now_for(Content::EMPTY), Content::mark(marks::WAIT));
-        for Member { open, stream, .. } in thread.streams.all() {
+        let members = thread.streams.all().iter_mut().filter(|it| it.stream.takes_given_times());
+        for Member { open, stream, .. } in members {
             let preference = if open.has_depth_left() {
                 LanePreference::OnTrack
             } else {

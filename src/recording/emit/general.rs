@@ -234,7 +234,7 @@ pub fn interval(
     each_stream(
         recipients,
         #[inline(always)]
-        |stream| match times {
+        |stream| match times.filter(|_| stream.takes_given_times()) {
             Some((start, end)) => stream.interval(track, start..end, content),
             None => stream.count_dropped(Kind::Instant),
         },
@@ -251,7 +251,7 @@ pub fn sample(
     let (kind, mut now) = (Kind::Sample(value), None);
     each_stream(recipients, |stream| {
         let now = || Some(now.get_or_insert_with(clock::now_unordered).get());
-        match given.map_or_else(now, Timestamp::nanos) {
+        match given.map_or_else(now, |it| access::given_time(stream, it)) {
             Some(time) => {
                 _ = stream.emit(&Event::new(kind, time, place, content), Priority::Ordinary)
             }

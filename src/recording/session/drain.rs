@@ -115,9 +115,14 @@ fn visit(channel: &Channel, output: &mut GuardedSink, is_tick: bool) -> Visit {
 }
 
 fn mark_total_loss(channel: &Channel, output: &mut GuardedSink) {
+    #[cfg(has_mirrors)]
+    if let Some(mirror) = &channel.settings.mirror {
+        return channel.tally.dropped.add(mirror.unshown());
+    }
     let count @ 1.. = channel.tally.dropped.get() else { return };
     let index = channel.next_sequence();
-    let mut sequence = Sequence::new(channel.ids.clone(), index, channel.declaration_budget);
+    let mut sequence =
+        Sequence::new(channel.ids.clone(), index, channel.settings.declaration_budget);
     sequence.set_default_track(Track::new(marks::CATEGORY));
     let content =
         Content { args: &[Arg::fixed("count", &count)], ..Content::mark(marks::GAP_TOTAL) };
@@ -152,7 +157,7 @@ impl GuardedSink {
         #[cfg(feature = "read")]
         let summary = self.call(|sink| Ok(sink.summarize())).unwrap_or(None).map(Into::into);
         finished.and(catch_panic(|| drop(self.sink)))?;
-        let report = channel.tally.report();
+        let report = Report::of(&channel.tally);
         #[cfg(feature = "read")]
         let report = Report { summary, ..report };
         Ok(report)

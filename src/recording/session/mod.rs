@@ -5,8 +5,8 @@ mod drain;
 use super::channel::{Channel, Request};
 use super::patience::Deadline;
 use super::report::Report;
-use crate::outputs::Output;
-use crate::outputs::sinks;
+use crate::outputs::sinks::Opened;
+use crate::outputs::tally::Tally;
 use crate::vocabulary::error::{Error, Result};
 use crate::{origin, os};
 use drain::Drain;
@@ -46,22 +46,20 @@ struct Outcome {
 }
 
 impl Session {
-    /// Opens the output. Some thread must then [`drain`](Self::drain) into it.
-    pub fn open(output: Output) -> Result<Self> {
-        let ((ids, header), is_quiet) = (origin::new_trace(), output.is_quiet);
-        #[cfg(windows)]
-        let runs_users_code = matches!(output.target, crate::outputs::Target::Writer(_));
-        let sinks::Opened { sink, settings } = sinks::open(output, header)?;
+    /// `open` gets the header of a new trace. Some thread must then [`drain`](Self::drain) into it.
+    pub fn open(open: impl FnOnce(Vec<u8>, &Arc<Tally>) -> Result<Opened>) -> Result<Self> {
+        let ((ids, header), tally) = (origin::new_trace(), Arc::default());
+        let opened = open(header, &tally)?;
         Ok(Self {
-            channel: Arc::new(Channel::new(ids, settings)),
-            drain: Drain::new(sink),
+            channel: Arc::new(Channel::new(ids, opened.settings, tally)),
+            drain: Drain::new(opened.sink),
             drain_thread: OnceLock::new(),
             outcome: OnceLock::new(),
             has_printed: AtomicBool::new(false),
             snapshots: Mutex::new(()),
-            is_quiet,
+            is_quiet: opened.is_quiet,
             #[cfg(windows)]
-            runs_users_code,
+            runs_users_code: opened.runs_users_code,
         })
     }
 
@@ -103,9 +101,15 @@ impl Session {
         self.outcome.get_or_init(|| Outcome { result, notes, warning });
     }
 
-    pub fn flush(&self) -> Result<()> {
-        // A drain that is ending takes no requests, but writes everything anyway.
-        self.ask(Request::Flush)?.recv().unwrap_or_else(|_| self.result().map(drop))
+    pub fn flush(&self, timeout: Duration) -> Result<()> {
+        match self.ask(Request::Flush)?.recv_timeout(timeout) {
+            Ok(result) => result,
+            Err(RecvTimeoutError::Timeout) => {
+                Err(Error::Io(io::Error::new(io::ErrorKind::TimedOut, STALLED)))
+            }
+            // A drain that is ending takes no requests, but writes everything anyway.
+            Err(RecvTimeoutError::Disconnected) => self.result().map(drop),
+        }
     }
 
     /// `None` if the output is no ring.

@@ -21,11 +21,12 @@ impl Backlog {
         Self { channel, quota }
     }
 
-    /// Waits until the stream may write again, and returns when that began and ended. A thread that
-    /// is panicking gives up after a while, and gets `None`.
+    /// Waits until the stream may write again, and returns when that began and ended. A thread gives up
+    /// and gets `None` if it is panicking, or the output has hung.
     pub fn wait(self) -> Option<Range<u64>> {
         let (deadline, start) = (std::thread::panicking().then(Deadline::start), clock::now());
         let timeout = deadline.as_ref().map_or(Duration::MAX, |it| it.left_for(&self.channel));
+        let timeout = timeout.min(self.channel.longest_wait());
         let has_room = self.channel.exchange.wait_for_room(&self.quota, timeout);
         let end = clock::now();
         self.channel.tally.waited_nanos.add(end - start);

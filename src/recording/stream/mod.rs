@@ -4,6 +4,7 @@
 //! events or says that its next writer has to [wait](Stream::backlog) first.
 
 mod backlog;
+mod privacy;
 #[cfg(test)]
 mod tests;
 mod truncate;
@@ -18,6 +19,9 @@ use crate::encoding::event::{Content, Event, Kind, Place};
 use crate::encoding::intervals::Intervals;
 use crate::encoding::marks;
 use crate::encoding::sequence::{NoRoom, PACKET_KEY, Sequence, SiteKind};
+#[cfg(has_mirrors)]
+use crate::outputs::mirrors::{Mirror, Pairing};
+use crate::outputs::settings::{Privacy, WhenBehind};
 use crate::vocabulary::annotation::{Arg, Values};
 use crate::vocabulary::site_id::SiteId;
 use crate::vocabulary::track::Track;
@@ -58,12 +62,15 @@ pub struct Stream {
     quota: ProducerQuota,
     pub intervals: Intervals,
     pub channel: Arc<Channel>,
+    #[cfg(has_mirrors)]
+    pairing: Option<Box<Pairing>>,
 }
 
 impl Stream {
     pub fn new(channel: Arc<Channel>, default_track: Track) -> Self {
         let index = channel.next_sequence();
-        let mut sequence = Sequence::new(channel.ids.clone(), index, channel.declaration_budget);
+        let mut sequence =
+            Sequence::new(channel.ids.clone(), index, channel.settings.declaration_budget);
         sequence.set_default_track(default_track);
         Self {
             sequence,
@@ -73,6 +80,8 @@ impl Stream {
             quota: ProducerQuota::new(index),
             intervals: Intervals::default(),
             channel,
+            #[cfg(has_mirrors)]
+            pairing: None,
         }
     }
 
@@ -187,12 +196,13 @@ impl Stream {
     /// Whether it is sure to have no [`backlog`](Self::backlog).
     #[inline(always)]
     pub fn needs_no_wait(&self) -> bool {
-        matches!(self.state, State::Flowing) || self.channel.never_blocks
+        matches!(self.state, State::Flowing)
+            || self.channel.settings.when_behind == WhenBehind::Drop
     }
 
     /// What a thread has to wait for before it writes an ordinary event here, if anything.
     pub fn backlog(&self) -> Option<Backlog> {
-        (!self.channel.never_blocks && self.is_over_limit())
+        (self.is_over_limit() && !self.channel.longest_wait().is_zero())
             .then(|| Backlog::new(self.channel.clone(), self.quota.clone()))
     }
 
@@ -202,7 +212,7 @@ impl Stream {
 
     /// A panic does not wait for long, so it has to drop events too.
     fn may_drop(&self) -> bool {
-        self.channel.never_blocks || std::thread::panicking()
+        self.channel.longest_wait().is_zero() || std::thread::panicking()
     }
 
     #[inline(never)]
@@ -255,7 +265,56 @@ impl Stream {
         }
     }
 
+    /// An output that changes events takes no stamps, so that all of its events come here.
     fn write(&mut self, event: &Event<'_>) -> bool {
+        #[cfg(has_mirrors)]
+        if self.channel.settings.mirror.is_some() {
+            return self
+                .channel
+                .settings
+                .mirror
+                .clone()
+                .is_some_and(|it| self.write_to(&it, event));
+        }
+        let privacy = self.channel.settings.privacy;
+        if privacy != Privacy::default() {
+            return self
+                .write_packets(&Event { content: &privacy::apply(privacy, event), ..*event });
+        }
+        let is_written = self.write_packets(event);
+        self.chunk.allow_stamps(self.state == State::Flowing);
+        is_written
+    }
+
+    #[cfg(has_mirrors)]
+    fn write_to(&mut self, mirror: &Mirror, event: &Event<'_>) -> bool {
+        let written = self.pairing.get_or_insert_default().write(mirror, event);
+        if written.is_cut || written.is_dropped {
+            let tally = &self.channel.tally;
+            if written.is_dropped { &tally.dropped } else { &tally.truncated }.add(1);
+        }
+        let len = written.bytes.len();
+        if self.chunk.spare().len() < len && self.state != State::Closed {
+            self.replace_chunk(len);
+        }
+        if let Some(room) = self.chunk.spare().get_mut(..len).filter(|_| len > 0) {
+            room.copy_from_slice(&written.bytes);
+            self.chunk.commit(len);
+        }
+        true
+    }
+
+    /// A kernel marker has the time at which it is written.
+    #[inline(always)]
+    pub fn takes_given_times(&self) -> bool {
+        #[cfg(has_mirrors)]
+        if let Some(mirror) = &self.channel.settings.mirror {
+            return mirror.takes_given_times();
+        }
+        true
+    }
+
+    fn write_packets(&mut self, event: &Event<'_>) -> bool {
         while self.state != State::Closed {
             match self.sequence.encode(event, self.chunk.spare()) {
                 Ok(len) => {
@@ -265,7 +324,6 @@ impl Stream {
                     if self.chunk.capacity() > 2 * usual {
                         self.replace_chunk(0);
                     }
-                    self.chunk.allow_stamps(self.state == State::Flowing);
                     return true;
                 }
                 Err(NoRoom(needed)) => self.replace_chunk(needed),
@@ -276,10 +334,10 @@ impl Stream {
 
     #[cold]
     fn replace_chunk(&mut self, needed: usize) {
-        let Channel { exchange, source, .. } = &*self.channel;
+        let Channel { exchange, settings, .. } = &*self.channel;
         let grown = if self.state == State::Flowing { 4 * self.chunk.capacity() } else { 0 };
         let wanted = grown.max(FIRST_CHUNK_BYTES).min(exchange.limits.chunk_bytes).max(needed);
-        let next = match source {
+        let next = match &settings.source {
             Some(source) => source.chunk(needed, wanted),
             None => Some(exchange.heap_chunk(wanted)),
         };

@@ -6,7 +6,7 @@ use crate::encoding::TraceIds;
 use crate::encoding::event::{Content, Event, Kind, Place};
 use crate::encoding::schema::Trace;
 use crate::encoding::schema::trace_packet::Data;
-use crate::outputs::sinks::StreamSettings;
+use crate::outputs::settings::{StreamSettings, WhenBehind};
 use crate::recording::channel::Channel;
 use crate::vocabulary::annotation::Arg;
 use crate::vocabulary::site_id::SiteId;
@@ -21,8 +21,9 @@ const EVENTS: u64 = if cfg!(miri) { 300 } else { 30_000 };
 fn channel(never_blocks: bool) -> Arc<Channel> {
     let limits =
         Limits { chunk_bytes: 512, backlog_bytes: 1024, shared_bytes: 0, orphan_bytes: 1024 };
-    let settings = StreamSettings { source: None, limits, declaration_budget: 4096, never_blocks };
-    Arc::new(Channel::new(TraceIds::new(1, None), settings))
+    let when_behind = if never_blocks { WhenBehind::Drop } else { WhenBehind::Wait };
+    let settings = StreamSettings { limits, ..StreamSettings::for_window(8 * 4096, when_behind) };
+    Arc::new(Channel::new(TraceIds::new(1, None), settings, Arc::default()))
 }
 
 fn emit(stream: &mut Stream, kind: Kind, number: u64, priority: Priority) -> bool {

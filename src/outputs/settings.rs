@@ -1,0 +1,64 @@
+//! What an output asks of the streams that write to it.
+
+#[cfg(has_mirrors)]
+use super::mirrors::Mirror;
+use crate::buffer::chunk::Chunk;
+use crate::buffer::exchange::Limits;
+use crate::encoding::sequence::DECLARATION_BUDGET_BYTES;
+use std::sync::Arc;
+
+/// An output that provides the memory which threads write to.
+pub trait ChunkSource: Send + Sync {
+    /// Each chunk lies after the one before. `None` once the output has failed or finished.
+    fn chunk(&self, needed: usize, wanted: usize) -> Option<Chunk>;
+}
+
+/// What a thread does when the output is behind.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum WhenBehind {
+    Wait,
+    /// For an output that is another process, which must not be able to stop this one.
+    #[cfg_attr(not(has_daemon), expect(dead_code))]
+    WaitUnlessHung,
+    Drop,
+}
+
+/// What must be kept out of the trace.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Privacy {
+    pub hides_annotations: bool,
+    pub hides_chosen_names: bool,
+}
+
+pub struct StreamSettings {
+    pub source: Option<Arc<dyn ChunkSource>>,
+    pub limits: Limits,
+    pub declaration_budget: usize,
+    pub when_behind: WhenBehind,
+    pub privacy: Privacy,
+    /// Takes the events in place of our own encoder.
+    #[cfg(has_mirrors)]
+    pub mirror: Option<Arc<Mirror>>,
+}
+
+impl StreamSettings {
+    /// A file or a window starts and ends between chunks, and repeats the declarations that it needs.
+    /// So a small one needs less of both.
+    pub fn for_window(bytes: u64, when_behind: WhenBehind) -> Self {
+        let eighth = usize::try_from(bytes / 8).unwrap_or(usize::MAX);
+        Self {
+            source: None,
+            limits: Limits {
+                chunk_bytes: eighth.min(64 << 10),
+                backlog_bytes: 448 << 10,
+                shared_bytes: 1536 << 10,
+                orphan_bytes: 1 << 20,
+            },
+            declaration_budget: eighth.min(DECLARATION_BUDGET_BYTES),
+            when_behind,
+            privacy: Privacy::default(),
+            #[cfg(has_mirrors)]
+            mirror: None,
+        }
+    }
+}

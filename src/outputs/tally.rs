@@ -1,0 +1,48 @@
+//! What a recording has lost or has to say, noted by whichever thread finds out.
+
+use crate::os;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
+
+const MAX_WARNINGS: usize = 32;
+
+/// A stream that is dropping events writes this all the time, so it shares no cache line.
+#[derive(Default)]
+#[repr(align(64))]
+pub struct Tally {
+    pub dropped: Count,
+    pub truncated: Count,
+    pub adjusted: Count,
+    pub waited_nanos: Count,
+    warnings: Mutex<Vec<String>>,
+}
+
+impl Tally {
+    /// Says this on standard error, unless it has been said.
+    #[cfg_attr(not(has_daemon), allow(dead_code))]
+    pub fn warn(&self, warning: String) {
+        let mut said = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
+        if said.len() < MAX_WARNINGS && !said.contains(&warning) {
+            said.push(warning.clone());
+            drop(said);
+            os::warn(warning);
+        }
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        self.warnings.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
+#[derive(Default)]
+pub struct Count(AtomicU64);
+
+impl Count {
+    pub fn add(&self, amount: u64) {
+        self.0.fetch_add(amount, Relaxed);
+    }
+
+    pub fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+}

@@ -1,0 +1,31 @@
+//! What the public handle asks of each thing that it has started.
+
+use super::filter::Filter;
+use super::report::Report;
+use crate::vocabulary::error::Result;
+use std::path::Path;
+use std::time::Duration;
+
+pub trait Running: Send + Sync {
+    fn set_filter(&self, filter: &Filter);
+
+    fn flush(&self) -> Result<()>;
+
+    /// `None` if the output is no ring.
+    fn snapshot(&self, _path: &Path) -> Option<Result<()>> {
+        None
+    }
+
+    fn is_connected(&self) -> bool {
+        false
+    }
+
+    fn wait_for_session(&self, _timeout: Duration) -> bool {
+        false
+    }
+
+    fn finish(&self) -> Result<Report>;
+
+    /// For where nobody can take a result, and the program must not hang.
+    fn finish_with_timeout(&self);
+}
