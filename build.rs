@@ -9,15 +9,19 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     Ok(())
 }
 
-/// On other systems these features still compile, and starting them is an error.
+/// On other systems these features still compile, and using them says why they cannot work.
 fn name_supported_features() {
-    let system = std::env::var("CARGO_CFG_TARGET_OS").unwrap_or_default();
-    let is_linux = matches!(system.as_str(), "linux" | "android");
-    let features =
-        [("has_daemon", cfg!(feature = "system")), ("has_mirrors", cfg!(feature = "mirrors"))];
-    for (name, is_on) in features {
+    let target = |part: &str| std::env::var(format!("CARGO_CFG_TARGET_{part}")).unwrap_or_default();
+    let is_linux = matches!(&*target("OS"), "linux" | "android");
+    let can_unwind = target("OS") == "linux" && matches!(&*target("ARCH"), "x86_64" | "aarch64");
+    for (name, is_on) in [
+        ("has_daemon", cfg!(feature = "system") && is_linux),
+        ("has_mirrors", cfg!(feature = "mirrors") && is_linux),
+        ("has_meter", cfg!(feature = "profile")),
+        ("has_profiler", cfg!(feature = "profile") && can_unwind),
+    ] {
         println!("cargo::rustc-check-cfg=cfg({name})");
-        if is_on && is_linux && cfg!(feature = "record") {
+        if is_on && cfg!(feature = "record") {
             println!("cargo::rustc-cfg={name}");
         }
     }

@@ -28,6 +28,8 @@ mod buffer;
 #[cfg(has_daemon)]
 mod daemon;
 mod outputs;
+#[cfg(has_meter)]
+mod profile;
 
 mod recording;
 
@@ -37,6 +39,8 @@ pub use clock::now;
 #[cfg(all(fuzzing, has_daemon))]
 #[doc(hidden)]
 pub use daemon::messages::parse_all as __parse_daemon_messages;
+#[cfg(feature = "profile")]
+pub use fronts::allocator::Allocator;
 pub use fronts::future::{Traced, TracedFuture};
 #[cfg(feature = "tracing")]
 pub use fronts::layer::{Layer, layer};
@@ -52,6 +56,7 @@ pub use vocabulary::counter::{Counter, CounterValue};
 pub use vocabulary::error::BadTrace;
 pub use vocabulary::error::{BadEvent, Error, Result};
 pub use vocabulary::flow::Flow;
+pub use vocabulary::profile::Profile;
 pub use vocabulary::scale::Unit;
 pub use vocabulary::time::{Clock, Time, Timestamp};
 pub use vocabulary::track::{ChildOrder, Track};
@@ -59,10 +64,17 @@ pub use vocabulary::track::{ChildOrder, Track};
 pub use writer::{EventBuilder, SampleBuilder, TraceWriter};
 
 /// Runs the manual's examples as tests.
-#[cfg(all(doctest, feature = "tracing", feature = "compress", feature = "read"))]
+#[cfg(all(
+    doctest,
+    feature = "tracing",
+    feature = "compress",
+    feature = "read",
+    feature = "profile"
+))]
 #[doc = include_str!("../docs/recording.md")]
 #[doc = include_str!("../docs/outputs.md")]
 #[doc = include_str!("../docs/system.md")]
+#[doc = include_str!("../docs/profile.md")]
 #[doc = include_str!("../docs/async.md")]
 #[doc = include_str!("../docs/writer.md")]
 #[doc = include_str!("../docs/reading.md")]

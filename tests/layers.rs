@@ -5,7 +5,7 @@ use std::path::Path;
 use syn::visit::{self, Visit};
 
 /// Each may use only those before it.
-const LAYERS: [&str; 11] = [
+const LAYERS: &[&str] = &[
     "os",
     "clock",
     "vocabulary",
@@ -14,7 +14,9 @@ const LAYERS: [&str; 11] = [
     "writer",
     "read",
     "buffer",
+    "daemon",
     "outputs",
+    "profile",
     "recording",
     "fronts",
 ];

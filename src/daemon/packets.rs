@@ -39,7 +39,7 @@ impl Converter {
         out.reserve(packets.len());
         while let Some((packet, skimmed)) = scan::take_packet(&mut packets, &mut self.clock) {
             let packet = &packet[1..];
-            if let Skimmed::Event { .. } = skimmed {
+            if skimmed.time().is_some() {
                 let id = out.len() + scan::sequence_id_position(packet);
                 out.extend_from_slice(packet);
                 out[id..][..NEEDS_START_FIELD.len()].copy_from_slice(&NEEDS_START_FIELD);

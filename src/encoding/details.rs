@@ -58,6 +58,10 @@ pub fn write_details(out: &mut Cursor<'_>, known: &mut Declarations, content: &C
     if let Some(id) = extras.correlation {
         out.varint_field(track_event::CORRELATION_ID, id);
     }
+    if let Some((counter, value)) = &extras.sample {
+        out.varint_field(track_event::EXTRA_COUNTER_VALUES, *value);
+        out.varint_field(track_event::EXTRA_COUNTER_TRACK_UUIDS, known.track(counter));
+    }
 }
 
 #[inline(always)]

@@ -96,10 +96,13 @@ pub struct Extras {
     /// Without a line, `file` is left over from an earlier event.
     pub line: Option<u32>,
     pub correlation: Option<u64>,
+    /// A counter's track, and a value that rides on the event.
+    pub sample: Option<(Track, u64)>,
 }
 
 /// Covers two packets' fixed fields, and the cursor's slack.
 const FRAME_BYTES: usize = 160;
+const EXTRAS_BYTES: usize = 24;
 const FLOW_BYTES: usize = 10;
 
 impl<'a> Content<'a> {
@@ -154,6 +157,7 @@ impl<'a> Content<'a> {
     fn size(&self) -> usize {
         let args = self.args.iter().map(ArgList::size_of).sum::<usize>();
         let file = self.extras.filter(|extras| extras.line.is_some()).map_or(0, |it| it.file.len());
+        let file = file + self.extras.and_then(|it| it.sample.as_ref()).map_or(0, |_| EXTRAS_BYTES);
         let texts = self.category.as_str().len() + self.name.as_str().len() + file;
         texts + args + self.list.map_or(0, ArgList::size) + FLOW_BYTES * self.flows.len()
     }

@@ -63,7 +63,7 @@ pub fn zero_delta_clock(sequence_id: u32) -> TracePacket {
     snapshot(sequence_id, vec![reading(TRACE_CLOCK, 0), delta])
 }
 
-fn reading(clock_id: u32, timestamp: u64) -> Clock {
+pub fn reading(clock_id: u32, timestamp: u64) -> Clock {
     Clock { clock_id: Some(clock_id), timestamp: Some(timestamp), ..Default::default() }
 }
 

@@ -10,6 +10,8 @@ pub const GAP_START: &str = "dropping events";
 pub const GAP_END: &str = "dropped events";
 /// An instant at the end of the trace, with the whole recording's `count`.
 pub const GAP_TOTAL: &str = "dropped events in all";
+/// An instant where a profile had lost some of its records, with their `count`.
+pub const PROFILE_GAP: &str = "dropped profile records";
 /// A slice in which a thread waited for a slow output.
 pub const WAIT: &str = "waiting for the output";
 /// An instant with a panic's `message` and `location`.
@@ -28,3 +30,7 @@ pub const ADJUSTED: &str = "trackevent_adjusted";
 pub const TOO_LARGE: &str = "[cut: too large]";
 pub const NO_ROOM: &str = "[cut: the output was behind]";
 pub const TOO_DEEP: &str = "[cut: nested too deep]";
+
+/// Keys on an end, for what its thread allocated during the slice.
+pub const ALLOCATED_BYTES: &str = "trackevent_allocated_bytes";
+pub const ALLOCATIONS: &str = "trackevent_allocations";

@@ -10,6 +10,7 @@ pub mod header;
 mod intern;
 pub mod intervals;
 pub mod marks;
+pub mod profile_packets;
 pub mod scan;
 pub mod schema;
 pub mod sequence;

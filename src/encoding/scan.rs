@@ -1,5 +1,6 @@
 //! Skims the packets of one of our own sequences, relying on the layout in [`super::sequence`].
 
+use super::schema::ClockSnapshot;
 use super::schema::field::{trace_packet, track_event};
 use super::schema::track_event::Type;
 use super::sequence::SHORT_HEAD_BYTES;
@@ -10,27 +11,58 @@ use super::wire::{short_key, take_varint};
 const TIME_KEY: u8 = short_key(trace_packet::TIMESTAMP, Varint);
 const SEQUENCE_KEY: u8 = short_key(trace_packet::TRUSTED_PACKET_SEQUENCE_ID, Varint);
 const SNAPSHOT_KEY: u8 = short_key(trace_packet::CLOCK_SNAPSHOT, Delimited);
+const EVENT_KEY: u8 = short_key(trace_packet::TRACK_EVENT, Delimited);
 const TRACK_KEY: u8 = short_key(track_event::TRACK_UUID, Varint);
 pub const BEGIN: u8 = Type::SliceBegin as u8;
 pub const END: u8 = Type::SliceEnd as u8;
+pub const SAMPLE: u8 = Type::Counter as u8;
 
-pub enum Skimmed {
+pub enum Skimmed<'a> {
     /// `track` is `None` for the default one.
     Event {
         kind: u8,
         time: u64,
         track: Option<u64>,
     },
+    /// One of the [profile's packets](super::profile_packets), with the field that it has.
+    Profile {
+        time: u64,
+        field: u32,
+        body: &'a [u8],
+    },
     /// The sequence's start, or a rewind of its clock.
     Snapshot,
     Declaration,
 }
 
+impl Skimmed<'_> {
+    /// `None` for a packet that only prepares for others.
+    #[inline]
+    pub fn time(&self) -> Option<u64> {
+        match *self {
+            Self::Event { time, .. } | Self::Profile { time, .. } => Some(time),
+            Self::Snapshot | Self::Declaration => None,
+        }
+    }
+}
+
 /// Takes one whole packet from the front of `packets`, and moves `clock` as Perfetto would.
 #[inline]
-pub fn take_packet<'a>(packets: &mut &'a [u8], clock: &mut u64) -> Option<(&'a [u8], Skimmed)> {
+pub fn take_packet<'a>(packets: &mut &'a [u8], clock: &mut u64) -> Option<(&'a [u8], Skimmed<'a>)> {
     if let Some(
-        &[_, len @ 0..0x80, TIME_KEY, low @ 0x80..=0xFF, high @ 0..0x80, SEQUENCE_KEY, .., kind],
+        &[
+            _,
+            len @ 0..0x80,
+            TIME_KEY,
+            low @ 0x80..=0xFF,
+            high @ 0..0x80,
+            SEQUENCE_KEY,
+            ..,
+            EVENT_KEY,
+            _,
+            _,
+            kind,
+        ],
     ) = packets.first_chunk::<SHORT_HEAD_BYTES>()
     {
         let packet = packets.split_off(..2 + usize::from(len))?;
@@ -43,7 +75,7 @@ pub fn take_packet<'a>(packets: &mut &'a [u8], clock: &mut u64) -> Option<(&'a [
     let packet = packets.split_off(..packets.len() - body.len() + len)?;
     let mut rest = match body[..len].split_first()? {
         (&TIME_KEY, rest) => rest,
-        (&SNAPSHOT_KEY, _) => {
+        (&SNAPSHOT_KEY, rest) if sets_delta_clock(rest) => {
             *clock = 0;
             return Some((packet, Skimmed::Snapshot));
         }
@@ -56,13 +88,24 @@ pub fn take_packet<'a>(packets: &mut &'a [u8], clock: &mut u64) -> Option<(&'a [
     } else {
         let _clock_key_and_id = (take_varint(&mut rest), take_varint(&mut rest));
     }
-    rest = rest.get(1 + SEQUENCE_ID_BYTES + 1..)?;
-    let _event_len = take_varint(&mut rest);
+    rest = rest.get(1 + SEQUENCE_ID_BYTES..)?;
+    let (key, _len) = (take_varint(&mut rest)?, take_varint(&mut rest));
+    if key != u64::from(EVENT_KEY) {
+        return Some((packet, Skimmed::Profile { time, field: (key >> 3) as u32, body: rest }));
+    }
     Some((packet, event(*rest.get(1)?, time, rest.get(2..)?)))
 }
 
+/// `snapshot` starts with its length.
+#[cold]
+fn sets_delta_clock(snapshot: &[u8]) -> bool {
+    let snapshot =
+        <ClockSnapshot as prost::Message>::decode_length_delimited(snapshot).unwrap_or_default();
+    snapshot.clocks.iter().any(|clock| clock.is_incremental())
+}
+
 #[inline]
-fn event(kind: u8, time: u64, after_type: &[u8]) -> Skimmed {
+fn event(kind: u8, time: u64, after_type: &[u8]) -> Skimmed<'static> {
     let track = after_type.strip_prefix(&[TRACK_KEY]).and_then(|mut uuid| take_varint(&mut uuid));
     Skimmed::Event { kind, time, track }
 }

@@ -288,11 +288,12 @@ fn any_events(seed: u64) -> usize {
         let flows =
             [steps(&want.flow_ids, false), steps(&want.terminating_flow_ids, true)].concat();
         let extras = (site.is_none() && rng.bool()).then(|| Extras {
+            sample: None,
             file,
             line: rng.bool().then(|| rng.u32(..)),
             correlation: rng.bool().then(|| number(rng)),
         });
-        if let Some(Extras { file, line, correlation }) = &extras {
+        if let Some(Extras { file, line, correlation, .. }) = &extras {
             let at =
                 |line| SourceLocation { file_name: Some(file.clone()), line_number: Some(line) };
             (want.source_location, want.correlation_id) = (line.map(at), *correlation);

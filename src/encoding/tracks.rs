@@ -117,6 +117,9 @@ impl TraceIds {
                         Unit::Bytes => counter_descriptor::Unit::SizeBytes.into(),
                         Unit::Nanoseconds => counter_descriptor::Unit::TimeNs.into(),
                     }),
+                    r#type: scale.is_thread_time.then_some(
+                        counter_descriptor::BuiltinCounterType::CounterThreadTimeNs.into(),
+                    ),
                     unit_multiplier: scale.multiplier.map(i64::from),
                     unit_name: scale.unit_name.clone(),
                     y_axis_share_key: scale.y_axis.clone(),

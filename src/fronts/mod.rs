@@ -1,5 +1,7 @@
 //! Thin fronts on the recording and the reader.
 
+#[cfg(feature = "profile")]
+pub mod allocator;
 #[cfg(feature = "cli")]
 mod command;
 pub mod future;

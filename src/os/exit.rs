@@ -14,8 +14,8 @@ pub fn at_process_exit(handler: extern "C" fn()) {
     }
 }
 
-/// As many as we have thread-locals to free.
-const MAX_THREAD_HANDLERS: usize = 6;
+/// At least as many as we have thread-locals to free.
+const MAX_THREAD_HANDLERS: usize = 8;
 
 type Handlers = [Cell<Option<fn()>>; MAX_THREAD_HANDLERS];
 

@@ -12,12 +12,16 @@ pub mod inherited;
 #[cfg(all(unix, feature = "record"))]
 pub mod mapping;
 mod per_process;
+#[cfg(has_profiler)]
+pub mod perf;
 #[cfg(any(has_daemon, has_mirrors))]
 pub mod shared_memory;
 #[cfg(feature = "writer")]
 pub mod signals;
 #[cfg(any(has_daemon, has_mirrors))]
 pub mod socket;
+#[cfg(has_profiler)]
+pub mod stack;
 #[cfg(feature = "record")]
 mod static_list;
 #[cfg(feature = "record")]
@@ -33,6 +37,10 @@ pub use static_list::{Link, Linked, StaticList};
 pub use stderr::{print_error, warn};
 #[cfg(unix)]
 pub use system::monotonic_time;
+#[cfg(has_profiler)]
+pub use system::process_cpu_time;
+#[cfg(has_meter)]
+pub use system::thread_cpu_time;
 pub use system::{boot_time, in_forked_child};
 
 use std::cell::Cell;

@@ -5,6 +5,7 @@ use super::mirrors::Mirror;
 use crate::buffer::chunk::Chunk;
 use crate::buffer::exchange::Limits;
 use crate::encoding::sequence::DECLARATION_BUDGET_BYTES;
+use crate::vocabulary::profile::Profile;
 use std::sync::Arc;
 
 /// An output that provides the memory which threads write to.
@@ -36,6 +37,7 @@ pub struct StreamSettings {
     pub declaration_budget: usize,
     pub when_behind: WhenBehind,
     pub privacy: Privacy,
+    pub profile: Profile,
     /// Takes the events in place of our own encoder.
     #[cfg(has_mirrors)]
     pub mirror: Option<Arc<Mirror>>,
@@ -57,6 +59,7 @@ impl StreamSettings {
             declaration_budget: eighth.min(DECLARATION_BUDGET_BYTES),
             when_behind,
             privacy: Privacy::default(),
+            profile: Profile::new(),
             #[cfg(has_mirrors)]
             mirror: None,
         }

@@ -19,7 +19,6 @@ pub struct Tally {
 
 impl Tally {
     /// Says this on standard error, unless it has been said.
-    #[cfg_attr(not(has_daemon), allow(dead_code))]
     pub fn warn(&self, warning: String) {
         let mut said = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
         if said.len() < MAX_WARNINGS && !said.contains(&warning) {

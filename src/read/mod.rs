@@ -11,8 +11,11 @@ pub(crate) mod json;
 pub(crate) mod merge;
 mod pairing;
 mod reader;
+#[cfg(feature = "cli")]
+pub(crate) mod slowest;
 pub(crate) mod summary;
 mod symbols;
+mod usage;
 mod warning;
 
 pub use event::{Data, Event, EventKind, TrackInfo};

@@ -63,10 +63,17 @@ pub trait Observer {
 
     /// `is_tied` says that the slice before it on its track started at the same time.
     fn open(&mut self, begin: &Edge, is_tied: bool, outer: &[Open<Self::State>]) -> Self::State;
-    fn close(&mut self, slice: Open<Self::State>, ending: Ending, outer: &mut [Open<Self::State>]);
+    fn close(
+        &mut self,
+        slice: Open<Self::State>,
+        ending: Ending,
+        track: u64,
+        outer: &mut [Open<Self::State>],
+    );
 }
 
 struct TrackState<S> {
+    uuid: u64,
     waiting: Vec<Edge>,
     /// How many of those had come by the last sweep.
     old: usize,
@@ -143,7 +150,7 @@ impl<O: Observer> Pairer<O> {
         let (time, index, kind) = (event.time, self.edges, event.kind);
         let track = self.tracks.entry(event.track).or_insert_with(|| {
             let idle = self.idle.as_mut().and_then(|idle| idle.remove(&event.track));
-            TrackState::new(idle.unwrap_or(0))
+            TrackState::new(event.track, idle.unwrap_or(0))
         });
         let edge = Edge { time, index, name, category, kind, is_marked };
         if time >= track.paired_until && track.stray.is_none() {
@@ -153,6 +160,12 @@ impl<O: Observer> Pairer<O> {
             track.pair_late(edge, &mut self.observer);
         }
         self.count_edge();
+    }
+
+    /// The index that the next edge will have.
+    #[inline(always)]
+    pub fn next_index(&self) -> usize {
+        self.edges
     }
 
     /// Counts an edge, and does nothing with it.
@@ -177,7 +190,7 @@ impl<O: Observer> Pairer<O> {
             track.pair(track.waiting.len(), &mut self.observer, &mut self.skips);
             while let Some(slice) = track.stray.take().or_else(|| track.open.pop()) {
                 let ending = slice.early_end.map_or(Ending::Never, Ending::By);
-                self.observer.close(slice, ending, &mut track.open);
+                self.observer.close(slice, ending, track.uuid, &mut track.open);
             }
         }
         std::mem::take(&mut self.disordered)
@@ -202,11 +215,11 @@ impl<O: Observer> Pairer<O> {
 }
 
 impl<S> TrackState<S> {
-    fn new(paired_until: u64) -> Self {
+    fn new(uuid: u64, paired_until: u64) -> Self {
         let (waiting, open) = Default::default();
         // Whether a slice started then is forgotten, and a tie that was not one is harmless.
         let last_start = Some(paired_until).filter(|&time| time > 0);
-        Self { waiting, old: 0, open, early_ends: 0, last_start, paired_until, stray: None }
+        Self { uuid, waiting, old: 0, open, early_ends: 0, last_start, paired_until, stray: None }
     }
 
     /// Pairs the earliest `count` of the waiting edges.
@@ -229,7 +242,7 @@ impl<S> TrackState<S> {
             let slice = Open { begin: edge, state, early_end: None };
             match edge.kind {
                 Kind::Begin => self.open.push(slice),
-                _ => observer.close(slice, Ending::By(edge), &mut self.open),
+                _ => observer.close(slice, Ending::By(edge), self.uuid, &mut self.open),
             }
         }
         self.waiting = waiting;
@@ -245,7 +258,7 @@ impl<S> TrackState<S> {
                 && (end.category == category || end.category == Symbol::NONE)
         };
         if let Some(slice) = self.open.pop_if(|slice| fits(slice)) {
-            observer.close(slice, Ending::By(end), &mut self.open);
+            observer.close(slice, Ending::By(end), self.uuid, &mut self.open);
         } else if let Some(outer) =
             self.open.iter_mut().rev().take(MAX_OPEN_SLICES).find(|it| fits(it))
         {
@@ -265,7 +278,7 @@ impl<S> TrackState<S> {
         {
             self.early_ends -= usize::from(slice.early_end.is_some());
             let ending = slice.early_end.map_or(Ending::WithParent(self.paired_until), Ending::By);
-            observer.close(slice, ending, &mut self.open);
+            observer.close(slice, ending, self.uuid, &mut self.open);
         }
     }
 
@@ -277,14 +290,14 @@ impl<S> TrackState<S> {
                 Open { begin: edge, state: observer.open(&edge, true, &[]), early_end: None };
             match edge.kind {
                 Kind::Begin => self.stray = Some(slice),
-                _ => observer.close(slice, Ending::By(edge), &mut []),
+                _ => observer.close(slice, Ending::By(edge), self.uuid, &mut []),
             }
         } else if let Some(slice) = self.stray.take() {
-            observer.close(slice, Ending::By(edge), &mut []);
+            observer.close(slice, Ending::By(edge), self.uuid, &mut []);
         } else if let Some(at) = self.open.iter().rposition(|it| it.begin.time <= edge.time) {
             let slice = self.open.remove(at);
             self.early_ends -= usize::from(slice.early_end.is_some());
-            observer.close(slice, Ending::By(edge), &mut self.open[..at]);
+            observer.close(slice, Ending::By(edge), self.uuid, &mut self.open[..at]);
         }
     }
 }

@@ -3,9 +3,8 @@
 #![allow(missing_docs, reason = "only the macros call these")]
 
 use super::call::{Call, Category, CounterRef, Label};
-use super::filter::Filter;
 use super::recipients::Recipients;
-use super::running::Running;
+use super::running::{Running, Settings};
 use crate::outputs::Output;
 use crate::vocabulary::annotation::{Arg, Values};
 use crate::vocabulary::counter::sealed::Number;
@@ -16,7 +15,7 @@ use crate::vocabulary::text::Text;
 use crate::vocabulary::time::Timestamp;
 use crate::vocabulary::track::Track;
 
-pub fn start(_: Output, _: Filter, _: bool) -> Result<Box<dyn Running>> {
+pub fn start(_: Output, _: Settings, _: bool) -> Result<Box<dyn Running>> {
     Err(Error::MissingFeature("record"))
 }
 

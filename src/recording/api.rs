@@ -4,12 +4,13 @@
 use super::absent::start;
 use super::filter::Filter;
 use super::report::Report;
-use super::running::Running;
+use super::running::{Running, Settings};
 #[cfg(feature = "record")]
 use super::start::start;
 use crate::os;
 use crate::outputs::{Output, parse::unquoted};
 use crate::vocabulary::error::{Error, Result};
+use crate::vocabulary::profile::Profile;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -48,7 +49,7 @@ impl Recording {
 
     /// For a recording with a filter, or one beside others.
     pub fn builder() -> RecordingBuilder {
-        RecordingBuilder { filter: String::new(), is_concurrent: false }
+        RecordingBuilder { filter: String::new(), profile: Profile::new(), is_concurrent: false }
     }
 
     /// Starts the recording that the environment asks for. If it asks for none, this records
@@ -58,6 +59,7 @@ impl Recording {
     /// |---|---|
     /// | `TRACKEVENT` | The trace's path, where `%p` is the pid. A folder, or `1` for the current one, gives `PROGRAM.PID.perfetto-trace` there. `0` or `off` records nothing, and `summary` is [that output](Output::summary). |
     /// | `TRACKEVENT_FILTER` | A [filter](RecordingBuilder::filter). |
+    /// | `TRACKEVENT_PROFILE` | `all`, or parts of a [`Profile`] with commas between: `states`, `stacks`, `cpu-time`, `allocations`, `process`. |
     /// | `TRACKEVENT_OUTPUT` | One of `durable`, `ring=64M` and `rotating=64Mx8`, and any of `compressed`, `never-block` and `summary`, with commas between. A ring goes to the path at a panic and at the end. `system`, `atrace`, `gpuvis` and `sysprof` need no path, and run beside a file if there is one. |
     ///
     /// ```
@@ -68,7 +70,11 @@ impl Recording {
         let text = |name| env::var_os(name).unwrap_or_default().to_string_lossy().into_owned();
         let setting = env::var_os("TRACKEVENT").unwrap_or_default();
         let outputs = Output::parse(&setting, &text("TRACKEVENT_OUTPUT"))?;
-        Self::builder().filter(unquoted(&text("TRACKEVENT_FILTER"))).start_all(outputs)
+        let mut builder = Self::builder().filter(unquoted(&text("TRACKEVENT_FILTER")));
+        if !outputs.is_empty() {
+            builder.profile = unquoted(&text("TRACKEVENT_PROFILE")).parse()?;
+        }
+        builder.start_all(outputs)
     }
 
     /// Lets other threads flush, take snapshots and change the filter.
@@ -135,6 +141,7 @@ impl Drop for Recording {
 #[derive(Debug)]
 pub struct RecordingBuilder {
     filter: String,
+    profile: Profile,
     is_concurrent: bool,
 }
 
@@ -146,6 +153,12 @@ impl RecordingBuilder {
     /// the filter has nothing but exclusions.
     pub fn filter(mut self, filter: impl Into<String>) -> Self {
         self.filter = filter.into();
+        self
+    }
+
+    /// Also records why slices were slow. See [`Profile`].
+    pub fn profile(mut self, profile: Profile) -> Self {
+        self.profile = profile;
         self
     }
 
@@ -175,7 +188,8 @@ impl RecordingBuilder {
     fn start_all(self, outputs: Vec<Output>) -> Result<Recording> {
         let mut parts = Vec::new();
         let started = outputs.into_iter().try_for_each(|output| {
-            parts.push(start(output, Filter::parse(&self.filter)?, self.is_concurrent)?);
+            let settings = Settings { filter: Filter::parse(&self.filter)?, profile: self.profile };
+            parts.push(start(output, settings, self.is_concurrent)?);
             Ok(())
         });
         // After an error, dropping this finishes those that did start.

@@ -8,7 +8,7 @@ use crate::outputs::sinks::Snapshot;
 use crate::outputs::tally::Tally;
 use crate::vocabulary::error::Result;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::Sender;
 use std::time::Duration;
 
@@ -29,12 +29,21 @@ pub struct Channel {
     /// When the drain last came back from the output.
     pub last_visit: AtomicU64,
     sequences: AtomicU64,
+    has_stream: AtomicBool,
 }
 
 impl Channel {
     pub fn new(ids: TraceIds, settings: StreamSettings, tally: Arc<Tally>) -> Self {
         let (exchange, last_visit) = (Exchange::new(settings.limits), AtomicU64::new(clock::now()));
-        Self { ids, exchange, settings, tally, last_visit, sequences: AtomicU64::new(0) }
+        Self {
+            ids,
+            exchange,
+            settings,
+            tally,
+            last_visit,
+            sequences: AtomicU64::new(0),
+            has_stream: AtomicBool::new(false),
+        }
     }
 
     /// How long a thread may wait for the output, before it drops events instead.
@@ -51,11 +60,17 @@ impl Channel {
 
     /// Whether any event has come.
     pub fn is_used(&self) -> bool {
-        self.sequences.load(Relaxed) > 0 || self.tally.dropped.get() > 0
+        self.has_stream.load(Relaxed) || self.tally.dropped.get() > 0
     }
 
     /// An index that no other sequence of this recording has.
     pub fn next_sequence(&self) -> u64 {
+        self.has_stream.store(true, Relaxed);
+        self.next_own_sequence()
+    }
+
+    /// The same, for packets that come from no macro.
+    pub fn next_own_sequence(&self) -> u64 {
         self.sequences.fetch_add(1, Relaxed) + 1
     }
 }

@@ -8,7 +8,7 @@ use super::patience::Deadline;
 use super::recipients::{Epoch, RecordingId, Slot};
 use super::registry::{self, Entry, Sharing};
 use super::report::Report;
-use super::running::Running;
+use super::running::{Running, Settings};
 use super::session::Session;
 use super::shard::Shard;
 use super::{categories, default_tracks, hooks, site, thread};
@@ -39,7 +39,7 @@ impl Started {
     /// See [`Session::open`] for `open`.
     pub fn new(
         sharing: Sharing,
-        filter: Filter,
+        Settings { filter, profile }: Settings,
         open: impl FnOnce(Vec<u8>, &Arc<Tally>) -> Result<Opened>,
     ) -> Result<Self> {
         if cfg!(all(target_family = "wasm", not(target_feature = "atomics"))) {
@@ -48,7 +48,7 @@ impl Started {
             return Err(Error::Io(io::Error::new(io::ErrorKind::Unsupported, reason)));
         }
         let slot = registry::claim(sharing)?;
-        let session = Session::open(open).and_then(|session| spawn_drain(session, slot));
+        let session = Session::open(profile, open).and_then(|session| spawn_drain(session, slot));
         let session = session.inspect_err(|_| registry::release(slot))?;
         prepare_process();
         let filter = Arc::new(filter);
@@ -112,8 +112,15 @@ impl Running for Started {
 fn spawn_drain(session: Session, slot: Slot) -> Result<Arc<Session>> {
     let session = Arc::new(session);
     let drained = session.clone();
-    let drain = move || thread::muted(|| drained.drain(|| explain_if_empty(&drained, slot)));
-    os::signals::spawn_without_signals("trackevent", drain).map_err(Error::Io)?;
+    let drain = move || drained.drain(|| explain_if_empty(&drained, slot));
+    let spawn = |work: Box<dyn FnOnce() + Send>| {
+        os::signals::spawn_without_signals("trackevent", || thread::muted(work))
+    };
+    let profile = session.profiling.work().map(|work| spawn(Box::new(work))).transpose();
+    profile
+        .and_then(|_| spawn(Box::new(drain)))
+        .inspect_err(|_| session.profiling.end())
+        .map_err(Error::Io)?;
     Ok(session)
 }
 

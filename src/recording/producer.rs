@@ -6,7 +6,7 @@ use super::filter::{Filter, Patterns};
 use super::lifecycle::{self, Started};
 use super::registry::Sharing;
 use super::report::Report;
-use super::running::Running;
+use super::running::{Running, Settings};
 use super::{categories, thread};
 use crate::daemon::address::Address;
 use crate::daemon::connection::{Connection, Inbox};
@@ -19,6 +19,7 @@ use crate::outputs::sinks::Opened;
 use crate::outputs::sinks::daemon::{Control, Daemon, RESTART_BYTES};
 use crate::outputs::tally::Tally;
 use crate::vocabulary::error::{Error, Result};
+use crate::vocabulary::profile::Profile;
 use std::collections::BTreeMap;
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
@@ -36,6 +37,7 @@ struct Shared {
     state: Mutex<State>,
     changed: Condvar,
     never_blocks: bool,
+    profile: Profile,
     /// For its warnings.
     tally: Tally,
 }
@@ -58,7 +60,7 @@ struct Session {
 }
 
 impl Producer {
-    pub fn start(filter: Filter, never_blocks: bool) -> Result<Self> {
+    pub fn start(Settings { filter, profile }: Settings, never_blocks: bool) -> Result<Self> {
         let address = Address::from_env()?;
         let (connection, is_registered, sessions, report, is_finished) = Default::default();
         let state =
@@ -67,6 +69,7 @@ impl Producer {
             state,
             changed: Condvar::new(),
             never_blocks,
+            profile,
             tally: Tally::default(),
         });
         lifecycle::prepare_process();
@@ -261,7 +264,7 @@ impl Shared {
         if !state.is_finished && !state.sessions.contains_key(&id) {
             let recording = Started::new(
                 Sharing::FromOutside,
-                state.filter.and(patterns.clone()),
+                Settings { filter: state.filter.and(patterns.clone()), profile: self.profile },
                 |_, tally| {
                     let sink = Box::new(Daemon::new(
                         connection.clone(),

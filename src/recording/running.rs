@@ -3,8 +3,16 @@
 use super::filter::Filter;
 use super::report::Report;
 use crate::vocabulary::error::Result;
+use crate::vocabulary::profile::Profile;
 use std::path::Path;
 use std::time::Duration;
+
+/// What a recording is to record, whatever its output.
+#[derive(Clone)]
+pub struct Settings {
+    pub filter: Filter,
+    pub profile: Profile,
+}
 
 pub trait Running: Send + Sync {
     fn set_filter(&self, filter: &Filter);

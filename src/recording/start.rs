@@ -1,22 +1,23 @@
 //! Starts whatever an output needs.
 
-use super::filter::Filter;
 use super::lifecycle::Started;
 use super::registry::Sharing;
-use super::running::Running;
+use super::running::{Running, Settings};
 use crate::outputs::{Output, sinks};
 use crate::vocabulary::error::Result;
 
-pub fn start(output: Output, filter: Filter, is_concurrent: bool) -> Result<Box<dyn Running>> {
+pub fn start(output: Output, settings: Settings, is_concurrent: bool) -> Result<Box<dyn Running>> {
     sinks::check(&output)?;
     #[cfg(has_daemon)]
     if let crate::outputs::Target::System = output.target {
-        return Ok(Box::new(super::producer::Producer::start(filter, output.never_blocks)?));
+        return Ok(Box::new(super::producer::Producer::start(settings, output.never_blocks)?));
     }
     let sharing = if is_concurrent || output.is_for_another_tool() {
         Sharing::Concurrent
     } else {
         Sharing::Exclusive
     };
-    Ok(Box::new(Started::new(sharing, filter, |header, tally| sinks::open(output, header, tally))?))
+    Ok(Box::new(Started::new(sharing, settings, |header, tally| {
+        sinks::open(output, header, tally)
+    })?))
 }

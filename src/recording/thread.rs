@@ -46,6 +46,12 @@ pub fn muted<R>(work: impl FnOnce() -> R) -> R {
     })
 }
 
+#[cfg(has_profiler)]
+#[inline(always)]
+pub fn is_muted() -> bool {
+    with(|_| ()).is_none()
+}
+
 /// In a forked child, dropping the parent's streams could wait for locks that nobody holds.
 pub fn abandon() {
     with(|thread| std::mem::forget(std::mem::replace(thread, Thread::new())));

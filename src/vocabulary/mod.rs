@@ -7,6 +7,7 @@ pub mod error;
 pub mod flow;
 pub mod hash;
 pub mod limits;
+pub mod profile;
 pub mod scale;
 pub mod site_id;
 pub mod text;

@@ -20,6 +20,8 @@ pub(crate) struct Scale {
     pub unit_name: Option<String>,
     pub multiplier: Option<u32>,
     pub y_axis: Option<String>,
+    /// Perfetto takes its values as the CPU time of the events that they ride on.
+    pub is_thread_time: bool,
 }
 
 impl Scale {

@@ -5,6 +5,7 @@ mod files;
 mod messages;
 mod open;
 mod report;
+mod slowest;
 mod summary;
 
 use clap::Parser;
@@ -20,6 +21,8 @@ use std::process::ExitCode;
 enum Command {
     /// Shows where the time went
     Summary(summary::Arguments),
+    /// Lists the longest slices, and says what each was doing
+    Slowest(slowest::Arguments),
     /// Converts a trace to Chrome's Trace Event JSON
     Json(convert::JsonArguments),
     /// Joins traces, repairs cut ones, and makes huge ones smaller
@@ -32,6 +35,7 @@ enum Command {
 pub fn command() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Summary(arguments) => summary::run(arguments),
+        Command::Slowest(arguments) => slowest::run(arguments),
         Command::Json(arguments) => convert::json(arguments),
         Command::Merge(arguments) => convert::merge(arguments),
         Command::Open(arguments) => open::run(arguments),

@@ -1,7 +1,7 @@
 //! Writes a summary's rows as text, CSV or JSON.
 
 use crate::read::Row;
-use crate::read::summary::table::{HEADINGS, Table, cells, printable, readable};
+use crate::read::summary::table::{Table, cells, headings, printable, readable};
 use serde::{Serialize, Serializer, ser::SerializeMap};
 use std::io::{self, Write};
 use std::time::Duration;
@@ -24,6 +24,8 @@ pub struct Layout {
     pub heading: &'static str,
     pub has_depth: bool,
     pub has_baseline: bool,
+    pub has_states: bool,
+    pub has_allocations: bool,
 }
 
 pub fn write(lines: &[Line<'_>], layout: &Layout, format: Format) -> io::Result<()> {
@@ -33,7 +35,7 @@ pub fn write(lines: &[Line<'_>], layout: &Layout, format: Format) -> io::Result<
             write!(out, "{}", comparison(lines, layout.heading))?
         }
         Format::Text => {
-            let mut table = Table::new(HEADINGS, layout.heading);
+            let mut table = Table::new(&headings(lines.first().map(|it| it.now)), layout.heading);
             lines.iter().for_each(|line| table.push(cells(line.now), line.depth, line.name));
             write!(out, "{table}")?;
         }
@@ -47,9 +49,9 @@ pub fn write(lines: &[Line<'_>], layout: &Layout, format: Format) -> io::Result<
     io::stdout().write_all(&out)
 }
 
-fn comparison(lines: &[Line<'_>], heading: &str) -> Table<8> {
+fn comparison(lines: &[Line<'_>], heading: &str) -> Table {
     let headings = ["count", "was", "mean", "was", "total", "was", "change", "%"];
-    let mut table = Table::new(headings, heading);
+    let mut table = Table::new(&headings, heading);
     for &Line { name, depth, now, before } in lines {
         let time = |row: &Row, of: fn(&Row) -> Duration| match row.count() {
             0 => "-".to_owned(),
@@ -67,7 +69,7 @@ fn comparison(lines: &[Line<'_>], heading: &str) -> Table<8> {
         let [a, b] = [now, before].map(|row| row.count().to_string());
         let [c, d] = [now, before].map(|row| time(row, Row::mean));
         let [e, f] = [now, before].map(|row| time(row, Row::total));
-        table.push([a, b, c, d, e, f, change, percent], depth, name);
+        table.push(vec![a, b, c, d, e, f, change, percent], depth, name);
     }
     table
 }
@@ -95,6 +97,19 @@ fn numbers(line: &Line<'_>, layout: &Layout) -> Vec<(String, i128)> {
         all.extend(of("baseline_", line.before));
         all.push(("change_ns".to_owned(), nanos(line.now.total()) - nanos(line.before.total())));
     }
+    let Line { now, .. } = line;
+    let states = [
+        ("running_ns", now.running()),
+        ("sleeping_ns", now.sleeping()),
+        ("preempted_ns", now.preempted()),
+    ];
+    let states = states.into_iter().filter(|_| layout.has_states);
+    all.extend(states.map(|(key, time)| (key.to_owned(), nanos(time.unwrap_or_default()))));
+    all.extend(
+        layout
+            .has_allocations
+            .then(|| ("allocated_bytes".to_owned(), now.allocated().unwrap_or(0).into())),
+    );
     all
 }
 

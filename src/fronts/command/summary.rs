@@ -74,8 +74,14 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let walk = Walk { sort: arguments.sort, none: &none };
     let filter = arguments.filter.as_deref().unwrap_or_default();
     let lines = walk.lines([rows(&summary), baseline.as_ref().map_or(&[], rows)], 0, filter);
-    let layout =
-        report::Layout { heading, has_depth: arguments.tree, has_baseline: baseline.is_some() };
+    let example = summary.by_name().first();
+    let layout = report::Layout {
+        heading,
+        has_depth: arguments.tree,
+        has_baseline: baseline.is_some(),
+        has_states: example.and_then(Row::running).is_some(),
+        has_allocations: example.and_then(Row::allocated).is_some(),
+    };
     Ok(report::write(&lines, &layout, arguments.format)?)
 }
 

@@ -26,6 +26,11 @@ pub fn monotonic_time() -> u64 {
     boot_time()
 }
 
+#[cfg(has_meter)]
+pub fn thread_cpu_time() -> u64 {
+    0
+}
+
 pub fn thread_id() -> u32 {
     static NEXT: AtomicU32 = AtomicU32::new(1);
     NEXT.fetch_add(1, Relaxed)

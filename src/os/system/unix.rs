@@ -19,6 +19,16 @@ pub fn monotonic_time() -> u64 {
     read(libc::CLOCK_MONOTONIC)
 }
 
+#[cfg(has_meter)]
+pub fn thread_cpu_time() -> u64 {
+    read(libc::CLOCK_THREAD_CPUTIME_ID)
+}
+
+#[cfg(has_profiler)]
+pub fn process_cpu_time() -> u64 {
+    read(libc::CLOCK_PROCESS_CPUTIME_ID)
+}
+
 #[inline]
 fn read(clock: libc::clockid_t) -> u64 {
     let mut time = libc::timespec::default();

@@ -16,6 +16,24 @@ pub fn boot_time() -> u64 {
     (count / per_second * BILLION + count % per_second * BILLION / per_second) as u64
 }
 
+/// Windows counts this in ticks of its scheduler, which are usually 15.6 ms.
+#[cfg(has_meter)]
+pub fn thread_cpu_time() -> u64 {
+    unsafe extern "system" {
+        safe fn GetThreadTimes(
+            thread: isize,
+            created: &mut u64,
+            ended: &mut u64,
+            kernel: &mut u64,
+            user: &mut u64,
+        ) -> i32;
+    }
+    const CURRENT_THREAD: isize = -2;
+    let (mut kernel, mut user) = (0, 0);
+    GetThreadTimes(CURRENT_THREAD, &mut 0, &mut 0, &mut kernel, &mut user);
+    100 * (kernel + user)
+}
+
 pub fn thread_id() -> u32 {
     GetCurrentThreadId()
 }

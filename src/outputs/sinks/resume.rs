@@ -105,7 +105,7 @@ impl SequenceState {
                         self.close(track, time);
                     }
                 }
-                Skimmed::Event { .. } => {}
+                Skimmed::Event { .. } | Skimmed::Profile { .. } => {}
                 Skimmed::Declaration => self.declarations.extend(packet),
                 Skimmed::Snapshot => {
                     if let Some(start) = decode(packet).find(|it| it.sequence_flags.is_some()) {

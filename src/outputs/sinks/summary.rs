@@ -25,7 +25,7 @@ impl Summarizing {
     }
 
     fn add(&mut self, sequence: u64, packets: &[u8]) -> Decoded<()> {
-        let decoder = self.decoders.entry(sequence).or_default();
+        let decoder = self.decoders.entry(sequence).or_insert_with(Summarizer::decoder);
         each_field(packets, |field, payload| match (field, payload) {
             (trace::PACKET, Payload::Bytes(packet)) => {
                 self.summarizer.add(decoder, &Packet::parse(packet)?)

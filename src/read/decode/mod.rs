@@ -10,6 +10,7 @@ pub mod fields;
 mod file_kind;
 pub mod framing;
 pub mod packet;
+pub mod profile;
 pub mod sequences;
 pub mod tracks;
 

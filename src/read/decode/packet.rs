@@ -5,6 +5,8 @@ use super::fields::{Payload::*, each_field};
 use crate::encoding::schema::field::trace_packet::*;
 use crate::encoding::schema::trace_packet::SequenceFlags;
 
+const OTHER_PACKETS: &str = "packets that are not track events";
+
 #[derive(Default)]
 pub struct Packet<'a> {
     #[cfg(feature = "cli")]
@@ -17,6 +19,8 @@ pub struct Packet<'a> {
     pub snapshot: Option<&'a [u8]>,
     pub interned: Option<&'a [u8]>,
     pub defaults: Option<&'a [u8]>,
+    /// The number and the body of a field that has part of a profile.
+    pub profile: Option<(u32, &'a [u8])>,
     pub compressed: Option<&'a [u8]>,
     pub clears_state: bool,
     pub needs_state: bool,
@@ -57,7 +61,17 @@ impl<'a> Packet<'a> {
                     (ZSTD_COMPRESSED_PACKETS, _) => packet.unread = Some("zstd-compressed packets"),
                     (FIRST_PACKET_ON_SEQUENCE | TRUSTED_UID | TRUSTED_PID, _) => {}
                     (INCREMENTAL_STATE_CLEARED | PREVIOUS_PACKET_DROPPED, _) => {}
-                    _ => packet.unread = Some("packets that are not track events"),
+                    (
+                        PROCESS_TREE
+                        | PROFILE_PACKET
+                        | PERF_SAMPLE
+                        | GENERIC_KERNEL_TASK_STATE_EVENT,
+                        Bytes(body),
+                    ) => {
+                        (packet.profile, packet.unread) =
+                            (Some((number, body)), Some(OTHER_PACKETS));
+                    }
+                    _ => packet.unread = Some(OTHER_PACKETS),
                 }
                 Ok(())
             },

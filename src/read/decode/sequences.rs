@@ -4,6 +4,7 @@ use super::Decoded;
 use super::clocks::{Clocks, OwnClocks};
 use super::fields::{Payload::*, each_field, find_varint, message, text};
 use super::packet::Packet;
+use super::profile::{Finding, Profile};
 use super::tracks::Descriptor;
 use crate::encoding::schema::field::{event_name, interned_data, legacy_event, track_event::*};
 use crate::encoding::schema::track_event::Type;
@@ -64,6 +65,7 @@ pub struct RawEvent<'a> {
     pub body: &'a [u8],
     pub has_annotations: bool,
     pub sequence: &'a Sequence,
+    pub profile: Option<&'a Profile>,
 }
 
 #[derive(Default)]
@@ -71,12 +73,23 @@ pub struct Decoder {
     sequences: KeyMap<Sequence>,
     clocks: Clocks,
     pub skips: Skips,
+    /// `None` if profiles are to be skipped.
+    pub profile: Option<Profile>,
 }
 
 impl Decoder {
+    pub fn with_profile(profile: Profile) -> Self {
+        Self { profile: Some(profile), ..Self::default() }
+    }
+
+    /// What the packet that was just decoded said of a thread.
+    pub fn take_finding(&mut self) -> Option<Finding> {
+        self.profile.as_mut()?.finding.take()
+    }
+
     #[inline(always)]
     pub fn decode<'a>(&'a mut self, packet: &Packet<'a>) -> Decoded<Option<RawEvent<'a>>> {
-        let Self { sequences, clocks, skips } = self;
+        let Self { sequences, clocks, skips, profile } = self;
         let new = || Sequence { id: packet.sequence, ..Sequence::default() };
         let sequence = sequences.entry(packet.sequence.into()).or_insert_with(new);
         if packet.clears_state
@@ -84,6 +97,7 @@ impl Decoder {
             || packet.defaults.or(packet.interned).or(packet.descriptor).is_some()
         {
             sequence.update(packet)?;
+            profile.as_mut().map(|it| it.follow(packet)).transpose()?;
         }
         if let Some(snapshot) = packet.snapshot {
             clocks.add_snapshot(&message(snapshot)?, &mut sequence.clocks);
@@ -97,12 +111,15 @@ impl Decoder {
         let clock = packet.clock.unwrap_or(sequence.state.default_clock);
         let time = packet.timestamp.map(|time| clocks.read(clock, time, &mut sequence.clocks));
         let Some(body) = packet.event else {
-            if let (Some(what), None) = (packet.unread, packet.descriptor) {
+            if let (Some(profile), Some(_)) = (profile, packet.profile) {
+                profile.take(packet, time.flatten())?;
+            } else if let (Some(what), None) = (packet.unread, packet.descriptor) {
                 skips.count(what);
             }
             return Ok(None);
         };
         let (mut event, is_legacy) = sequence.event(body, skips)?;
+        event.profile = profile.as_ref();
         match time {
             Some(Some(time)) if time <= i64::MAX as u64 => event.time = time,
             _ => {
@@ -181,6 +198,7 @@ impl Sequence {
             body,
             has_annotations: false,
             sequence: self,
+            profile: None,
         };
         let mut is_legacy = false;
         let mut find = |table: &'a KeyMap<SharedText>, iid| {

@@ -4,7 +4,7 @@
 //! order, so that ties between timestamps come out as they went in.
 
 mod plan;
-mod record;
+pub mod record;
 mod rows;
 
 use super::event::{Event, EventKind};

@@ -152,7 +152,7 @@ impl Observer for Planner {
         is_tied
     }
 
-    fn close(&mut self, slice: Open<bool>, ending: Ending, _: &mut [Open<bool>]) {
+    fn close(&mut self, slice: Open<bool>, ending: Ending, _: u64, _: &mut [Open<bool>]) {
         let (Edge { time: start, index: begin, name, category, kind, .. }, is_tied) =
             (slice.begin, slice.state);
         let duration = ending.time().unwrap_or(start).saturating_sub(start);

@@ -74,7 +74,7 @@ impl Serialize for Args<'_> {
     }
 }
 
-struct Value<'a>(&'a Data);
+pub struct Value<'a>(pub &'a Data);
 
 impl Serialize for Value<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {

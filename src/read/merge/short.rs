@@ -47,7 +47,7 @@ impl Observer for Sieve {
 
     fn open(&mut self, _: &Edge, _: bool, _: &[Open<()>]) {}
 
-    fn close(&mut self, Open { begin, .. }: Open<()>, ending: Ending, _: &mut [Open<()>]) {
+    fn close(&mut self, Open { begin, .. }: Open<()>, ending: Ending, _: u64, _: &mut [Open<()>]) {
         if ending.time().is_some_and(|end| end.saturating_sub(begin.time) < self.min_nanos) {
             self.left_out.insert(begin.index);
             if let Ending::By(end) = ending {

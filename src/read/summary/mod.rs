@@ -1,12 +1,14 @@
 //! Where the time went.
 
+mod figures;
 mod of_trace;
+mod row;
 pub mod table;
 pub mod tally;
 
+pub use row::Row;
+
 use super::warning::Warning;
-use std::sync::Arc;
-use std::time::Duration;
 
 /// The times of a trace's finished slices, added up. It displays as a table.
 ///
@@ -66,79 +68,5 @@ impl Summary {
     /// What was left out of the trace.
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings
-    }
-}
-
-/// The slices of one name, category or place in the tree of a [`Summary`].
-#[derive(Clone, Debug, Default)]
-pub struct Row {
-    name: Arc<str>,
-    count: u64,
-    total: Duration,
-    sum: Duration,
-    self_time: Duration,
-    mean: Duration,
-    p50: Duration,
-    p99: Duration,
-    max: Duration,
-    children: Vec<Row>,
-}
-
-impl Row {
-    /// The name or the category.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// How many slices finished.
-    pub fn count(&self) -> u64 {
-        self.count
-    }
-
-    /// The time in these slices. One that is inside another of this row adds nothing.
-    pub fn total(&self) -> Duration {
-        self.total
-    }
-
-    /// All their durations added up, as Perfetto's `sum(dur)` is. Recursion makes it pass the total.
-    pub fn sum(&self) -> Duration {
-        self.sum
-    }
-
-    /// The time in these slices, less that in their children.
-    pub fn self_time(&self) -> Duration {
-        self.self_time
-    }
-
-    /// The sum divided by the count.
-    pub fn mean(&self) -> Duration {
-        self.mean
-    }
-
-    /// The shortest duration that half of them do not pass, within 1%.
-    pub fn p50(&self) -> Duration {
-        self.p50
-    }
-
-    /// The shortest duration that 99% of them do not pass, within 1%.
-    pub fn p99(&self) -> Duration {
-        self.p99
-    }
-
-    /// The longest duration.
-    pub fn max(&self) -> Duration {
-        self.max
-    }
-
-    /// In the tree, the slices directly inside these, with the largest total first.
-    pub fn children(&self) -> &[Row] {
-        &self.children
-    }
-
-    /// The total, unless some of these slices never ended and their children add up to more.
-    pub(crate) fn weight(&self) -> Duration {
-        self.total.max(
-            self.children.iter().map(Self::weight).fold(Duration::ZERO, Duration::saturating_add),
-        )
     }
 }

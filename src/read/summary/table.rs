@@ -4,13 +4,37 @@ use super::{Row, Summary};
 use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
 
-pub const HEADINGS: [&str; 7] = ["count", "total", "self", "mean", "p50", "p99", "max"];
+/// For rows like `example`, which all have the same columns.
+pub fn headings(example: Option<&Row>) -> Vec<&'static str> {
+    let mut all = vec!["count", "total", "self", "mean", "p50", "p99", "max"];
+    all.extend(
+        example.and_then(Row::running).iter().flat_map(|_| ["running", "sleeping", "preempted"]),
+    );
+    all.extend(example.and_then(Row::allocated).map(|_| "allocated"));
+    all
+}
 
-pub fn cells(row: &Row) -> [String; 7] {
+pub fn cells(row: &Row) -> Vec<String> {
     let time = |time| if row.count == 0 { "-".to_owned() } else { readable(time) };
-    let [a, b, c, d, e, f] =
-        [row.total, row.self_time, row.mean, row.p50, row.p99, row.max].map(time);
-    [row.count.to_string(), a, b, c, d, e, f]
+    let times = [row.total, row.self_time, row.mean, row.p50, row.p99, row.max];
+    let states = [row.running(), row.sleeping(), row.preempted()].into_iter().flatten();
+    let times = times.into_iter().chain(states).map(time);
+    [row.count.to_string()]
+        .into_iter()
+        .chain(times)
+        .chain(row.allocated().map(readable_bytes))
+        .collect()
+}
+
+pub fn readable_bytes(bytes: u64) -> String {
+    match (bytes.max(1).ilog2() / 10).min(4) as usize {
+        0 => format!("{bytes} B"),
+        power => format!(
+            "{:.1} {}iB",
+            bytes as f64 / (1_u64 << (10 * power)) as f64,
+            ["K", "M", "G", "T"][power - 1]
+        ),
+    }
 }
 
 /// Three or more digits, in the unit that suits.
@@ -40,39 +64,42 @@ pub fn printable(name: &str) -> String {
 }
 
 /// Columns of figures, and then a name, whose width does not matter there.
-pub struct Table<const N: usize>(Vec<([String; N], String)>);
+pub struct Table(Vec<(Vec<String>, String)>);
 
-impl<const N: usize> Table<N> {
-    pub fn new(headings: [&str; N], last: &str) -> Self {
-        Self(vec![(headings.map(str::to_owned), last.to_owned())])
+impl Table {
+    pub fn new(headings: &[&str], last: &str) -> Self {
+        Self(vec![(headings.iter().map(|it| it.to_string()).collect(), last.to_owned())])
     }
 
-    pub fn push(&mut self, cells: [String; N], depth: usize, name: &str) {
+    pub fn push(&mut self, cells: Vec<String>, depth: usize, name: &str) {
         let name = if name.is_empty() { "(none)".to_owned() } else { printable(name) };
         self.0.push((cells, "  ".repeat(depth) + &name));
     }
 }
 
-impl<const N: usize> Display for Table<N> {
+impl Display for Table {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let width = |at: usize| self.0.iter().map(|(cells, _)| cells[at].chars().count()).max();
-        let widths: [_; N] = std::array::from_fn(|at| width(at).unwrap_or(0));
+        let widths: Vec<_> = (0..self.0[0].0.len()).filter_map(width).collect();
         for (cells, name) in &self.0 {
-            cells.iter().zip(widths).try_for_each(|(cell, width)| write!(f, "{cell:>width$}  "))?;
+            cells
+                .iter()
+                .zip(&widths)
+                .try_for_each(|(cell, width)| write!(f, "{cell:>width$}  "))?;
             writeln!(f, "{name}")?;
         }
         Ok(())
     }
 }
 
-fn table(rows: &[Row], heading: &str) -> Table<7> {
-    fn push_all(table: &mut Table<7>, rows: &[Row], depth: usize) {
+fn table(rows: &[Row], heading: &str) -> Table {
+    fn push_all(table: &mut Table, rows: &[Row], depth: usize) {
         for row in rows {
             table.push(cells(row), depth, row.name());
             push_all(table, row.children(), depth + 1);
         }
     }
-    let mut table = Table::new(HEADINGS, heading);
+    let mut table = Table::new(&headings(rows.first()), heading);
     push_all(&mut table, rows, 0);
     table
 }

@@ -1,66 +1,116 @@
 //! Adds slices up, in bounded memory.
 
-use super::{Row, Summary};
+use super::Summary;
+use super::figures::Figures;
+use super::row::{Known, Row};
 use crate::encoding::marks;
 use crate::read::decode::Decoded;
 use crate::read::decode::packet::Packet;
-use crate::read::decode::sequences::{Decoder, Kind};
+use crate::read::decode::profile::{Finding, Profile, What};
+use crate::read::decode::sequences::{Decoder, Kind, RawEvent};
 use crate::read::pairing::{Edge, Ending, Observer, Open, Pairer};
 use crate::read::symbols::{Symbol, Symbols};
+use crate::read::usage::{self, Timelines, Usage};
 use crate::vocabulary::hash::{KeyMap, KeySet};
 use crate::vocabulary::limits::MAX_OPEN_SLICES;
-use sketches_ddsketch::{Config, DDSketch};
 use std::cmp::Reverse;
-use std::sync::Arc;
-use std::time::Duration;
 
 const MAX_ROWS: usize = 10_000;
 const MAX_NAME_BYTES: usize = 16 << 20;
 
-/// Half of the promised 1%. Rounding to whole nanoseconds may take the rest.
-const SKETCH_ERROR: f64 = 0.005;
-/// Enough for any `u64`. A sketch allocates only the range that it has seen.
-const SKETCH_BINS: u32 = 4_608;
-
-pub struct Summarizer(Pairer<Tally>);
+pub struct Summarizer {
+    pairer: Pairer<Tally>,
+    pub timelines: Timelines,
+    /// The time of the latest edge that came before any thread state.
+    latest_before_states: u64,
+    has_states: bool,
+    has_allocations: bool,
+}
 
 fn symbols() -> Symbols {
     Symbols::limited(MAX_ROWS, MAX_NAME_BYTES)
 }
 
 impl Summarizer {
-    pub fn new(disordered: &KeySet) -> Self {
-        Self(Pairer::new(Tally::new(), symbols, disordered))
+    pub fn new(disordered: &KeySet, timelines: Timelines) -> Self {
+        Self::of(Pairer::new(Tally::new(), symbols, disordered), timelines)
     }
 
     #[cfg(feature = "record")]
     pub fn live() -> Self {
-        Self(Pairer::live(Tally::new(), symbols))
+        Self::of(Pairer::live(Tally::new(), symbols), Timelines::default())
+    }
+
+    fn of(pairer: Pairer<Tally>, timelines: Timelines) -> Self {
+        Self {
+            pairer,
+            has_states: !timelines.is_empty(),
+            timelines,
+            latest_before_states: 0,
+            has_allocations: false,
+        }
+    }
+
+    /// For [`add`](Self::add).
+    pub fn decoder() -> Decoder {
+        Decoder::with_profile(Profile::default())
     }
 
     #[inline(always)]
     pub fn add(&mut self, decoder: &mut Decoder, packet: &Packet<'_>) -> Decoded<()> {
-        if let Some(event) = decoder.decode(packet)? {
-            let may_be_moved = event.kind == Kind::End && event.has_annotations;
-            self.0.add(&event, may_be_moved && event.is_marked(marks::MOVED)?);
+        let Some(event) = decoder.decode(packet)? else {
+            if let Some(Finding { time, tid, what: What::State(state) }) = decoder.take_finding() {
+                self.timelines.is_inexact |= time < self.latest_before_states;
+                self.timelines.add(time, tid, state);
+                self.has_states = true;
+            }
+            return Ok(());
+        };
+        let (mut is_moved, mut allocated) = (false, None);
+        if event.kind == Kind::End && event.has_annotations {
+            let annotations = event.annotations()?;
+            is_moved = annotations.iter().any(|(key, _)| **key == *marks::MOVED);
+            allocated = usage::allocated(&annotations);
         }
+        if !self.has_states {
+            self.latest_before_states = self.latest_before_states.max(event.time);
+        }
+        if (self.has_states || allocated.is_some()) && matches!(event.kind, Kind::Begin | Kind::End)
+        {
+            self.measure(&event, allocated);
+        }
+        self.pairer.add(&event, is_moved);
         Ok(())
+    }
+
+    #[inline(never)]
+    fn measure(&mut self, edge: &RawEvent<'_>, allocated: Option<u64>) {
+        let tid = edge.profile.and_then(|it| it.thread_of(edge.track)).filter(|_| self.has_states);
+        let total = tid.map(|tid| self.timelines.total(tid, edge.time)).unwrap_or_default();
+        self.has_allocations |= allocated.is_some();
+        let index = self.pairer.next_index() as u64;
+        self.pairer
+            .observer
+            .measured
+            .insert(index, Usage { allocated: allocated.unwrap_or(0), ..total });
     }
 
     /// Also returns the tracks that were too disordered to pair exactly.
     pub fn finish(mut self) -> (Summary, KeySet) {
-        let disordered = self.0.finish();
-        let Pairer { observer: tally, names, categories, skips, .. } = self.0;
+        let disordered = self.pairer.finish();
+        let Pairer { observer: tally, names, categories, skips, .. } = self.pairer;
+        let known = Known { states: self.has_states, allocations: self.has_allocations };
         let rows = |all: &[Figures], texts: &Symbols| {
             let used = (0..).zip(all).filter(|(_, figures)| figures.count > 0);
             sorted(
-                used.map(|(at, figures)| figures.row(texts.text(Symbol(at)), Vec::new())).collect(),
+                used.map(|(at, figures)| figures.row(texts.text(Symbol(at)), known, Vec::new()))
+                    .collect(),
             )
         };
         let summary = Summary {
             by_name: rows(&tally.names, &names),
             by_category: rows(&tally.categories, &categories),
-            tree: tally.tree(&names),
+            tree: tally.tree(&names, known),
             unfinished: tally.unfinished,
             warnings: skips.warnings().collect(),
         };
@@ -71,67 +121,6 @@ impl Summarizer {
 fn sorted(mut rows: Vec<Row>) -> Vec<Row> {
     rows.sort_by_cached_key(|row| (Reverse(row.weight()), row.name.clone()));
     rows
-}
-
-#[derive(Clone)]
-struct Figures {
-    count: u64,
-    total: u128,
-    sum: u128,
-    self_time: u128,
-    max: u64,
-    durations: DDSketch,
-}
-
-impl Default for Figures {
-    fn default() -> Self {
-        let durations = DDSketch::new(Config::new(SKETCH_ERROR, SKETCH_BINS, 0.5));
-        Self { count: 0, total: 0, sum: 0, self_time: 0, max: 0, durations }
-    }
-}
-
-impl Figures {
-    /// `counted` is the part of `duration` that the total has already, from slices inside.
-    #[inline(always)]
-    fn add(&mut self, duration: u64, in_children: u64, counted: u64) {
-        self.count += 1;
-        self.sum += u128::from(duration);
-        self.total += u128::from(duration.saturating_sub(counted));
-        self.self_time += u128::from(duration.saturating_sub(in_children));
-        self.max = self.max.max(duration);
-        self.durations.add(duration as f64);
-    }
-
-    fn percentile(&self, percent: u64) -> u64 {
-        // The sketch rounds a rank down, and this asks for the middle of the nearest one.
-        let rank = (self.count * percent).div_ceil(100);
-        if rank >= self.count {
-            return self.max;
-        }
-        let fraction = (rank as f64 - 0.5) / (self.count - 1) as f64;
-        let estimate = self.durations.quantile(fraction).ok().flatten().unwrap_or(0.0);
-        (estimate.max(self.durations.min().unwrap_or(0.0)).round() as u64).min(self.max)
-    }
-
-    fn row(&self, name: &Arc<str>, children: Vec<Row>) -> Row {
-        Row {
-            name: name.clone(),
-            count: self.count,
-            total: duration(self.total),
-            sum: duration(self.sum),
-            self_time: duration(self.self_time),
-            mean: duration(self.sum / u128::from(self.count.max(1))),
-            p50: Duration::from_nanos(self.percentile(50)),
-            p99: Duration::from_nanos(self.percentile(99)),
-            max: Duration::from_nanos(self.max),
-            children,
-        }
-    }
-}
-
-fn duration(nanos: u128) -> Duration {
-    const BILLION: u128 = 1_000_000_000;
-    Duration::new((nanos / BILLION).try_into().unwrap_or(u64::MAX), (nanos % BILLION) as u32)
 }
 
 struct Node {
@@ -153,6 +142,8 @@ struct Tally {
     /// By parent and name.
     children: KeyMap<usize>,
     unfinished: u64,
+    /// By the index of an edge: its thread's totals then, and what an end says was allocated.
+    measured: KeyMap<Usage>,
 }
 
 /// Times within an open slice.
@@ -162,6 +153,8 @@ pub struct Inside {
     children: u64,
     same_name: u64,
     same_category: u64,
+    /// What the slices inside have used that have its name, and those that have its category.
+    usage: Option<Box<[Usage; 2]>>,
 }
 
 impl Tally {
@@ -169,7 +162,7 @@ impl Tally {
         let node = |name| Node { parent: ROOT, name, figures: Figures::default() };
         let (names, categories, children) = Default::default();
         let nodes = vec![node(Symbol::NONE), node(Symbol::OTHER)];
-        Self { names, categories, nodes, children, unfinished: 0 }
+        Self { names, categories, nodes, children, unfinished: 0, measured: KeyMap::default() }
     }
 
     #[cold]
@@ -182,12 +175,46 @@ impl Tally {
         self.nodes.len() - 1
     }
 
-    fn tree(&self, names: &Symbols) -> Vec<Row> {
+    /// As with the total, a slice inside another of its row adds nothing.
+    #[inline(never)]
+    fn add_usage(
+        &mut self,
+        begin: Edge,
+        inside: &Inside,
+        ending: Ending,
+        outer: &mut [Open<Inside>],
+    ) {
+        let before = self.measured.remove(&(begin.index as u64)).unwrap_or_default();
+        let Ending::By(end) = ending else { return };
+        let Some(after) = self.measured.remove(&(end.index as u64)) else { return };
+        let used = after.combine(before, u64::saturating_sub);
+        let add = |sum: &mut Usage, more: Usage| *sum = sum.combine(more, u64::saturating_add);
+        let counted = inside.usage.as_deref().copied().unwrap_or_default();
+        add(
+            &mut figures_of(&mut self.names, begin.name).usage,
+            used.combine(counted[0], u64::saturating_sub),
+        );
+        add(
+            &mut figures_of(&mut self.categories, begin.category).usage,
+            used.combine(counted[1], u64::saturating_sub),
+        );
+        add(&mut self.nodes[inside.node].figures.usage, used);
+        for row in 0..2 {
+            let is_same = |it: &&mut Open<Inside>| {
+                [it.begin.name == begin.name, it.begin.category == begin.category][row]
+            };
+            if let Some(same) = outer.iter_mut().rev().take(MAX_OPEN_SLICES).find(is_same) {
+                add(&mut same.state.usage.get_or_insert_default()[row], used);
+            }
+        }
+    }
+
+    fn tree(&self, names: &Symbols, known: Known) -> Vec<Row> {
         let mut children = vec![Vec::new(); self.nodes.len()];
         for (at, Node { parent, name, figures }) in self.nodes.iter().enumerate().skip(1).rev() {
             let own = sorted(std::mem::take(&mut children[at]));
             if figures.count > 0 || !own.is_empty() {
-                children[*parent].push(figures.row(names.text(*name), own));
+                children[*parent].push(figures.row(names.text(*name), known, own));
             }
         }
         sorted(children.swap_remove(ROOT))
@@ -218,7 +245,7 @@ impl Observer for Tally {
     }
 
     #[inline(always)]
-    fn close(&mut self, slice: Open<Inside>, ending: Ending, outer: &mut [Open<Inside>]) {
+    fn close(&mut self, slice: Open<Inside>, ending: Ending, _: u64, outer: &mut [Open<Inside>]) {
         let (Edge { time: start, name, category, .. }, inside) = (slice.begin, slice.state);
         let Some(end) = ending.time() else { return self.unfinished += 1 };
         // A slice that was moved to a lane is counted there.
@@ -234,6 +261,10 @@ impl Observer for Tally {
             );
             let counted = if inside.node == OVERFLOW { in_children } else { 0 };
             self.nodes[inside.node].figures.add(duration, in_children, counted);
+        }
+
+        if !self.measured.is_empty() {
+            self.add_usage(slice.begin, &inside, ending, outer);
         }
 
         // After a late end, what seemed to be inside the slice belongs to those around it.

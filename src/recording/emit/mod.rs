@@ -13,7 +13,9 @@ mod prepare;
 mod scoped;
 
 pub use super::site::Site;
-#[cfg(feature = "tracing")]
+#[cfg(has_profiler)]
+pub use super::thread::is_muted;
+#[cfg(any(feature = "tracing", has_profiler))]
 pub use super::thread::muted;
 pub use crate::encoding::arg_list::ArgList;
 pub use crate::encoding::event::Content;

@@ -1,5 +1,6 @@
 //! The work of a recording's own thread: taking chunks to the output.
 
+use super::profiling::Profiling;
 use crate::buffer::exchange::Delivery;
 use crate::clock;
 use crate::encoding::event::{Content, Event, Kind, Place};
@@ -29,8 +30,8 @@ const VISITS_BEFORE_TRIM: u32 = 24;
 pub struct Drain(Mutex<Option<GuardedSink>>);
 
 impl Drain {
-    pub fn new(sink: Box<dyn Sink>) -> Self {
-        Self(Mutex::new(Some(GuardedSink { sink, failure: None })))
+    pub fn new(sink: Box<dyn Sink>, profiling: Profiling) -> Self {
+        Self(Mutex::new(Some(GuardedSink { sink, profiling, failure: None })))
     }
 
     /// Returns once the channel's exchange is closed and the output is finished. That is `None` if
@@ -83,6 +84,9 @@ enum Visit {
 /// Writes what is waiting, and answers the requests.
 fn visit(channel: &Channel, output: &mut GuardedSink, is_tick: bool) -> Visit {
     let mut batch = channel.exchange.collect(is_tick);
+    for (sequence, packets) in output.profiling.take(batch.is_last || !batch.requests.is_empty()) {
+        output.write(|sink| sink.append(sequence, &packets));
+    }
     channel.exchange.deliver(&mut batch, |sequence, delivery| match delivery {
         Delivery::Packets(packets) => output.write(|sink| sink.write(sequence, packets)),
         Delivery::Left => output.write(|sink| {
@@ -135,6 +139,7 @@ fn mark_total_loss(channel: &Channel, output: &mut GuardedSink) {
 /// Once the sink has failed or panicked, chunks are discarded, so that the program carries on.
 struct GuardedSink {
     sink: Box<dyn Sink>,
+    profiling: Profiling,
     failure: Option<Error>,
 }
 

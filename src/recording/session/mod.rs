@@ -1,15 +1,19 @@
 //! One recording, as the threads that control it see it. It knows of no other recording.
 
 mod drain;
+mod profiling;
 
 use super::channel::{Channel, Request};
 use super::patience::Deadline;
 use super::report::Report;
+use crate::outputs::settings::StreamSettings;
 use crate::outputs::sinks::Opened;
 use crate::outputs::tally::Tally;
 use crate::vocabulary::error::{Error, Result};
+use crate::vocabulary::profile::Profile;
 use crate::{origin, os};
 use drain::Drain;
+use profiling::Profiling;
 use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -24,6 +28,7 @@ const STALLED: &str = "the output has stalled, so the last events may be missing
 pub struct Session {
     pub channel: Arc<Channel>,
     drain: Drain,
+    pub profiling: Profiling,
     /// The id of the thread that drains it, which must never wait for itself.
     drain_thread: OnceLock<u32>,
     outcome: OnceLock<Outcome>,
@@ -47,12 +52,19 @@ struct Outcome {
 
 impl Session {
     /// `open` gets the header of a new trace. Some thread must then [`drain`](Self::drain) into it.
-    pub fn open(open: impl FnOnce(Vec<u8>, &Arc<Tally>) -> Result<Opened>) -> Result<Self> {
+    pub fn open(
+        profile: Profile,
+        open: impl FnOnce(Vec<u8>, &Arc<Tally>) -> Result<Opened>,
+    ) -> Result<Self> {
         let ((ids, header), tally) = (origin::new_trace(), Arc::default());
         let opened = open(header, &tally)?;
+        let channel =
+            Arc::new(Channel::new(ids, StreamSettings { profile, ..opened.settings }, tally));
+        let profiling = Profiling::start(&channel);
         Ok(Self {
-            channel: Arc::new(Channel::new(ids, opened.settings, tally)),
-            drain: Drain::new(opened.sink),
+            channel,
+            drain: Drain::new(opened.sink, profiling.clone()),
+            profiling,
             drain_thread: OnceLock::new(),
             outcome: OnceLock::new(),
             has_printed: AtomicBool::new(false),
@@ -69,6 +81,7 @@ impl Session {
         if let Some(result) = self.drain.run(&self.channel) {
             self.end(result, last_warning());
         }
+        self.profiling.end();
     }
 
     /// Finishes the recording on the only thread that `ExitProcess` has left.

@@ -25,6 +25,8 @@ use crate::outputs::settings::{Privacy, WhenBehind};
 use crate::vocabulary::annotation::{Arg, Values};
 use crate::vocabulary::site_id::SiteId;
 use crate::vocabulary::track::Track;
+#[cfg(has_meter)]
+use crate::{profile::meter::Meter, vocabulary::track::Role};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -62,6 +64,8 @@ pub struct Stream {
     quota: ProducerQuota,
     pub intervals: Intervals,
     pub channel: Arc<Channel>,
+    #[cfg(has_meter)]
+    meter: Option<Box<Meter>>,
     #[cfg(has_mirrors)]
     pairing: Option<Box<Pairing>>,
 }
@@ -71,8 +75,16 @@ impl Stream {
         let index = channel.next_sequence();
         let mut sequence =
             Sequence::new(channel.ids.clone(), index, channel.settings.declaration_budget);
+        #[cfg(has_meter)]
+        let meter = Some(&channel.settings.profile)
+            .filter(|profile| {
+                Meter::is_needed(profile) && matches!(default_track.0.role, Role::Thread { .. })
+            })
+            .map(|profile| Box::new(Meter::new(profile, &default_track)));
         sequence.set_default_track(default_track);
         Self {
+            #[cfg(has_meter)]
+            meter,
             sequence,
             chunk: ChunkWriter::default(),
             // Threads that came and went may have left too much behind.
@@ -276,14 +288,31 @@ impl Stream {
                 .clone()
                 .is_some_and(|it| self.write_to(&it, event));
         }
-        let privacy = self.channel.settings.privacy;
-        if privacy != Privacy::default() {
-            return self
-                .write_packets(&Event { content: &privacy::apply(privacy, event), ..*event });
+        #[cfg(has_meter)]
+        if let Some(mut meter) = self.meter.take() {
+            let is_written =
+                meter.measure(event, |content| self.write_changed(&Event { content, ..*event }));
+            self.meter = Some(meter);
+            return is_written;
+        }
+        if self.channel.settings.privacy != Privacy::default() {
+            return self.write_changed(event);
         }
         let is_written = self.write_packets(event);
         self.chunk.allow_stamps(self.state == State::Flowing);
         is_written
+    }
+
+    /// Only here may such an output's events be stamped.
+    fn write_changed(&mut self, event: &Event<'_>) -> bool {
+        let event =
+            &Event { content: &privacy::apply(self.channel.settings.privacy, event), ..*event };
+        self.chunk.allow_stamps(
+            self.state == State::Flowing && !matches!(event.kind, Kind::Interval { .. }),
+        );
+        let is_stamped = !event.content.is_truncated() && self.stamp(event);
+        self.chunk.allow_stamps(false);
+        is_stamped || self.write_packets(event)
     }
 
     #[cfg(has_mirrors)]

@@ -1,0 +1,82 @@
+//! Gives call stacks their ids in one sequence, and declares each with its frames and their names.
+
+use super::outbox::Outbox;
+use super::unwinder::Frame;
+use crate::encoding::schema::{
+    self, Callstack, InternedData, InternedString, Mapping, TracePacket,
+};
+use crate::vocabulary::hash::{self, KeyMap, KeySet};
+
+#[derive(Default)]
+pub struct StackTable {
+    modules: KeySet,
+    /// By hash, as are the stacks.
+    frames: KeyMap<u64>,
+    stacks: KeyMap<u64>,
+}
+
+fn key_of(frame: &Frame) -> u64 {
+    hash::combine(frame.code.number, frame.address)
+}
+
+fn text(iid: u64, bytes: impl Into<Vec<u8>>) -> InternedString {
+    InternedString { iid: Some(iid), str: Some(bytes.into().into()) }
+}
+
+impl StackTable {
+    pub fn known(&self, frames: &[Frame]) -> Option<u64> {
+        self.stacks.get(&Self::key(frames)).copied()
+    }
+
+    fn key(frames: &[Frame]) -> u64 {
+        frames.iter().map(key_of).fold(0, hash::combine)
+    }
+
+    /// `frames` start with the innermost. With none, the stack is one frame named `(unknown)`.
+    pub fn id(&mut self, frames: &[Frame], out: &mut Outbox) -> u64 {
+        if let Some(id) = self.known(frames) {
+            return id;
+        }
+        let (id, mut data) = (self.stacks.len() as u64 + 1, InternedData::default());
+        let mut frame_ids: Vec<_> =
+            frames.iter().rev().map(|it| self.frame_id(Some(it), &mut data)).collect();
+        if frames.is_empty() {
+            frame_ids.push(self.frame_id(None, &mut data));
+        }
+        data.callstacks.push(Callstack { iid: Some(id), frame_ids });
+        out.declare(TracePacket { interned_data: Some(data), ..Default::default() });
+        self.stacks.insert(Self::key(frames), id);
+        id
+    }
+
+    fn frame_id(&mut self, frame: Option<&Frame>, data: &mut InternedData) -> u64 {
+        let new = self.frames.len() as u64 + 1;
+        let id = *self.frames.entry(frame.map_or(0, key_of)).or_insert(new);
+        if id != new {
+            return id;
+        }
+        let module = frame.map_or(0, |it| it.code.number) + 1;
+        if self.modules.insert(module) {
+            data.mapping_paths
+                .push(text(module, frame.map_or("", |it| it.code.path.trim_start_matches('/'))));
+            data.build_ids.push(text(module, frame.map_or(&[][..], |it| &it.code.module.build_id)));
+            // With no addresses, Perfetto knows the module again when it is declared once more.
+            data.mappings.push(Mapping {
+                iid: Some(module),
+                build_id: Some(module),
+                path_string_ids: vec![module],
+            });
+        }
+        let name = frame
+            .map_or(Some("(unknown)".to_owned()), |it| it.code.module.function_name(it.address));
+        data.function_names.push(text(id, name.unwrap_or_default()));
+        let rel_pc = Some(frame.map_or(0, |it| it.address));
+        data.frames.push(schema::Frame {
+            iid: Some(id),
+            function_name_id: Some(id),
+            mapping_id: Some(module),
+            rel_pc,
+        });
+        id
+    }
+}
