@@ -48,6 +48,7 @@ pub use fronts::layer::{Layer, layer};
 pub use fronts::private as __private;
 pub use fronts::scope::Scope;
 pub use fronts::span::Span;
+pub use fronts::trigger::trigger;
 pub use outputs::Output;
 pub use recording::{Handle, Recording, RecordingBuilder, Report};
 pub use vocabulary::annotation::{Annotate, Dict, Value, debug, dict, display};

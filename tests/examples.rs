@@ -75,3 +75,24 @@ fn server_shows_tasks_spans_and_scopes_together() {
     }
     assert_eq!(trace.count("name = 'answered'"), 3);
 }
+
+#[test]
+fn server_dumps_its_one_slow_request_with_the_log_line_before_it() {
+    let scratch = Scratch::new();
+    let mut server = example("server");
+    run(server
+        .arg("10000")
+        .env("TRACKEVENT", &scratch.path)
+        .env("TRACKEVENT_OUTPUT", "ring=16M,window=60s+10ms"));
+    // On a busy machine, another request may have been slow first.
+    let mut dumps =
+        scratch.files().into_iter().filter(|it| *it != scratch.path).map(|it| Imported::file(&it));
+    let is_large =
+        "name = 'respond' and extract_arg(arg_set_id, 'debug.limit') = 1000000 and dur > 5e7";
+    let dump = dumps.find(|dump| dump.count(is_large) == 1).unwrap();
+    assert!(
+        dump.times("a large request").start
+            < dump.int(&format!("select ts from slice where {is_large}")) as u64
+    );
+    assert!(dump.count("name = 'slow request'") > 0);
+}

@@ -108,6 +108,12 @@ impl Connection {
         self.call("NotifyDataSourceStopped", &request, None);
     }
 
+    pub fn activate_triggers(&self, trigger_names: Vec<String>) {
+        if !trigger_names.is_empty() {
+            self.call("ActivateTriggers", &ActivateTriggersRequest { trigger_names }, None);
+        }
+    }
+
     pub fn commit(&self, chunks_to_move: Vec<ChunksToMove>, flush_request_id: Option<u64>) {
         self.call("CommitData", &CommitDataRequest { chunks_to_move, flush_request_id }, None);
     }

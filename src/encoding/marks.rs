@@ -14,12 +14,18 @@ pub const GAP_TOTAL: &str = "dropped events in all";
 pub const PROFILE_GAP: &str = "dropped profile records";
 /// A slice in which a thread waited for a slow output.
 pub const WAIT: &str = "waiting for the output";
+/// An instant before which a snapshot or a rotated file lacks events.
+pub const RECORD_BEGINS: &str = "record begins";
+/// An instant where a dump's window should have begun, had the ring been large enough.
+pub const WINDOW_CUT: &str = "window cut short by the ring's size";
+/// The track of triggers, which is also Perfetto's name for that of its own.
+pub const TRIGGERS: &str = "Trace Triggers";
 /// An instant with a panic's `message` and `location`.
 pub const PANIC: &str = "panic";
 /// An instant with the details of an end whose slice had been ended early.
 pub const LATE_END: &str = "end of a cut slice";
 
-/// A key on a begin that was written again, because its slice was open when this file started.
+/// A key on a begin or a sample that was written again, because it still held when this file started.
 pub const CARRIED: &str = "trackevent_carried";
 /// A key on an end that gives its slice no length, because it was written again on a lane.
 pub const MOVED: &str = "trackevent_moved";

@@ -89,6 +89,9 @@ pub fn take_packet<'a>(packets: &mut &'a [u8], clock: &mut u64) -> Option<(&'a [
         let _clock_key_and_id = (take_varint(&mut rest), take_varint(&mut rest));
     }
     rest = rest.get(1 + SEQUENCE_ID_BYTES..)?;
+    if rest.is_empty() {
+        return Some((packet, Skimmed::Declaration));
+    }
     let (key, _len) = (take_varint(&mut rest)?, take_varint(&mut rest));
     if key != u64::from(EVENT_KEY) {
         return Some((packet, Skimmed::Profile { time, field: (key >> 3) as u32, body: rest }));

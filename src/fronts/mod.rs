@@ -13,3 +13,4 @@ mod macros;
 pub mod private;
 pub mod scope;
 pub mod span;
+pub mod trigger;

@@ -132,12 +132,7 @@ impl Drop for Claim {
     }
 }
 
-/// Creates or empties `path`, unless it is claimed: emptying a mapped file kills its writer.
-pub fn create(path: &Path) -> io::Result<(File, Claim)> {
-    let file = File::options().write(true).create(true).truncate(false).open(path)?;
-    if !file.metadata()?.is_file() {
-        return Ok((file, Claim(None)));
-    }
+fn claim(path: &Path) -> io::Result<Claim> {
     // Windows' locks would keep readers out too.
     let open_again = || CheckedFile::new(File::options().write(true).open(path)?);
     let claim = Claim(cfg!(unix).then(open_again).transpose()?);
@@ -145,9 +140,63 @@ pub fn create(path: &Path) -> io::Result<(File, Claim)> {
         let reason = "another recording is writing to this file";
         return Err(io::Error::new(io::ErrorKind::ResourceBusy, reason));
     }
+    Ok(claim)
+}
+
+/// Creates or empties `path`, unless it is claimed: emptying a mapped file kills its writer.
+pub fn create(path: &Path) -> io::Result<(File, Claim)> {
+    let file = File::options().write(true).create(true).truncate(false).open(path)?;
+    if !file.metadata()?.is_file() {
+        return Ok((file, Claim(None)));
+    }
+    let claim = claim(path)?;
     // Emptying an empty file would make ext4 write all that follows to disk when it is closed.
     if file.metadata()?.len() > 0 {
         file.set_len(0)?;
     }
     Ok((file, claim))
+}
+
+/// A file that gets its name only when it is whole. A device, a pipe or a link is written in place.
+#[cfg(feature = "record")]
+pub struct Draft<'a> {
+    pub file: CheckedFile,
+    path: &'a Path,
+    /// Where it is meanwhile.
+    temporary: Option<std::path::PathBuf>,
+    _claim: Claim,
+}
+
+#[cfg(feature = "record")]
+impl<'a> Draft<'a> {
+    pub fn create(path: &'a Path) -> io::Result<Self> {
+        let existing = path.symlink_metadata().ok();
+        if existing.as_ref().is_some_and(|it| !it.is_file()) {
+            let (file, _claim) = create(path)?;
+            return Ok(Self { file: CheckedFile::new(file)?, path, temporary: None, _claim });
+        }
+        let _claim = existing.as_ref().map_or(Ok(Claim(None)), |_| claim(path))?;
+        let temporary = path.with_file_name(format!(".trackevent-{:x}", super::random()));
+        let draft = Self {
+            file: CheckedFile::new(File::create_new(&temporary)?)?,
+            path,
+            temporary: Some(temporary),
+            _claim,
+        };
+        existing.map(|it| draft.file.get()?.set_permissions(it.permissions())).transpose()?;
+        Ok(draft)
+    }
+
+    pub fn finish(mut self) -> io::Result<()> {
+        self.temporary.as_ref().map(|it| std::fs::rename(it, self.path)).transpose()?;
+        self.temporary = None;
+        Ok(())
+    }
+}
+
+#[cfg(feature = "record")]
+impl Drop for Draft<'_> {
+    fn drop(&mut self) {
+        let _ = self.temporary.as_ref().map(std::fs::remove_file);
+    }
 }

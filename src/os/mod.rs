@@ -7,6 +7,8 @@ pub mod exit;
 pub mod exit_process;
 #[cfg(feature = "writer")]
 pub mod file;
+#[cfg(all(unix, feature = "record"))]
+pub mod handlers;
 #[cfg(all(unix, feature = "writer"))]
 pub mod inherited;
 #[cfg(all(unix, feature = "record"))]
@@ -41,6 +43,8 @@ pub use system::monotonic_time;
 pub use system::process_cpu_time;
 #[cfg(has_meter)]
 pub use system::thread_cpu_time;
+#[cfg(feature = "record")]
+pub use system::thread_id as uncached_thread_id;
 pub use system::{boot_time, in_forked_child};
 
 use std::cell::Cell;

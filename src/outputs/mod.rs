@@ -4,15 +4,20 @@
 pub mod mirrors;
 pub mod parse;
 #[cfg(feature = "record")]
+pub mod privacy;
+#[cfg(feature = "record")]
 pub mod settings;
 #[cfg(feature = "record")]
 pub mod sinks;
 #[cfg(feature = "record")]
 pub mod tally;
+#[cfg(feature = "record")]
+pub mod triggers;
 
 use std::fmt;
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 /// Where a [`Recording`](crate::Recording) goes. A path converts to [`Output::file`].
 ///
@@ -34,6 +39,13 @@ pub struct Output {
     pub(crate) is_quiet: bool,
     pub(crate) panic_dump: Option<PathBuf>,
     pub(crate) finish_dump: Option<PathBuf>,
+    pub(crate) trigger_dump: Option<PathBuf>,
+    /// Before a trigger, and after it.
+    pub(crate) window: Option<[Duration; 2]>,
+    /// The pause between dumps, and how many stay.
+    pub(crate) dump_limits: Option<(Duration, usize)>,
+    pub(crate) counts_earlier_files: bool,
+    pub(crate) longest_file: Option<Duration>,
 }
 
 #[derive(Debug)]
@@ -74,6 +86,11 @@ impl Output {
             is_quiet: false,
             panic_dump: None,
             finish_dump: None,
+            trigger_dump: None,
+            window: None,
+            dump_limits: None,
+            counts_earlier_files: false,
+            longest_file: None,
         }
     }
 
@@ -105,7 +122,9 @@ impl Output {
     ///
     /// Each opens alone, with the slices that were open when it began. A file passes the cap only
     /// if those slices or a single event leave it no room. Numbering continues after any files
-    /// that are there already, and those are never touched.
+    /// that are there already, and those are not touched unless [asked](Self::count_earlier_files).
+    ///
+    /// When the disk is full or no descriptor is free, it drops events and keeps trying.
     pub fn rotating(path: impl Into<PathBuf>, bytes_per_file: u64, files_kept: usize) -> Self {
         Self::to(Target::Rotating { path: path.into(), bytes_per_file, files_kept })
     }
@@ -233,6 +252,60 @@ impl Output {
     /// Has a ring write a snapshot to `path` when the recording finishes or the program exits.
     pub fn dump_on_finish(mut self, path: impl Into<PathBuf>) -> Self {
         self.finish_dump = Some(path.into());
+        self
+    }
+
+    /// Has a ring write a numbered file after each [`trigger`](crate::trigger). For `slow.perfetto-trace`
+    /// they are `slow.000001.perfetto-trace` and so on, and [`Handle::dumps`](crate::Handle::dumps) lists them.
+    ///
+    /// Another thread writes the file, which appears only when it is whole. Triggers that come while
+    /// a dump is pending join it. The end of the recording writes a pending dump at once.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use trackevent::Output;
+    ///
+    /// let output = Output::ring(64 << 20)
+    ///     .window(Duration::from_secs(10), Duration::from_secs(2))
+    ///     .dump_on_trigger("slow.perfetto-trace")
+    ///     .dump_limits(Duration::from_secs(60), 5)
+    ///     .count_earlier_files();
+    /// ```
+    pub fn dump_on_trigger(mut self, path: impl Into<PathBuf>) -> Self {
+        self.trigger_dump = Some(path.into());
+        self
+    }
+
+    /// Gives a [trigger's dump](Self::dump_on_trigger) this much time before and after the trigger,
+    /// instead of all that the ring holds. If the ring was too small for that, the dump says so.
+    pub fn window(mut self, before: Duration, after: Duration) -> Self {
+        self.window = Some([before, after]);
+        self
+    }
+
+    /// After three [dumps](Self::dump_on_trigger) in a row, each waits until `pause` has passed since the
+    /// last. Only the newest `files_kept` stay. By default that is ten seconds, and ten files.
+    pub fn dump_limits(mut self, pause: Duration, files_kept: usize) -> Self {
+        self.dump_limits = Some((pause, files_kept));
+        self
+    }
+
+    /// Counts the numbered files of earlier runs among those that are kept, and so deletes the oldest.
+    /// This is for a [rotating](Self::rotating) output or a ring's dumps, and touches no other names.
+    pub fn count_earlier_files(mut self) -> Self {
+        self.counts_earlier_files = true;
+        self
+    }
+
+    /// Has a [rotating](Self::rotating) output also start a new file after this long. A time in which
+    /// nothing happens leaves no file.
+    ///
+    /// ```
+    /// # use {std::time::Duration, trackevent::Output};
+    /// let hourly = Output::rotating("server.perfetto-trace", 1 << 30, 24).rotate_every(Duration::from_secs(3600));
+    /// ```
+    pub fn rotate_every(mut self, time: Duration) -> Self {
+        self.longest_file = Some(time);
         self
     }
 }

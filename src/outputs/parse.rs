@@ -1,14 +1,16 @@
-//! An output from the texts of `TRACKEVENT` and `TRACKEVENT_OUTPUT`.
+//! What a recording is, from the texts of `TRACKEVENT` and `TRACKEVENT_OUTPUT`.
 
-use super::Output;
+use super::{Output, Target};
 use crate::os;
 use crate::vocabulary::error::{Error, Result};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-const SYNTAX: &str = "give at most one of `durable`, `ring=SIZE` and `rotating=SIZExCOUNT`, and any \
-    of `compressed`, `never-block`, `summary`, `system`, `atrace`, `gpuvis` and `sysprof`, \
-    with commas between: for example `rotating=64Mx8,compressed`";
+const SYNTAX: &str = "give at most one of `durable`, `ring=SIZE` and `rotating=SIZExCOUNT`, and any of \
+    `compressed`, `never-block`, `summary`, `window=10s+2s`, `rotate-every=1h`, `count-earlier-files`, `signals`, \
+    `trigger-signal=USR1`, `system`, `atrace`, `gpuvis` and `sysprof`, with commas between: for example \
+    `rotating=64Mx8,compressed`";
 
 type Tool = (&'static str, fn() -> Output);
 
@@ -25,69 +27,134 @@ pub fn unquoted(text: &str) -> &str {
     text.trim_matches(|char: char| char.is_whitespace() || matches!(char, '"' | '\''))
 }
 
-impl Output {
-    /// All that the two settings ask for.
-    pub(crate) fn parse(setting: &OsStr, options: &str) -> Result<Vec<Self>> {
-        let setting = setting.to_str().map_or(setting, |text| unquoted(text).as_ref());
-        let options = options.to_lowercase().replace('_', "-");
-        let mut words: Vec<_> =
-            options.split(',').map(unquoted).filter(|word| !word.is_empty()).collect();
-        let lowercase = setting.to_string_lossy().to_lowercase();
-        let names_a_tool = TOOLS.iter().any(|(name, _)| *name == lowercase);
-        let tools = TOOLS.iter().filter(|(name, _)| words.contains(name) || *name == lowercase);
-        let never_blocks = words.contains(&"never-block");
-        let tools: Vec<_> = tools.map(|(_, tool)| Self { never_blocks, ..tool() }).collect();
-        words.retain(|word| TOOLS.iter().all(|(name, _)| name != word));
+/// All that the two settings ask for.
+#[derive(Default)]
+pub struct Parsed {
+    pub outputs: Vec<Output>,
+    pub finishes_on_signals: bool,
+    pub trigger_signal: Option<i32>,
+}
 
-        let path = match &*lowercase {
-            "0" | "off" | "false" | "no" | "none" => return Ok(Vec::new()),
-            _ if lowercase.is_empty() || names_a_tool => return Ok(tools),
-            "summary" => None,
-            "1" | "on" | "true" | "yes" => Some(default_name_in(Path::new("."))?),
-            text if text.ends_with(std::path::is_separator) || Path::new(setting).is_dir() => {
-                Some(default_name_in(&with_pid(setting))?)
-            }
-            _ => Some(with_pid(setting)),
-        };
-        Ok([Self::parse_options(path, &words)?].into_iter().chain(tools).collect())
-    }
+pub fn parse(setting: &OsStr, options: &str) -> Result<Parsed> {
+    let setting = setting.to_str().map_or(setting, |text| unquoted(text).as_ref());
+    let (lowercase, options) =
+        (setting.to_string_lossy().to_lowercase(), options.to_lowercase().replace('_', "-"));
+    let words: Vec<_> = options.split(',').map(unquoted).filter(|word| !word.is_empty()).collect();
+    let is_tool = |word: &str| TOOLS.iter().any(|(name, _)| *name == word);
+    let tools = TOOLS.iter().filter(|(name, _)| words.contains(name) || *name == lowercase);
+    let never_blocks = words.contains(&"never-block");
+    let mut parsed = Parsed {
+        outputs: tools.map(|(_, tool)| Output { never_blocks, ..tool() }).collect(),
+        ..Parsed::default()
+    };
 
-    /// With no `path`, the output is a summary.
-    fn parse_options(path: Option<PathBuf>, words: &[&str]) -> Result<Self> {
-        let bad = |word| Error::BadSetting(format!("bad TRACKEVENT_OUTPUT at `{word}`: {SYNTAX}"));
-
-        let mut kinds =
-            words.iter().filter(|word| !matches!(**word, "compressed" | "never-block" | "summary"));
-        let mut output = match (path, kinds.next(), kinds.next()) {
-            (None, None, _) => Self::summary(),
-            (None, Some(kind), _) => {
+    let mut own = match &*lowercase {
+        "0" | "off" | "false" | "no" | "none" => return Ok(Parsed::default()),
+        "" if parsed.outputs.is_empty() => return Ok(parsed),
+        text if text.is_empty() || is_tool(text) => None,
+        "summary" => Some(Output::summary()),
+        "1" | "on" | "true" | "yes" => Some(Output::file(default_name_in(Path::new("."))?)),
+        text if text.ends_with(std::path::is_separator) || Path::new(setting).is_dir() => {
+            Some(Output::file(default_name_in(&with_pid(setting))?))
+        }
+        _ => Some(Output::file(with_pid(setting))),
+    };
+    let mut has_kind = false;
+    for word in words.into_iter().filter(|word| !is_tool(word)) {
+        let bad = || Error::BadSetting(format!("bad TRACKEVENT_OUTPUT at `{word}`: {SYNTAX}"));
+        let (key, value) =
+            word.split_once('=').map_or((word, ""), |(key, value)| (key.trim(), unquoted(value)));
+        match (key, &mut own) {
+            ("signals", _) => parsed.finishes_on_signals = true,
+            ("trigger-signal", _) => parsed.trigger_signal = Some(signal(value).ok_or_else(bad)?),
+            ("never-block", None) => {}
+            (
+                "file" | "durable" | "ring" | "rotating",
+                Some(Output { target: Target::Nowhere, .. }),
+            ) => {
                 let reason =
                     "TRACKEVENT=summary writes no file: give a path there, and add `summary` to";
-                return Err(Error::BadSetting(format!("{reason} TRACKEVENT_OUTPUT={kind}")));
+                return Err(Error::BadSetting(format!("{reason} TRACKEVENT_OUTPUT={word}")));
             }
-            (Some(path), None, _) => Self::file(path),
-            (Some(path), Some(kind), None) => Self::of_kind(kind, path).ok_or_else(|| bad(kind))?,
-            (_, _, Some(second)) => return Err(bad(second)),
-        };
-        output.is_compressed = words.contains(&"compressed");
-        output.never_blocks = words.contains(&"never-block");
-        output.has_summary |= words.contains(&"summary");
-        Ok(output)
-    }
-
-    fn of_kind(word: &str, path: PathBuf) -> Option<Self> {
-        match word.split_once('=').map(|(kind, value)| (kind.trim(), unquoted(value))) {
-            None if word == "file" => Some(Self::file(path)),
-            None if word == "durable" => Some(Self::durable(path)),
-            Some(("ring", bytes)) => Some(
-                Self::ring(size(bytes)?.try_into().ok()?).dump_on_panic(&path).dump_on_finish(path),
-            ),
-            Some(("rotating", sizes)) => {
-                let (bytes, count) = sizes.split_once('x')?;
-                Some(Self::rotating(path, size(bytes.trim())?, count.trim().parse().ok()?))
+            ("file" | "durable" | "ring" | "rotating", Some(output))
+                if !std::mem::replace(&mut has_kind, true) =>
+            {
+                set_kind(output, key, value).ok_or_else(bad)?
             }
-            _ => None,
+            (_, Some(output)) => set_option(output, key, value).ok_or_else(bad)?,
+            (_, None) => {
+                return Err(Error::BadSetting(format!(
+                    "`{word}` in TRACKEVENT_OUTPUT needs a path in TRACKEVENT: {SYNTAX}"
+                )));
+            }
         }
+    }
+    parsed.outputs.splice(..0, own);
+    Ok(parsed)
+}
+
+/// Changes a file to another kind of output with the same path.
+fn set_kind(output: &mut Output, kind: &str, value: &str) -> Option<()> {
+    let Target::File(path) = &output.target else { return None };
+    let path = path.clone();
+    output.target = match (kind, value) {
+        ("file", "") => Target::File(path),
+        ("durable", "") => Target::Durable(path),
+        ("ring", bytes) => {
+            [output.panic_dump, output.finish_dump, output.trigger_dump] =
+                [(); 3].map(|()| Some(path.clone()));
+            Target::Ring { bytes: size(bytes)?.try_into().ok()? }
+        }
+        ("rotating", sizes) => {
+            let (bytes, count) = sizes.split_once('x')?;
+            Target::Rotating {
+                path,
+                bytes_per_file: size(bytes.trim())?,
+                files_kept: count.trim().parse().ok()?,
+            }
+        }
+        _ => return None,
+    };
+    Some(())
+}
+
+fn set_option(output: &mut Output, key: &str, value: &str) -> Option<()> {
+    match (key, value) {
+        ("compressed", "") => output.is_compressed = true,
+        ("never-block", "") => output.never_blocks = true,
+        ("summary", "") => output.has_summary = true,
+        ("count-earlier-files", "") => output.counts_earlier_files = true,
+        ("rotate-every", time) => output.longest_file = Some(duration(time)?),
+        ("window", times) => {
+            let (before, after) = times.split_once('+').unwrap_or((times, "0s"));
+            output.window = Some([duration(before)?, duration(after)?]);
+        }
+        _ => return None,
+    }
+    Some(())
+}
+
+/// Such as `500ms` or `1.5h`.
+fn duration(text: &str) -> Option<Duration> {
+    let (text, number) = (text.trim(), text.trim().trim_end_matches(char::is_alphabetic));
+    let seconds = match &text[number.len()..] {
+        "ms" => 0.001,
+        "s" => 1.0,
+        "m" | "min" => 60.0,
+        "h" => 3600.0,
+        "" if number == "0" => 0.0,
+        _ => return None,
+    };
+    Duration::try_from_secs_f64(number.trim().parse::<f64>().ok()? * seconds).ok()
+}
+
+fn signal(name: &str) -> Option<i32> {
+    match name.trim_start_matches("sig") {
+        #[cfg(all(unix, feature = "writer"))]
+        "usr1" => Some(libc::SIGUSR1),
+        #[cfg(all(unix, feature = "writer"))]
+        "usr2" => Some(libc::SIGUSR2),
+        number => number.parse().ok(),
     }
 }
 

@@ -2,6 +2,7 @@
 
 #[cfg(has_mirrors)]
 use super::mirrors::Mirror;
+use super::privacy::Privacy;
 use crate::buffer::chunk::Chunk;
 use crate::buffer::exchange::Limits;
 use crate::encoding::sequence::DECLARATION_BUDGET_BYTES;
@@ -22,13 +23,6 @@ pub enum WhenBehind {
     #[cfg_attr(not(has_daemon), expect(dead_code))]
     WaitUnlessHung,
     Drop,
-}
-
-/// What must be kept out of the trace.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Privacy {
-    pub hides_annotations: bool,
-    pub hides_chosen_names: bool,
 }
 
 pub struct StreamSettings {

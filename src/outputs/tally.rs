@@ -1,7 +1,8 @@
 //! What a recording has lost or has to say, noted by whichever thread finds out.
 
 use crate::os;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
 const MAX_WARNINGS: usize = 32;
@@ -15,6 +16,9 @@ pub struct Tally {
     pub adjusted: Count,
     pub waited_nanos: Count,
     warnings: Mutex<Vec<String>>,
+    /// The files that triggers have caused and that are still there, oldest first.
+    dumps: Mutex<Vec<PathBuf>>,
+    pub is_dumping: AtomicBool,
 }
 
 impl Tally {
@@ -26,6 +30,14 @@ impl Tally {
             drop(said);
             os::warn(warning);
         }
+    }
+
+    pub fn set_dumps(&self, paths: Vec<PathBuf>) {
+        *self.dumps.lock().unwrap_or_else(PoisonError::into_inner) = paths;
+    }
+
+    pub fn dumps(&self) -> Vec<PathBuf> {
+        self.dumps.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     pub fn warnings(&self) -> Vec<String> {

@@ -4,7 +4,7 @@
 
 use super::call::{Call, Category, CounterRef, Label};
 use super::recipients::Recipients;
-use super::running::{Running, Settings};
+use super::running::{Running, Settings, Signals};
 use crate::outputs::Output;
 use crate::vocabulary::annotation::{Arg, Values};
 use crate::vocabulary::counter::sealed::Number;
@@ -17,6 +17,10 @@ use crate::vocabulary::track::Track;
 
 pub fn start(_: Output, _: Settings, _: bool) -> Result<Box<dyn Running>> {
     Err(Error::MissingFeature("record"))
+}
+
+pub fn handle(_: &Signals) -> Result<()> {
+    Ok(())
 }
 
 #[derive(Debug)]

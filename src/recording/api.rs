@@ -1,17 +1,20 @@
 //! The public face of a recording.
 
 #[cfg(not(feature = "record"))]
-use super::absent::start;
+use super::absent::{handle, start};
 use super::filter::Filter;
 use super::report::Report;
-use super::running::{Running, Settings};
+use super::running::{Running, Settings, Signals};
 #[cfg(feature = "record")]
-use super::start::start;
+use super::start::{handle, start};
 use crate::os;
-use crate::outputs::{Output, parse::unquoted};
+use crate::outputs::{
+    Output,
+    parse::{Parsed, parse, unquoted},
+};
 use crate::vocabulary::error::{Error, Result};
 use crate::vocabulary::profile::Profile;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fmt};
@@ -49,7 +52,12 @@ impl Recording {
 
     /// For a recording with a filter, or one beside others.
     pub fn builder() -> RecordingBuilder {
-        RecordingBuilder { filter: String::new(), profile: Profile::new(), is_concurrent: false }
+        RecordingBuilder {
+            filter: String::new(),
+            profile: Profile::new(),
+            signals: Signals::default(),
+            is_concurrent: false,
+        }
     }
 
     /// Starts the recording that the environment asks for. If it asks for none, this records
@@ -60,7 +68,15 @@ impl Recording {
     /// | `TRACKEVENT` | The trace's path, where `%p` is the pid. A folder, or `1` for the current one, gives `PROGRAM.PID.perfetto-trace` there. `0` or `off` records nothing, and `summary` is [that output](Output::summary). |
     /// | `TRACKEVENT_FILTER` | A [filter](RecordingBuilder::filter). |
     /// | `TRACKEVENT_PROFILE` | `all`, or parts of a [`Profile`] with commas between: `states`, `stacks`, `cpu-time`, `allocations`, `process`. |
-    /// | `TRACKEVENT_OUTPUT` | One of `durable`, `ring=64M` and `rotating=64Mx8`, and any of `compressed`, `never-block` and `summary`, with commas between. A ring goes to the path at a panic and at the end. `system`, `atrace`, `gpuvis` and `sysprof` need no path, and run beside a file if there is one. |
+    /// | `TRACKEVENT_OUTPUT` | Words from the next table, with commas between. |
+    ///
+    /// | Word | Meaning |
+    /// |---|---|
+    /// | `durable`, `ring=64M` or `rotating=64Mx8` | That [`Output`]. A ring goes to the path at a panic and at the end, and to numbered files at triggers. |
+    /// | `compressed`, `never-block`, `summary`, `count-earlier-files` | The methods of [`Output`] with those names. |
+    /// | `window=10s+2s`, `rotate-every=1h` | The same. Times take `ms`, `s`, `m` or `h`. |
+    /// | `signals`, `trigger-signal=USR1` | See [`finish_on_signals`](RecordingBuilder::finish_on_signals) and the method after it. |
+    /// | `system`, `atrace`, `gpuvis`, `sysprof` | Those outputs, which need no path, and run beside a file if there is one. |
     ///
     /// ```
     /// let _recording = trackevent::Recording::from_env()?;
@@ -69,8 +85,11 @@ impl Recording {
     pub fn from_env() -> Result<Self> {
         let text = |name| env::var_os(name).unwrap_or_default().to_string_lossy().into_owned();
         let setting = env::var_os("TRACKEVENT").unwrap_or_default();
-        let outputs = Output::parse(&setting, &text("TRACKEVENT_OUTPUT"))?;
+        let Parsed { outputs, finishes_on_signals, trigger_signal } =
+            parse(&setting, &text("TRACKEVENT_OUTPUT"))?;
         let mut builder = Self::builder().filter(unquoted(&text("TRACKEVENT_FILTER")));
+        builder.signals =
+            Signals { finish: finishes_on_signals, triggers: Vec::from_iter(trigger_signal) };
         if !outputs.is_empty() {
             builder.profile = unquoted(&text("TRACKEVENT_PROFILE")).parse()?;
         }
@@ -95,6 +114,11 @@ impl Recording {
     /// See [`Handle::set_filter`].
     pub fn set_filter(&self, filter: &str) -> Result<()> {
         self.handle.set_filter(filter)
+    }
+
+    /// See [`Handle::dumps`].
+    pub fn dumps(&self) -> Vec<PathBuf> {
+        self.handle.dumps()
     }
 
     /// See [`Handle::is_connected`].
@@ -142,6 +166,7 @@ impl Drop for Recording {
 pub struct RecordingBuilder {
     filter: String,
     profile: Profile,
+    signals: Signals,
     is_concurrent: bool,
 }
 
@@ -159,6 +184,32 @@ impl RecordingBuilder {
     /// Also records why slices were slow. See [`Profile`].
     pub fn profile(mut self, profile: Profile) -> Self {
         self.profile = profile;
+        self
+    }
+
+    /// At SIGTERM, SIGINT or SIGHUP, finishes every recording, and then lets the program die of that
+    /// signal as it would have. That takes two seconds at most, and a second signal cuts it short.
+    ///
+    /// A handler of the program's own, set before or after, stays in charge. Unix only.
+    pub fn finish_on_signals(mut self) -> Self {
+        self.signals.finish = true;
+        self
+    }
+
+    /// Makes this signal a [`trigger`](crate::trigger), for the rest of the program's life. An operator
+    /// can then ask for a dump with `kill`. A handler that the signal has already is still called. Unix only.
+    ///
+    /// ```no_run
+    /// use trackevent::{Output, Recording};
+    ///
+    /// # #[cfg(unix)] {
+    /// let ring = Output::ring(64 << 20).dump_on_trigger("asked.perfetto-trace");
+    /// let recording = Recording::builder().finish_on_signals().trigger_on_signal(libc::SIGUSR1).start(ring)?;
+    /// # }
+    /// # Ok::<(), trackevent::Error>(())
+    /// ```
+    pub fn trigger_on_signal(mut self, signal: i32) -> Self {
+        self.signals.triggers.push(signal);
         self
     }
 
@@ -195,7 +246,9 @@ impl RecordingBuilder {
         // After an error, dropping this finishes those that did start.
         let parts = (!parts.is_empty()).then(|| (os::fork_generation(), parts.into()));
         let recording = Recording { handle: Handle(parts) };
-        started.map(|()| recording)
+        started?;
+        recording.handle.0.as_ref().map(|_| handle(&self.signals)).transpose()?;
+        Ok(recording)
     }
 }
 
@@ -223,6 +276,12 @@ impl Handle {
             Some((_, parts)) => Ok(parts),
             None => Ok(&[]),
         }
+    }
+
+    /// The files that [triggers](Output::dump_on_trigger) have caused so far and that are kept, oldest
+    /// first. A [flush](Self::flush) waits for one that is due.
+    pub fn dumps(&self) -> Vec<PathBuf> {
+        self.parts().unwrap_or_default().iter().flat_map(|part| part.dumps()).collect()
     }
 
     /// Whether an [`Output::system`] has a daemon to serve, which may start a session at any time.

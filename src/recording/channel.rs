@@ -4,7 +4,7 @@ use crate::buffer::exchange::Exchange;
 use crate::clock;
 use crate::encoding::TraceIds;
 use crate::outputs::settings::{StreamSettings, WhenBehind};
-use crate::outputs::sinks::Snapshot;
+use crate::outputs::sinks::{MARKS_SEQUENCE, Snapshot};
 use crate::outputs::tally::Tally;
 use crate::vocabulary::error::Result;
 use std::sync::Arc;
@@ -41,7 +41,7 @@ impl Channel {
             settings,
             tally,
             last_visit,
-            sequences: AtomicU64::new(0),
+            sequences: AtomicU64::new(MARKS_SEQUENCE),
             has_stream: AtomicBool::new(false),
         }
     }

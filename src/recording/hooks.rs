@@ -34,12 +34,15 @@ pub fn install() {
     }
 }
 
+extern "C" fn on_exit() {
+    if !HAS_EXITED.swap(true, Relaxed) {
+        finish_all();
+    }
+}
+
 /// A signal handler may call `exit` while its thread holds any lock, even the allocator's. So this
 /// waits for no lock without a deadline, and neither allocates nor frees.
-extern "C" fn on_exit() {
-    if HAS_EXITED.swap(true, Relaxed) {
-        return;
-    }
+pub fn finish_all() {
     let deadline = Deadline::start();
     let Some(registry) = registry::current_unless(|| deadline.has_passed()) else { return };
     let sessions = || registry.entries.iter().map(|entry| &entry.session);

@@ -13,11 +13,11 @@ use super::session::Session;
 use super::shard::Shard;
 use super::{categories, default_tracks, hooks, site, thread};
 use crate::os;
-use crate::outputs::sinks::Opened;
+use crate::outputs::sinks::{FileStart, Opened};
 use crate::outputs::tally::Tally;
 use crate::vocabulary::error::{Error, Result};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
@@ -40,7 +40,7 @@ impl Started {
     pub fn new(
         sharing: Sharing,
         Settings { filter, profile }: Settings,
-        open: impl FnOnce(Vec<u8>, &Arc<Tally>) -> Result<Opened>,
+        open: impl FnOnce(FileStart, &Arc<Tally>) -> Result<Opened>,
     ) -> Result<Self> {
         if cfg!(all(target_family = "wasm", not(target_feature = "atomics"))) {
             let reason =
@@ -98,6 +98,10 @@ impl Running for Started {
 
     fn snapshot(&self, path: &Path) -> Option<Result<()>> {
         thread::muted(|| self.session.snapshot(path))
+    }
+
+    fn dumps(&self) -> Vec<PathBuf> {
+        self.session.channel.tally.dumps()
     }
 
     fn finish(&self) -> Result<Report> {

@@ -48,6 +48,8 @@ mod hooks;
 mod lifecycle;
 #[cfg(has_daemon)]
 mod producer;
+#[cfg(all(unix, feature = "record"))]
+mod signals;
 #[cfg(feature = "record")]
 mod start;
 

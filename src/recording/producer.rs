@@ -14,20 +14,22 @@ use crate::daemon::messages::Command;
 use crate::encoding::schema::DataSourceConfig;
 use crate::encoding::schema::data_source_config::BufferExhaustedPolicy as Policy;
 use crate::os;
-use crate::outputs::settings::{Privacy, StreamSettings, WhenBehind};
+use crate::outputs::privacy::Privacy;
+use crate::outputs::settings::{StreamSettings, WhenBehind};
 use crate::outputs::sinks::Opened;
 use crate::outputs::sinks::daemon::{Control, Daemon, RESTART_BYTES};
 use crate::outputs::tally::Tally;
+use crate::outputs::triggers;
 use crate::vocabulary::error::{Error, Result};
 use crate::vocabulary::profile::Profile;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 const RETRY: Duration = Duration::from_millis(250);
-/// How often the thread looks for new categories.
+/// How often the thread looks for new categories and triggers.
 const POLL: Duration = Duration::from_millis(50);
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -51,6 +53,7 @@ struct State {
     /// Of the sessions that have ended.
     report: Report,
     is_finished: bool,
+    triggers: triggers::Reader,
 }
 
 struct Session {
@@ -63,8 +66,15 @@ impl Producer {
     pub fn start(Settings { filter, profile }: Settings, never_blocks: bool) -> Result<Self> {
         let address = Address::from_env()?;
         let (connection, is_registered, sessions, report, is_finished) = Default::default();
-        let state =
-            Mutex::new(State { filter, connection, is_registered, sessions, report, is_finished });
+        let state = Mutex::new(State {
+            filter,
+            connection,
+            is_registered,
+            sessions,
+            report,
+            is_finished,
+            triggers: triggers::Reader::new(),
+        });
         let shared = Arc::new(Shared {
             state,
             changed: Condvar::new(),
@@ -80,6 +90,7 @@ impl Producer {
     }
 
     fn finish_by(&self, finish: impl Fn(&Started) -> Result<Report>) -> Report {
+        self.0.lock().activate_triggers();
         self.0.lock().is_finished = true;
         self.0.changed.notify_all();
         self.0.stop_all(finish);
@@ -134,6 +145,15 @@ impl Running for Producer {
     }
 }
 
+impl State {
+    fn activate_triggers(&mut self) {
+        if let Some(connection) = self.connection.as_ref().filter(|_| self.is_registered) {
+            let names: BTreeSet<_> = self.triggers.take().0.into_iter().map(|it| it.name).collect();
+            connection.activate_triggers(names.into_iter().collect());
+        }
+    }
+}
+
 impl Shared {
     fn lock(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
@@ -171,7 +191,10 @@ impl Shared {
     fn serve(&self, connection: Arc<Connection>) -> io::Result<()> {
         match &mut *self.lock() {
             State { is_finished: true, .. } => return Ok(()),
-            state => state.connection = Some(connection.clone()),
+            state => {
+                (state.connection, state.triggers) =
+                    (Some(connection.clone()), triggers::Reader::new())
+            }
         }
         let ended = self.follow_commands(&connection);
         connection.close();
@@ -192,6 +215,7 @@ impl Shared {
                 let mut state = self.lock();
                 state.is_registered = !state.is_finished;
             }
+            self.lock().activate_triggers();
             commands.into_iter().for_each(|command| self.obey(command, connection));
         }
         Ok(())

@@ -1,5 +1,6 @@
 //! What a recording has to say at its end.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 /// What a finished [`Recording`](crate::Recording) could not write as it was given. In an exact
@@ -12,6 +13,7 @@ pub struct Report {
     pub(crate) adjusted_slices: u64,
     pub(crate) time_waited: Duration,
     pub(crate) warnings: Vec<String>,
+    pub(crate) dumps: Vec<PathBuf>,
     #[cfg(feature = "read")]
     pub(crate) summary: Option<std::sync::Arc<crate::read::Summary>>,
 }
@@ -51,6 +53,11 @@ impl Report {
         &self.warnings
     }
 
+    /// The files that [triggers](crate::Output::dump_on_trigger) have caused and that were kept, oldest first.
+    pub fn dumps(&self) -> &[PathBuf] {
+        &self.dumps
+    }
+
     /// Where the time went, if the output had a [summary](crate::Output::summary).
     #[cfg(feature = "read")]
     pub fn summary(&self) -> Option<&crate::read::Summary> {
@@ -65,6 +72,7 @@ impl Report {
             adjusted_slices: tally.adjusted.get(),
             time_waited: Duration::from_nanos(tally.waited_nanos.get()),
             warnings: tally.warnings(),
+            dumps: tally.dumps(),
             ..Self::default()
         }
     }
@@ -75,6 +83,7 @@ impl Report {
         self.cut_events += other.cut_events;
         self.adjusted_slices += other.adjusted_slices;
         self.time_waited += other.time_waited;
+        self.dumps.extend(other.dumps);
         for warning in other.warnings {
             if !self.warnings.contains(&warning) {
                 self.warnings.push(warning);

@@ -4,7 +4,7 @@ use super::filter::Filter;
 use super::report::Report;
 use crate::vocabulary::error::Result;
 use crate::vocabulary::profile::Profile;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// What a recording is to record, whatever its output.
@@ -12,6 +12,13 @@ use std::time::Duration;
 pub struct Settings {
     pub filter: Filter,
     pub profile: Profile,
+}
+
+/// The signals that a program has asked us to handle.
+#[derive(Clone, Debug, Default)]
+pub struct Signals {
+    pub finish: bool,
+    pub triggers: Vec<i32>,
 }
 
 pub trait Running: Send + Sync {
@@ -22,6 +29,10 @@ pub trait Running: Send + Sync {
     /// `None` if the output is no ring.
     fn snapshot(&self, _path: &Path) -> Option<Result<()>> {
         None
+    }
+
+    fn dumps(&self) -> Vec<PathBuf> {
+        Vec::new()
     }
 
     fn is_connected(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use super::lifecycle::Started;
 use super::registry::Sharing;
-use super::running::{Running, Settings};
+use super::running::{Running, Settings, Signals};
 use crate::outputs::{Output, sinks};
 use crate::vocabulary::error::Result;
 
@@ -17,7 +17,15 @@ pub fn start(output: Output, settings: Settings, is_concurrent: bool) -> Result<
     } else {
         Sharing::Exclusive
     };
-    Ok(Box::new(Started::new(sharing, settings, |header, tally| {
-        sinks::open(output, header, tally)
-    })?))
+    Ok(Box::new(Started::new(sharing, settings, |start, tally| sinks::open(output, start, tally))?))
+}
+
+pub fn handle(signals: &Signals) -> Result<()> {
+    #[cfg(unix)]
+    return super::signals::install(signals);
+    #[cfg(not(unix))]
+    match signals.finish || !signals.triggers.is_empty() {
+        true => Err(crate::vocabulary::error::Error::BadSetting("signals need Unix".to_owned())),
+        false => Ok(()),
+    }
 }

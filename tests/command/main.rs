@@ -4,6 +4,7 @@
 mod files;
 mod merge;
 mod open;
+mod slowest;
 mod summary;
 #[path = "../support/mod.rs"]
 mod support;

@@ -6,13 +6,17 @@ mod compressed;
 mod durable;
 mod exits;
 mod fork;
+mod lasting;
 mod never_block;
 mod ring;
 mod rotating;
 mod settings;
+mod signals;
+mod standing_alone;
 mod stored;
 #[path = "../support/mod.rs"]
 mod support;
+mod triggers;
 
 use trackevent::{begin, end};
 

@@ -47,7 +47,8 @@ impl Project {
     /// A program for `cargo build --release`, with the optional parts of the library.
     pub fn released(name: &'static str, main: &str) -> Command {
         let path = repository().display();
-        let project = Self::new(name, &format!("path = '{path}', features = ['tracing']"), main);
+        let project =
+            Self::new(name, &format!("path = '{path}', features = ['tracing', 'profile']"), main);
         let mut manifest = fs::read_to_string(project.scratch.join("Cargo.toml")).unwrap();
         manifest += "libc = '*'\ntracing = { version = '*', default-features = false, features = ['std'] }\n\
             tracing-subscriber = { version = '*', default-features = false, features = ['registry'] }\n";

@@ -146,3 +146,26 @@ fn slices_keep_their_names_and_times_after_the_ring_has_wrapped() {
         assert_eq!([trace.count("name = 'quiet'"), trace.count("1")], [1, right + 1]);
     }
 }
+
+#[test]
+#[ignore = "needs traced: run .ci/system"]
+fn a_trigger_activates_the_daemons_and_a_profile_comes_along() {
+    let sockets = Sockets::new();
+    let _daemon = sockets.start_daemon();
+    let stops = "trigger_config { trigger_mode: STOP_TRACING trigger_timeout_ms: 60000 triggers { name: 'slow' } }";
+    let session = sockets.session("", stops);
+    let _recording =
+        joined(Recording::builder().profile(Profile::new().states().stacks().cpu_time()));
+    {
+        scope!("spin");
+        let start = now();
+        while now() < start + 100_000_000 {}
+    }
+    trigger("slow");
+    let trace = Imported::bytes(&session.wait());
+    assert_eq!(trace.count("name = 'spin' and thread_dur > 0"), 1);
+    assert!(
+        trace.int("select count(*) from perf_sample") > 0
+            && trace.int("select count(*) from thread_state") > 0
+    );
+}

@@ -3,8 +3,11 @@
 mod codec;
 #[cfg(has_daemon)]
 pub mod daemon;
+mod dumps;
 #[cfg(unix)]
 mod durable;
+mod file_start;
+mod numbered;
 mod plain;
 mod resume;
 mod ring;
@@ -15,8 +18,11 @@ mod snapshot;
 mod summary;
 #[cfg(has_mirrors)]
 mod sysprof;
+mod waiting;
 
-pub use sink::{Sink, Snapshot};
+pub use file_start::{FileStart, MARKS_SEQUENCE};
+pub use sink::Sink;
+pub use snapshot::Snapshot;
 
 use super::settings::{StreamSettings, WhenBehind};
 use super::tally::Tally;
@@ -25,9 +31,11 @@ use super::{Output, Target};
 use super::{Viewer, mirrors::Mirror};
 use crate::vocabulary::error::{Error, Result};
 use codec::Codec;
+use numbered::Numbered;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 struct Nowhere;
 
@@ -48,9 +56,10 @@ pub struct Opened {
 }
 
 const MIN_WINDOW_BYTES: u64 = 4 << 10;
+const DUMP_LIMITS: (Duration, usize) = (Duration::from_secs(10), 10);
 
 /// The output has passed [`check`].
-pub fn open(output: Output, header: Vec<u8>, _tally: &Arc<Tally>) -> Result<Opened> {
+pub fn open(output: Output, start: FileStart, tally: &Arc<Tally>) -> Result<Opened> {
     let when_behind = if output.never_blocks { WhenBehind::Drop } else { WhenBehind::Wait };
     let runs_users_code = matches!(output.target, Target::Writer(_));
     #[cfg(has_mirrors)]
@@ -59,6 +68,10 @@ pub fn open(output: Output, header: Vec<u8>, _tally: &Arc<Tally>) -> Result<Open
     #[cfg_attr(not(unix), expect(unused_mut))]
     let mut source = None;
     let mut window = u64::MAX;
+    let numbered = |path: &Path, files_kept| {
+        Numbered::new(&absolute(path)?, files_kept, output.counts_earlier_files)
+            .map_err(Error::creating(path))
+    };
     let sink: Box<dyn Sink> = match output.target {
         Target::Nowhere => Box::new(Nowhere),
         // Where that works, each of the daemon's sessions has a sink of its own.
@@ -73,13 +86,14 @@ pub fn open(output: Output, header: Vec<u8>, _tally: &Arc<Tally>) -> Result<Open
                 Viewer::Atrace | Viewer::Gpuvis => Box::new(Nowhere),
             }
         }
-        Target::File(path) => {
-            Box::new(plain::Plain::create(&path, header, codec).map_err(Error::creating(&path))?)
-        }
-        Target::Writer(writer) => Box::new(plain::Plain::new(writer.0, header, codec)),
+        Target::File(path) => Box::new(
+            plain::Plain::create(&path, start.header, codec).map_err(Error::creating(&path))?,
+        ),
+        Target::Writer(writer) => Box::new(plain::Plain::new(writer.0, start.header, codec)),
         #[cfg(unix)]
         Target::Durable(path) => {
-            let file = durable::Durable::create(&path, &header).map_err(Error::creating(&path))?;
+            let file =
+                durable::Durable::create(&path, &start.header).map_err(Error::creating(&path))?;
             source = Some(file.source());
             Box::new(file)
         }
@@ -90,23 +104,28 @@ pub fn open(output: Output, header: Vec<u8>, _tally: &Arc<Tally>) -> Result<Open
         }
         Target::Rotating { path, bytes_per_file, files_kept } => {
             window = bytes_per_file;
-            let files = rotating::Rotating::create(
-                &absolute(&path)?,
-                bytes_per_file,
-                files_kept,
-                header,
-                codec,
-            );
-            Box::new(files.map_err(Error::creating(&path))?)
+            let files = numbered(&path, files_kept)?;
+            let rotating =
+                rotating::Rotating::create(files, bytes_per_file, start, codec, tally.clone());
+            let mut rotating = rotating.map_err(Error::creating(&path))?;
+            rotating.longest_file = output.longest_file;
+            Box::new(rotating)
         }
         Target::Ring { bytes } => {
             window = bytes as u64;
-            let dump = |path: Option<PathBuf>| path.as_deref().map(dump_path).transpose();
-            let dumps = ring::Dumps {
-                on_panic: dump(output.panic_dump)?,
-                on_finish: dump(output.finish_dump)?,
-            };
-            Box::new(ring::Ring::new(bytes, header, output.is_compressed, dumps))
+            let mut ring = ring::Ring::new(bytes, start, output.is_compressed);
+            ring.on_panic = output.panic_dump.as_deref().map(dump_path).transpose()?;
+            ring.on_finish = output.finish_dump.as_deref().map(dump_path).transpose()?;
+            if let Some(path) = output.trigger_dump {
+                let (pause, files_kept) = output.dump_limits.unwrap_or(DUMP_LIMITS);
+                ring.on_trigger = Some(dumps::Dumps::new(
+                    numbered(&path, files_kept)?,
+                    output.window,
+                    pause,
+                    tally.clone(),
+                ));
+            }
+            Box::new(ring)
         }
     };
     #[cfg(feature = "read")]
@@ -138,9 +157,24 @@ pub fn check(output: &Output) -> Result<()> {
 }
 
 fn find_conflict(output: &Output) -> Result<(), &'static str> {
-    let dumps = output.panic_dump.is_some() || output.finish_dump.is_some();
+    let dumps = output.panic_dump.is_some()
+        || output.finish_dump.is_some()
+        || output.trigger_dump.is_some();
+    let rotates = matches!(output.target, Target::Rotating { .. });
     match output.target {
         _ if output.is_quiet && !output.has_summary => Err("only a summary can be quiet"),
+        _ if output.trigger_dump.is_none()
+            && (output.window.is_some() || output.dump_limits.is_some()) =>
+        {
+            Err("a window and limits on dumps need a ring that dumps on a trigger")
+        }
+        _ if matches!(output.dump_limits, Some((_, 0))) => Err("at least one dump must be kept"),
+        _ if output.longest_file.is_some() && !rotates => {
+            Err("only a rotating output can rotate by time")
+        }
+        _ if output.counts_earlier_files && !rotates && output.trigger_dump.is_none() => {
+            Err("only a rotating output and a ring's dumps have earlier files to count")
+        }
         Target::System | Target::Mirror(_) if output.is_compressed || output.has_summary => {
             Err("an output for another tool can have neither compression nor a summary")
         }

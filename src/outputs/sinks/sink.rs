@@ -1,7 +1,7 @@
 //! What the recording's thread asks of an output.
 
+use super::snapshot::Snapshot;
 use crate::vocabulary::error::Result;
-use bytes::Bytes;
 use std::io;
 
 /// Takes the packets of all sequences, on the drain's thread. After an error it is only dropped.
@@ -16,9 +16,18 @@ pub trait Sink: Send {
 
     fn sequence_ended(&mut self, _sequence: u64) {}
 
+    /// Comes when the sink has been given all that any thread had written by some moment.
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
+
+    /// Whether that should be as soon as can be.
+    fn awaits_flush(&self) -> bool {
+        false
+    }
+
+    /// Comes after each flush, with that moment, and with the times of the triggers since the last.
+    fn caught_up(&mut self, _time: u64, _triggers: &[u64]) {}
 
     fn snapshot(&mut self) -> Option<Snapshot> {
         None
@@ -39,11 +48,4 @@ pub trait Sink: Send {
     fn summarize(&mut self) -> Option<crate::read::Summary> {
         None
     }
-}
-
-/// A ring at one moment. It shares the ring's memory, so taking one is quick.
-pub struct Snapshot {
-    pub header: Vec<u8>,
-    pub pieces: Vec<Bytes>,
-    pub is_compressed: bool,
 }

@@ -1,6 +1,7 @@
 //! Adds up the slices on their way to another sink, or to none.
 
-use super::sink::{Sink, Snapshot};
+use super::sink::Sink;
+use super::snapshot::Snapshot;
 use crate::encoding::schema::field::trace;
 use crate::read::Summary;
 use crate::read::decode::Decoded;
@@ -53,6 +54,14 @@ impl Sink for Summarizing {
 
     fn flush(&mut self) -> io::Result<()> {
         self.next.flush()
+    }
+
+    fn awaits_flush(&self) -> bool {
+        self.next.awaits_flush()
+    }
+
+    fn caught_up(&mut self, time: u64, triggers: &[u64]) {
+        self.next.caught_up(time, triggers);
     }
 
     fn snapshot(&mut self) -> Option<Snapshot> {

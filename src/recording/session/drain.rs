@@ -1,17 +1,13 @@
 //! The work of a recording's own thread: taking chunks to the output.
 
+use super::own_events::OwnEvents;
 use super::profiling::Profiling;
 use crate::buffer::exchange::Delivery;
-use crate::clock;
-use crate::encoding::event::{Content, Event, Kind, Place};
-use crate::encoding::marks;
-use crate::encoding::sequence::Sequence;
 use crate::outputs::sinks::Sink;
 use crate::recording::channel::{Channel, Request};
 use crate::recording::report::Report;
-use crate::vocabulary::annotation::Arg;
 use crate::vocabulary::error::{Error, Result};
-use crate::vocabulary::track::Track;
+use crate::{clock, os};
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::Relaxed;
@@ -30,8 +26,8 @@ const VISITS_BEFORE_TRIM: u32 = 24;
 pub struct Drain(Mutex<Option<GuardedSink>>);
 
 impl Drain {
-    pub fn new(sink: Box<dyn Sink>, profiling: Profiling) -> Self {
-        Self(Mutex::new(Some(GuardedSink { sink, profiling, failure: None })))
+    pub fn new(sink: Box<dyn Sink>, own: OwnEvents, profiling: Profiling) -> Self {
+        Self(Mutex::new(Some(GuardedSink { sink, own, profiling, failure: None })))
     }
 
     /// Returns once the channel's exchange is closed and the output is finished. That is `None` if
@@ -83,8 +79,18 @@ enum Visit {
 
 /// Writes what is waiting, and answers the requests.
 fn visit(channel: &Channel, output: &mut GuardedSink, is_tick: bool) -> Visit {
-    let mut batch = channel.exchange.collect(is_tick);
-    for (sequence, packets) in output.profiling.take(batch.is_last || !batch.requests.is_empty()) {
+    // All that came before a trigger is then in the batch.
+    let (mut triggers, now) = (output.own.write_triggers(channel), os::boot_time());
+    let takes_all =
+        is_tick || !triggers.is_empty() || output.sink.awaits_flush() && output.failure.is_none();
+    let mut batch = channel.exchange.collect(takes_all);
+    let is_awaited = batch.is_last || !batch.requests.is_empty();
+    if is_awaited {
+        // The caller may have set one off just before it asked.
+        triggers.extend(output.own.write_triggers(channel));
+    }
+    let now = triggers.iter().copied().fold(now, u64::max);
+    for (sequence, packets) in output.profiling.take(is_awaited) {
         output.write(|sink| sink.append(sequence, &packets));
     }
     channel.exchange.deliver(&mut batch, |sequence, delivery| match delivery {
@@ -95,10 +101,14 @@ fn visit(channel: &Channel, output: &mut GuardedSink, is_tick: bool) -> Visit {
         }),
     });
     if batch.is_last {
-        mark_total_loss(channel, output);
+        output.own.write_total_loss(channel);
     }
-    if is_tick || batch.is_last || !batch.requests.is_empty() {
-        output.write(|sink| sink.flush());
+    if !output.own.packets.is_empty() {
+        let (index, packets) = (output.own.index, std::mem::take(&mut output.own.packets));
+        output.write(|sink| sink.append(index, &packets));
+    }
+    if takes_all || is_awaited {
+        output.write(|sink| sink.flush().map(|()| sink.caught_up(now, &triggers)));
     }
     channel.last_visit.store(clock::now(), Relaxed);
     for request in batch.requests {
@@ -118,27 +128,10 @@ fn visit(channel: &Channel, output: &mut GuardedSink, is_tick: bool) -> Visit {
     }
 }
 
-fn mark_total_loss(channel: &Channel, output: &mut GuardedSink) {
-    #[cfg(has_mirrors)]
-    if let Some(mirror) = &channel.settings.mirror {
-        return channel.tally.dropped.add(mirror.unshown());
-    }
-    let count @ 1.. = channel.tally.dropped.get() else { return };
-    let index = channel.next_sequence();
-    let mut sequence =
-        Sequence::new(channel.ids.clone(), index, channel.settings.declaration_budget);
-    sequence.set_default_track(Track::new(marks::CATEGORY));
-    let content =
-        Content { args: &[Arg::fixed("count", &count)], ..Content::mark(marks::GAP_TOTAL) };
-    let mut packets = Vec::new();
-    sequence
-        .append(&Event::new(Kind::Instant, clock::now(), Place::Default, &content), &mut packets);
-    output.write(|sink| sink.append(index, &packets));
-}
-
 /// Once the sink has failed or panicked, chunks are discarded, so that the program carries on.
 struct GuardedSink {
     sink: Box<dyn Sink>,
+    own: OwnEvents,
     profiling: Profiling,
     failure: Option<Error>,
 }

@@ -1,22 +1,24 @@
 //! One recording, as the threads that control it see it. It knows of no other recording.
 
 mod drain;
+mod own_events;
 mod profiling;
 
 use super::channel::{Channel, Request};
 use super::patience::Deadline;
 use super::report::Report;
 use crate::outputs::settings::StreamSettings;
-use crate::outputs::sinks::Opened;
+use crate::outputs::sinks::{FileStart, Opened};
 use crate::outputs::tally::Tally;
 use crate::vocabulary::error::{Error, Result};
 use crate::vocabulary::profile::Profile;
 use crate::{origin, os};
 use drain::Drain;
+use own_events::OwnEvents;
 use profiling::Profiling;
 use std::io;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed, Ordering::SeqCst};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
@@ -51,19 +53,19 @@ struct Outcome {
 }
 
 impl Session {
-    /// `open` gets the header of a new trace. Some thread must then [`drain`](Self::drain) into it.
+    /// `open` gets the start of a new trace. Some thread must then [`drain`](Self::drain) into it.
     pub fn open(
         profile: Profile,
-        open: impl FnOnce(Vec<u8>, &Arc<Tally>) -> Result<Opened>,
+        open: impl FnOnce(FileStart, &Arc<Tally>) -> Result<Opened>,
     ) -> Result<Self> {
         let ((ids, header), tally) = (origin::new_trace(), Arc::default());
-        let opened = open(header, &tally)?;
+        let opened = open(FileStart { ids: ids.clone(), header }, &tally)?;
         let channel =
             Arc::new(Channel::new(ids, StreamSettings { profile, ..opened.settings }, tally));
         let profiling = Profiling::start(&channel);
         Ok(Self {
+            drain: Drain::new(opened.sink, OwnEvents::new(&channel), profiling.clone()),
             channel,
-            drain: Drain::new(opened.sink, profiling.clone()),
             profiling,
             drain_thread: OnceLock::new(),
             outcome: OnceLock::new(),
@@ -116,7 +118,11 @@ impl Session {
 
     pub fn flush(&self, timeout: Duration) -> Result<()> {
         match self.ask(Request::Flush)?.recv_timeout(timeout) {
-            Ok(result) => result,
+            Ok(result) => result.inspect(|()| {
+                while self.channel.tally.is_dumping.load(SeqCst) {
+                    std::thread::sleep(POLL);
+                }
+            }),
             Err(RecvTimeoutError::Timeout) => {
                 Err(Error::Io(io::Error::new(io::ErrorKind::TimedOut, STALLED)))
             }
@@ -129,7 +135,7 @@ impl Session {
     pub fn snapshot(&self, path: &Path) -> Option<Result<()>> {
         let _one_at_a_time = self.snapshots.lock();
         match self.ask(Request::Snapshot) {
-            Ok(answer) => Some(answer.recv().ok()??.write(path)),
+            Ok(answer) => Some(answer.recv().ok()??.write(path, None)),
             Err(error) => Some(Err(error)),
         }
     }

@@ -4,7 +4,6 @@
 //! events or says that its next writer has to [wait](Stream::backlog) first.
 
 mod backlog;
-mod privacy;
 #[cfg(test)]
 mod tests;
 mod truncate;
@@ -21,7 +20,7 @@ use crate::encoding::marks;
 use crate::encoding::sequence::{NoRoom, PACKET_KEY, Sequence, SiteKind};
 #[cfg(has_mirrors)]
 use crate::outputs::mirrors::{Mirror, Pairing};
-use crate::outputs::settings::{Privacy, WhenBehind};
+use crate::outputs::{privacy::Privacy, settings::WhenBehind};
 use crate::vocabulary::annotation::{Arg, Values};
 use crate::vocabulary::site_id::SiteId;
 use crate::vocabulary::track::Track;
@@ -305,8 +304,7 @@ impl Stream {
 
     /// Only here may such an output's events be stamped.
     fn write_changed(&mut self, event: &Event<'_>) -> bool {
-        let event =
-            &Event { content: &privacy::apply(self.channel.settings.privacy, event), ..*event };
+        let event = &Event { content: &self.channel.settings.privacy.apply(event), ..*event };
         self.chunk.allow_stamps(
             self.state == State::Flowing && !matches!(event.kind, Kind::Interval { .. }),
         );

@@ -4,6 +4,9 @@ use std::task::{Context, Waker};
 use tracing_subscriber::prelude::*;
 use trackevent::*;
 
+#[global_allocator]
+static ALLOCATOR: Allocator<std::alloc::System> = Allocator::new(std::alloc::System);
+
 const CALLS: [fn(u64); 10] = [
     |id| instant!("done", id),
     |id| {
@@ -50,7 +53,8 @@ fn main() {
     tracing_subscriber::registry().with(layer().with_lifetimes()).init();
     let recording = Recording::from_env().unwrap();
     CALLS.into_iter().for_each(on_small_stack);
-    let _beside = Recording::builder().concurrent().start(Output::ring(1 << 16)).unwrap();
+    let beside = Recording::builder().concurrent().profile(Profile::new().cpu_time().allocations());
+    let _beside = beside.start(Output::ring(1 << 16)).unwrap();
     CALLS.into_iter().for_each(on_small_stack);
     assert_eq!(recording.finish().unwrap().dropped_events(), 0);
 }

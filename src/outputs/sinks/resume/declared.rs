@@ -1,0 +1,127 @@
+//! Makes an event independent of what its sequence had declared.
+
+use crate::encoding::header::TRACE_CLOCK;
+use crate::encoding::marks;
+use crate::encoding::schema::trace_packet::Data;
+use crate::encoding::schema::{
+    DebugAnnotation, Trace, TracePacket, TrackDescriptor, debug_annotation,
+};
+use crate::vocabulary::hash::KeyMap;
+use prost::Message;
+use std::collections::{BTreeMap, HashSet};
+
+/// A larger begin is carried without its annotations.
+const MAX_CARRIED_BYTES: usize = 1024;
+
+/// An event that is complete in itself, and marked as carried.
+#[derive(Clone)]
+pub struct Alone {
+    descriptors: Vec<Vec<u8>>,
+    packet: Vec<u8>,
+}
+
+impl Alone {
+    pub fn len(&self) -> usize {
+        self.packet.len() + self.descriptors.iter().map(Vec::len).sum::<usize>()
+    }
+
+    /// Leaves out the descriptors that are in `written`.
+    pub fn write<'a>(&'a self, written: &mut HashSet<&'a [u8]>, out: &mut Vec<u8>) {
+        self.descriptors.iter().filter(|it| written.insert(it)).for_each(|it| out.extend(it));
+        out.extend(&self.packet);
+    }
+}
+
+/// We wrote these bytes ourselves, so they decode.
+pub fn decode(packets: &[u8]) -> impl Iterator<Item = TracePacket> {
+    Trace::decode(packets).unwrap_or_default().packet.into_iter()
+}
+
+/// A sequence's declarations, decoded.
+#[derive(Default)]
+pub struct Declared {
+    default_track: Option<u64>,
+    categories: KeyMap<String>,
+    names: KeyMap<String>,
+    keys: KeyMap<String>,
+    tracks: KeyMap<TrackDescriptor>,
+    /// The uuids of processes, by pid.
+    processes: BTreeMap<i32, u64>,
+}
+
+impl Declared {
+    pub fn new(declarations: &[u8]) -> Self {
+        let mut all = Self::default();
+        for packet in decode(declarations) {
+            let defaults = packet.trace_packet_defaults.and_then(|it| it.track_event_defaults);
+            all.default_track = all.default_track.or(defaults.and_then(|it| it.track_uuid));
+            let strings = packet.interned_data.unwrap_or_default();
+            all.categories
+                .extend(strings.event_categories.into_iter().filter_map(|it| it.iid.zip(it.name)));
+            all.names.extend(strings.event_names.into_iter().filter_map(|it| it.iid.zip(it.name)));
+            all.keys.extend(
+                strings.debug_annotation_names.into_iter().filter_map(|it| it.iid.zip(it.name)),
+            );
+            if let Some(Data::TrackDescriptor(track)) = packet.data {
+                all.processes.extend(track.process.as_ref().map(|it| (it.pid(), track.uuid())));
+                all.tracks.insert(track.uuid(), track);
+            }
+        }
+        all
+    }
+
+    /// The packets that describe the track, from its furthest ancestor down.
+    fn descriptors_of(&self, uuid: Option<u64>) -> Vec<Vec<u8>> {
+        let find = |uuid: Option<u64>| self.tracks.get(&uuid?);
+        let process =
+            |track: &TrackDescriptor| self.processes.get(&track.thread.as_ref()?.pid()).copied();
+        let chain = std::iter::successors(find(uuid), |it| find(it.parent_uuid.or(process(it))));
+        let packet = |track: &TrackDescriptor| TracePacket {
+            data: Some(Data::TrackDescriptor(track.clone())),
+            ..Default::default()
+        };
+        let mut packets: Vec<_> = chain.map(|track| framed(&packet(track))).collect();
+        packets.reverse();
+        packets
+    }
+
+    /// For a begin or a sample, on the given track or else the default one.
+    pub fn stand_alone(&self, original: &[u8], start: u64, track: Option<u64>) -> Alone {
+        let track = track.or(self.default_track);
+        let mut descriptors = self.descriptors_of(track);
+        let mut packet = decode(original).next().unwrap_or_default();
+        (packet.timestamp, packet.timestamp_clock_id) = (Some(start), Some(TRACE_CLOCK));
+        if let Some(Data::TrackEvent(event)) = &mut packet.data {
+            let text = |table: &KeyMap<String>, iid: Option<u64>| table.get(&iid?).cloned();
+            event.track_uuid = track;
+            descriptors
+                .extend(self.descriptors_of(event.extra_counter_track_uuids.first().copied()));
+            event.categories.extend(text(&self.categories, event.category_iids.pop()));
+            event.name = text(&self.names, event.name_iid.take()).or(event.name.take());
+            for it in &mut event.debug_annotations {
+                it.name = text(&self.keys, it.name_iid.take()).or(it.name.take());
+            }
+            if original.len() > MAX_CARRIED_BYTES {
+                let mark = debug_annotation::Value::StringValue(marks::TOO_LARGE.to_owned());
+                let large = event.debug_annotations.iter_mut().filter(|it| it.encoded_len() > 64);
+                large.for_each(|it| *it = annotation(it.name(), mark.clone()));
+            }
+            event
+                .debug_annotations
+                .push(annotation(marks::CARRIED, debug_annotation::Value::BoolValue(true)));
+            // The steps in between are gone, so an arrow from here could skip some.
+            (event.flow_ids, event.terminating_flow_ids) = Default::default();
+        }
+        Alone { descriptors, packet: framed(&packet) }
+    }
+}
+
+fn framed(packet: &TracePacket) -> Vec<u8> {
+    let mut out = Vec::new();
+    packet.append_to(&mut out);
+    out
+}
+
+fn annotation(key: &str, value: debug_annotation::Value) -> DebugAnnotation {
+    DebugAnnotation { name: Some(key.to_owned()), value: Some(value), ..Default::default() }
+}

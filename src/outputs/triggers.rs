@@ -1,0 +1,113 @@
+//! The latest triggers, which each recording reads at its own pace.
+//!
+//! Adding one takes no lock and allocates nothing, so a signal handler may do it. A reader checks a
+//! slot's number before and after, and so notices when it was overwritten meanwhile.
+
+use crate::os;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, fence};
+use std::time::{Duration, Instant};
+
+const SLOTS: usize = 512;
+const MAX_NAME_BYTES: usize = 200;
+/// A slot's number while it is being written.
+const BUSY: u64 = u64::MAX;
+/// How long a reader waits for a thread that was stopped halfway.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+struct Slot {
+    /// Of the trigger that it holds. They count from one.
+    number: AtomicU64,
+    time: AtomicU64,
+    tid: AtomicU32,
+    /// That of the whole name, which may be more than is kept.
+    name_len: AtomicU32,
+    name: [AtomicU8; MAX_NAME_BYTES],
+}
+
+impl Slot {
+    fn is_after(&self, number: u64) -> bool {
+        (number + 1..BUSY).contains(&self.number.load(Relaxed))
+    }
+}
+
+static LAST_NUMBER: AtomicU64 = AtomicU64::new(0);
+static LOG: [Slot; SLOTS] = [const {
+    let name = [const { AtomicU8::new(0) }; MAX_NAME_BYTES];
+    Slot {
+        number: AtomicU64::new(0),
+        time: AtomicU64::new(0),
+        tid: AtomicU32::new(0),
+        name_len: AtomicU32::new(0),
+        name,
+    }
+}; SLOTS];
+
+pub struct Trigger {
+    pub name: String,
+    pub is_cut: bool,
+    pub time: u64,
+    pub tid: u32,
+}
+
+pub fn add(name: &str) {
+    let number = LAST_NUMBER.fetch_add(1, Relaxed) + 1;
+    let slot = &LOG[number as usize % SLOTS];
+    if slot.number.swap(BUSY, Acquire) == BUSY {
+        return;
+    }
+    fence(Release);
+    slot.time.store(os::boot_time(), Relaxed);
+    slot.tid.store(os::uncached_thread_id(), Relaxed);
+    slot.name_len.store(name.len().try_into().unwrap_or(u32::MAX), Relaxed);
+    slot.name.iter().zip(name.bytes()).for_each(|(place, byte)| place.store(byte, Relaxed));
+    slot.number.store(number, Release);
+}
+
+/// Gets the triggers that are added from its making on.
+pub struct Reader {
+    next: u64,
+    /// Since when that one has been found unfinished.
+    waits_since: Option<Instant>,
+}
+
+impl Reader {
+    pub fn new() -> Self {
+        Self { next: LAST_NUMBER.load(Relaxed) + 1, waits_since: None }
+    }
+
+    /// Also returns how many were missed.
+    pub fn take(&mut self) -> (Vec<Trigger>, u64) {
+        let (end, mut triggers) = (LAST_NUMBER.load(Relaxed) + 1, Vec::new());
+        let mut missed = end.saturating_sub(SLOTS as u64).saturating_sub(self.next);
+        self.next += missed;
+        while self.next < end {
+            match read(self.next) {
+                Some(trigger) => triggers.push(trigger),
+                None if LOG[self.next as usize % SLOTS].is_after(self.next) => missed += 1,
+                None if self.waits_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE => {
+                    break;
+                }
+                None => missed += 1,
+            }
+            (self.next, self.waits_since) = (self.next + 1, None);
+        }
+        (triggers, missed)
+    }
+}
+
+fn read(number: u64) -> Option<Trigger> {
+    let slot = &LOG[number as usize % SLOTS];
+    (slot.number.load(Acquire) == number).then_some(())?;
+    let (time, tid, len) =
+        (slot.time.load(Relaxed), slot.tid.load(Relaxed), slot.name_len.load(Relaxed) as usize);
+    let bytes: Vec<_> = slot.name.iter().take(len).map(|byte| byte.load(Relaxed)).collect();
+    fence(Acquire);
+    let name = bytes.utf8_chunks().next().map_or("", |it| it.valid()).to_owned();
+    (slot.number.load(Relaxed) == number).then_some(Trigger {
+        name,
+        is_cut: len > MAX_NAME_BYTES,
+        time,
+        tid,
+    })
+}
