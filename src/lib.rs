@@ -48,6 +48,7 @@ pub use fronts::layer::{Layer, layer};
 pub use fronts::private as __private;
 pub use fronts::scope::Scope;
 pub use fronts::span::Span;
+pub use fronts::thread::{set_thread_name, set_thread_rank};
 pub use fronts::trigger::trigger;
 pub use outputs::Output;
 pub use recording::{Handle, Recording, RecordingBuilder, Report};
@@ -59,6 +60,7 @@ pub use vocabulary::error::{BadEvent, Error, Result};
 pub use vocabulary::flow::Flow;
 pub use vocabulary::profile::Profile;
 pub use vocabulary::scale::Unit;
+pub use vocabulary::state_track::StateTrack;
 pub use vocabulary::time::{Clock, Time, Timestamp};
 pub use vocabulary::track::{ChildOrder, Track};
 #[cfg(feature = "writer")]

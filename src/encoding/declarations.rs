@@ -7,10 +7,11 @@ use super::event::Place;
 use super::intern::{self, InternTable, Namespace, Reference};
 use super::schema::trace_packet::Data;
 use super::schema::{TracePacket, TrackDescriptor, field};
-use super::tracks::{EncodedUuid, TraceIds};
+use super::tracks::{self, EncodedUuid, TraceIds};
 use super::wire::Out;
 use crate::vocabulary::counter::Counter;
 use crate::vocabulary::hash::{self, KeySet};
+use crate::vocabulary::site_id::{self, SiteId};
 use crate::vocabulary::track::Track;
 
 const RECENT_TRACKS: usize = 32;
@@ -41,6 +42,7 @@ pub struct Declarations {
     pub pending: Vec<u8>,
     /// Set once the sequence has declared its budget, and must start afresh to bound its memory.
     pub is_full: bool,
+    pub omits_locations: bool,
     pub strings: InternTable,
     /// The revisions of tracks, and the uuids of lanes.
     described: KeySet,
@@ -57,6 +59,7 @@ impl Declarations {
             sequence_id,
             pending: Vec::new(),
             is_full: true,
+            omits_locations: false,
             described: KeySet::default(),
             recent: RecentTracks::default(),
             declared_bytes: 0,
@@ -90,26 +93,66 @@ impl Declarations {
         if self.is_full || text.len() > intern::MAX_TEXT_BYTES {
             return None;
         }
-        use field::{debug_annotation_name as key, event_category as category, event_name as name};
-        let (list, iid_field, text_field) = match namespace {
-            Namespace::Category => {
-                (field::interned_data::EVENT_CATEGORIES, category::IID, category::NAME)
-            }
-            Namespace::Name => (field::interned_data::EVENT_NAMES, name::IID, name::NAME),
-            Namespace::Key => (field::interned_data::DEBUG_ANNOTATION_NAMES, key::IID, key::NAME),
-        };
+        Some(self.add_string(namespace, text))
+    }
+
+    /// The place in the source that the site's events come from, unless the sequence leaves it out.
+    pub fn location(&mut self, site: SiteId) -> Option<Reference> {
+        let (file, line) = site.location.filter(|_| !self.omits_locations)?;
+        let file = site_id::without_cargo_home(file).as_bytes();
+        let text = [file, &line.to_le_bytes()].concat();
+        let known = self.strings.get(Namespace::Location, &text);
+        // An event may pass the budget by its location, and the ids have room for that.
+        known.or_else(|| {
+            (text.len() <= intern::MAX_TEXT_BYTES)
+                .then(|| self.add_string(Namespace::Location, &text))
+        })
+    }
+
+    /// Declares a log message's body for one use, and returns its id. A body cannot stand in place.
+    #[cold]
+    pub fn single_log_body(&mut self, text: &str) -> u64 {
+        // This grows with each declaration, and stays clear of the ids in the table.
+        let iid = (2 * intern::MAX_ENTRIES + self.declared_bytes) as u64;
+        self.declare_entries(&[field::interned_data::LOG_MESSAGE_BODY], iid, text.as_bytes(), None);
+        iid
+    }
+
+    fn add_string(&mut self, namespace: Namespace, text: &[u8]) -> Reference {
+        use field::interned_data::*;
         let reference = self.strings.insert(namespace, text);
+        let (lists, text, line): (&[_], _, _) = match (namespace, text.split_last_chunk()) {
+            (Namespace::Location, Some((file, line))) => {
+                (&[SOURCE_LOCATIONS], file, Some(u32::from_le_bytes(*line)))
+            }
+            (Namespace::Location, None) => (&[], text, None),
+            (Namespace::Category, _) => (&[EVENT_CATEGORIES], text, None),
+            (Namespace::Name, _) => (&[EVENT_NAMES], text, None),
+            (Namespace::Key, _) => (&[DEBUG_ANNOTATION_NAMES], text, None),
+            (Namespace::LogLine, _) => (&[EVENT_NAMES, LOG_MESSAGE_BODY], text, None),
+        };
+        self.declare_entries(lists, reference.iid(), text, line);
+        reference
+    }
+
+    /// The entries of all the lists have their id and their text in the same two fields.
+    fn declare_entries(&mut self, lists: &[u32], iid: u64, text: &[u8], line: Option<u32>) {
         let out = &mut self.pending;
         let start = out.len();
         let packet = out.open(field::trace::PACKET);
         out.varint_field(field::trace_packet::TRUSTED_PACKET_SEQUENCE_ID, self.sequence_id.into());
         let data = out.open(field::trace_packet::INTERNED_DATA);
-        let entry = out.open(list);
-        out.varint_field(iid_field, reference.iid());
-        out.bytes_field(text_field, text);
-        [entry, data, packet].into_iter().for_each(|nested| out.close(nested));
+        for &list in lists {
+            let entry = out.open(list);
+            out.varint_field(field::event_name::IID, iid);
+            out.bytes_field(field::event_name::NAME, text);
+            line.inspect(|&line| {
+                out.varint_field(field::source_location::LINE_NUMBER, line.into())
+            });
+            out.close(entry);
+        }
+        [data, packet].into_iter().for_each(|nested| out.close(nested));
         self.count_since(start);
-        Some(reference)
     }
 
     /// `None` unless the place has been declared. The default track needs no uuid.
@@ -187,6 +230,7 @@ impl Declarations {
 
     /// A thread's descriptor on our own sequence would add a stray argument to some of its events.
     fn declare(&mut self, descriptor: TrackDescriptor) {
+        tracks::ranking_for(&descriptor).into_iter().for_each(|root| self.declare(root));
         let start = self.pending.len();
         let packet = TracePacket {
             trusted_packet_sequence_id: Some(self.ids.sequence_id(0)),
@@ -200,6 +244,6 @@ impl Declarations {
     fn count_since(&mut self, start: usize) {
         self.declared_bytes += self.pending.len() - start;
         self.is_full |=
-            self.declared_bytes >= self.budget_bytes || self.strings.len() == intern::MAX_ENTRIES;
+            self.declared_bytes >= self.budget_bytes || self.strings.len() >= intern::MAX_ENTRIES;
     }
 }

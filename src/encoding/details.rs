@@ -1,9 +1,9 @@
 //! What follows an event's head: its category and name, annotations, flows and extras.
 
 use super::declarations::Declarations;
-use super::event::Content;
-use super::intern::Namespace;
-use super::schema::field::{debug_annotation, source_location, track_event};
+use super::event::{Content, LogPriority};
+use super::intern::{Namespace, Reference};
+use super::schema::field::{debug_annotation, log_message, source_location, track_event};
 use super::values::write_plain;
 use super::wire::{Cursor, Out};
 use crate::vocabulary::annotation::{ArgValue, Plain};
@@ -16,19 +16,41 @@ pub fn write_text(
     known: &mut Declarations,
     namespace: Namespace,
     text: &str,
-) {
+) -> Option<Reference> {
     let in_place = match namespace {
         Namespace::Category => track_event::CATEGORIES,
-        Namespace::Name => track_event::NAME,
         Namespace::Key => debug_annotation::NAME,
+        _ => track_event::NAME,
     };
-    match known.intern(namespace, text) {
-        Some(reference) => {
-            let (word, len) = reference.field(namespace);
-            out.word(word, len);
-        }
+    let reference = known.intern(namespace, text);
+    match reference {
+        Some(reference) => reference.write(out, namespace),
         None => out.bytes_field(in_place, text.as_bytes()),
     }
+    reference
+}
+
+/// Writes where the event comes from, its category and its name, in the order of a template.
+pub fn write_label(out: &mut Cursor<'_>, known: &mut Declarations, content: &Content<'_>) {
+    if let Some(location) = content.site.and_then(|site| known.location(site)) {
+        location.write(out, Namespace::Location);
+    }
+    write_text(out, known, Namespace::Category, content.category.as_str());
+    let name = content.name.as_str();
+    let Some(priority) = content.log else {
+        write_text(out, known, Namespace::Name, name);
+        return;
+    };
+    let body = write_text(out, known, Namespace::LogLine, name);
+    write_log(out, body.map_or_else(|| known.single_log_body(name), Reference::iid), priority);
+}
+
+#[inline(always)]
+pub fn write_log(out: &mut impl Out, body_iid: u64, priority: LogPriority) {
+    let message = out.open(track_event::LOG_MESSAGE);
+    out.varint_field(log_message::BODY_IID, body_iid);
+    out.varint_field(log_message::PRIO, priority as u64);
+    out.close(message);
 }
 
 pub fn write_details(out: &mut Cursor<'_>, known: &mut Declarations, content: &Content<'_>) {

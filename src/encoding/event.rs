@@ -2,6 +2,7 @@
 
 use super::arg_list::ArgList;
 use super::marks;
+pub use super::schema::log_message::Priority as LogPriority;
 use super::schema::track_event::Type;
 use crate::vocabulary::annotation::Arg;
 use crate::vocabulary::counter::sealed::Number;
@@ -21,6 +22,8 @@ pub enum Kind {
         end: u64,
     },
     Sample(Number),
+    /// The name is the new state of the event's track.
+    State,
 }
 
 impl Kind {
@@ -38,6 +41,7 @@ impl Kind {
             Self::End => Type::SliceEnd,
             Self::Instant => Type::Instant,
             Self::Sample(_) => Type::Counter,
+            Self::State => Type::State,
         }
     }
 }
@@ -75,7 +79,7 @@ impl<'a> Event<'a> {
     }
 }
 
-/// What an event says. Only begins, instants and intervals use the category and the name.
+/// What an event says. Ends and samples do not use the category and the name.
 #[derive(Clone, Copy, Debug)]
 pub struct Content<'a> {
     /// The events of one site have a fixed category always or never, and the same
@@ -88,6 +92,8 @@ pub struct Content<'a> {
     pub args: &'a [Arg<'a>],
     pub flows: &'a [FlowStep],
     pub extras: Option<&'a Extras>,
+    /// Makes the name a line of the log too. Only for a name that is not fixed, on a thread's track.
+    pub log: Option<LogPriority>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -101,7 +107,7 @@ pub struct Extras {
 }
 
 /// Covers two packets' fixed fields, and the cursor's slack.
-const FRAME_BYTES: usize = 160;
+const FRAME_BYTES: usize = 184;
 const EXTRAS_BYTES: usize = 24;
 const FLOW_BYTES: usize = 10;
 
@@ -110,7 +116,16 @@ impl<'a> Content<'a> {
 
     #[inline(always)]
     pub const fn named(category: Text<'a>, name: Text<'a>) -> Self {
-        Self { site: None, category, name, list: None, args: &[], flows: &[], extras: None }
+        Self {
+            site: None,
+            category,
+            name,
+            list: None,
+            args: &[],
+            flows: &[],
+            extras: None,
+            log: None,
+        }
     }
 
     /// For one of our own events.

@@ -4,17 +4,23 @@
 //! its slot, and a new text costs no allocation of its own.
 
 use super::schema::field::{debug_annotation, track_event};
-use super::wire::{Cursor, Out, WireType::Varint, short_key};
+use super::wire::{Cursor, Out, WireType::Varint, short_key, varint_word};
 use crate::vocabulary::hash;
 use std::num::NonZeroU16;
 
-/// Perfetto numbers each of these on its own.
+/// What a text stands for. Perfetto numbers each kind on its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Namespace {
     Category,
     Name,
     Key,
+    /// A file, and in its last four bytes a line.
+    Location,
+    /// A name that is also the body of a log message, with one id for both.
+    LogLine,
 }
+
+const LOCATION_KEY: u64 = varint_word((track_event::SOURCE_LOCATION_IID as u64) << 3, 2);
 
 /// An interned text's id, as a varint of one or two bytes in little-endian order.
 #[derive(Clone, Copy)]
@@ -35,20 +41,29 @@ impl Reference {
 
     /// The whole field that refers to the text, as the arguments of `Out::word`.
     #[inline(always)]
-    pub fn field(self, namespace: Namespace) -> (u64, usize) {
+    fn field(self, namespace: Namespace) -> (u64, usize) {
+        let (varint, len) = (u64::from(self.0.get()), 1 + usize::from(self.0.get() > 0xFF));
         let key = match namespace {
+            Namespace::Location => return (LOCATION_KEY | varint << 16, 2 + len),
             Namespace::Category => const { short_key(track_event::CATEGORY_IIDS, Varint) },
-            Namespace::Name => const { short_key(track_event::NAME_IID, Varint) },
+            Namespace::Name | Namespace::LogLine => {
+                const { short_key(track_event::NAME_IID, Varint) }
+            }
             Namespace::Key => const { short_key(debug_annotation::NAME_IID, Varint) },
         };
-        let varint = self.0.get();
-        (u64::from(key) | u64::from(varint) << 8, 2 + usize::from(varint > 0xFF))
+        (u64::from(key) | varint << 8, 1 + len)
+    }
+
+    #[inline(always)]
+    pub fn write(self, out: &mut impl Out, namespace: Namespace) {
+        let (word, len) = self.field(namespace);
+        out.word(word, len);
     }
 
     /// The same field, as bytes in `memory`.
     pub fn field_in(self, namespace: Namespace, memory: &mut [u8]) -> &[u8] {
-        let ((word, len), mut out) = (self.field(namespace), Cursor::new(memory));
-        out.word(word, len);
+        let mut out = Cursor::new(memory);
+        self.write(&mut out, namespace);
         out.written()
     }
 
@@ -79,13 +94,13 @@ pub struct InternTable {
     /// A power of two long, at most half full, and probed linearly.
     slots: Vec<Slot>,
     long_texts: Vec<u8>,
-    last_iids: [u16; 3],
+    last_iids: [u16; 4],
     seed: u64,
 }
 
 impl InternTable {
     pub fn new(seed: u64) -> Self {
-        Self { slots: vec![Slot::default(); 16], long_texts: Vec::new(), last_iids: [0; 3], seed }
+        Self { slots: vec![Slot::default(); 16], long_texts: Vec::new(), last_iids: [0; 4], seed }
     }
 
     pub fn len(&self) -> usize {
@@ -95,7 +110,7 @@ impl InternTable {
     pub fn clear(&mut self) {
         self.slots.fill(Slot::default());
         self.long_texts.clear();
-        self.last_iids = [0; 3];
+        self.last_iids = [0; 4];
     }
 
     #[inline(always)]
@@ -130,8 +145,9 @@ impl InternTable {
         if text.len() > 16 {
             self.long_texts.extend_from_slice(text);
         }
-        let iid = NonZeroU16::MIN.saturating_add(self.last_iids[namespace as usize]);
-        self.last_iids[namespace as usize] = iid.get();
+        let numbering = if namespace == Namespace::LogLine { Namespace::Name } else { namespace };
+        let iid = NonZeroU16::MIN.saturating_add(self.last_iids[numbering as usize]);
+        self.last_iids[numbering as usize] = iid.get();
         let (ends, shape, reference) =
             (hash::ends(text), shape(namespace, text), Reference::new(iid));
         self.place(Slot { ends, shape, reference: Some(reference), offset });
@@ -160,7 +176,7 @@ impl InternTable {
 
     #[inline]
     fn long_text(&self, slot: &Slot) -> &[u8] {
-        match usize::from(slot.shape >> 2) {
+        match usize::from(slot.shape >> 3) {
             ..=16 => &[],
             len => &self.long_texts[slot.offset as usize..][..len],
         }
@@ -176,5 +192,5 @@ impl InternTable {
 
 #[inline(always)]
 fn shape(namespace: Namespace, text: &[u8]) -> u16 {
-    (text.len() as u16) << 2 | namespace as u16
+    (text.len() as u16) << 3 | namespace as u16
 }

@@ -15,6 +15,7 @@ const EVENT_KEY: u8 = short_key(trace_packet::TRACK_EVENT, Delimited);
 const TRACK_KEY: u8 = short_key(track_event::TRACK_UUID, Varint);
 pub const BEGIN: u8 = Type::SliceBegin as u8;
 pub const END: u8 = Type::SliceEnd as u8;
+pub const STATE: u8 = Type::State as u8;
 pub const SAMPLE: u8 = Type::Counter as u8;
 
 pub enum Skimmed<'a> {

@@ -3,6 +3,7 @@
 use super::intern::Reference;
 use super::wire::{Out, SmallCursor};
 use crate::vocabulary::site_id::SiteId;
+use std::num::NonZeroU32;
 
 /// A template holds the ids of its site's first keys. Any others are looked up.
 pub const MAX_KEYS: usize = 8;
@@ -15,10 +16,10 @@ const LEN: usize = LABEL_BYTES + 1;
 #[derive(Clone, Copy, Default)]
 #[repr(C, align(32))]
 pub struct Template {
-    /// The category and then the name, where they are fixed. For a counter, its track instead.
+    /// The location, and then the category and the name where they are fixed. For a counter, its track instead.
     /// Two lengths follow.
     label: [u8; LABEL_BYTES + 2],
-    id: Option<SiteId>,
+    id: Option<NonZeroU32>,
     keys: [Option<Reference>; MAX_KEYS],
 }
 
@@ -27,7 +28,7 @@ impl Template {
         &Self { label: [0; LABEL_BYTES + 2], id: None, keys: [None; MAX_KEYS] };
 
     pub fn new(id: SiteId) -> Self {
-        Self { id: Some(id), ..Self::default() }
+        Self { id: id.number(), ..Self::default() }
     }
 
     /// Adds a field that every event of the site has. These come before the name.
@@ -77,6 +78,7 @@ pub struct Templates {
 impl Templates {
     #[inline(always)]
     pub fn get(&self, id: SiteId) -> Option<&Template> {
+        let id = id.number()?;
         let first = self.first_index(id);
         match self.slots.get(first)? {
             slot if slot.id == Some(id) => Some(slot),
@@ -115,7 +117,7 @@ impl Templates {
     }
 
     #[inline(always)]
-    fn first_index(&self, SiteId(id): SiteId) -> usize {
+    fn first_index(&self, id: NonZeroU32) -> usize {
         ((u64::from(id.get()) * self.starts as u64) >> 32) as usize
     }
 }

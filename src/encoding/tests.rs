@@ -12,7 +12,7 @@ use crate::vocabulary::annotation::{Annotate, Arg, Plain, Value};
 use crate::vocabulary::counter::Counter;
 use crate::vocabulary::counter::sealed::Number;
 use crate::vocabulary::flow::{Flow, FlowStep};
-use crate::vocabulary::site_id::SiteId;
+use crate::vocabulary::site_id::{SiteId, SiteInfo};
 use crate::vocabulary::text::Text;
 use crate::vocabulary::track::Track;
 use fastrand::Rng;
@@ -90,12 +90,18 @@ impl Annotate for DebugAnnotation {
 fn decode(bytes: &[u8]) -> Vec<(u64, TrackEvent)> {
     let (mut events, mut clock) = (Vec::new(), 0);
     let (mut strings, mut tracks) = (HashMap::new(), HashSet::new());
+    let mut locations = HashMap::new();
     for packet in Trace::decode(bytes).unwrap().packet {
         if let Some(defaults) = &packet.trace_packet_defaults {
             assert_eq!((packet.sequence_flags(), defaults.timestamp_clock_id()), (1, DELTA_CLOCK));
-            (strings, tracks) = Default::default();
+            (strings, tracks, locations) = Default::default();
         }
         let data = packet.interned_data.unwrap_or_default();
+        locations.extend(
+            data.source_locations
+                .into_iter()
+                .map(|it| (it.iid, SourceLocation { iid: None, ..it })),
+        );
         let categories = data.event_categories.into_iter().map(|it| ((0, it.iid), it.name));
         let names = data.event_names.into_iter().map(|it| ((1, it.iid), it.name));
         let keys = data.debug_annotation_names.into_iter().map(|it| ((2, it.iid), it.name));
@@ -112,6 +118,9 @@ fn decode(bytes: &[u8]) -> Vec<(u64, TrackEvent)> {
                     time = clock;
                 }
                 let text = |table, iid: Option<u64>| iid.map(|_| strings[&(table, iid)].clone());
+                if let iid @ Some(_) = event.source_location_iid.take() {
+                    event.source_location = Some(locations[&iid].clone());
+                }
                 event.categories.extend(text(0, event.category_iids.pop()));
                 event.name = event.name.or(text(1, event.name_iid.take()));
                 for it in &mut event.debug_annotations {
@@ -139,7 +148,7 @@ impl Site {
     fn new(rng: &mut Rng, count: u32) -> Self {
         let fixed = |rng: &mut Rng| &*text(rng).leak();
         Self {
-            id: SiteId::nth(count).unwrap(),
+            id: SiteInfo::nth(count, None),
             category: (rng.u32(..4) > 0).then(|| fixed(rng)),
             name: (rng.u32(..4) > 0).then(|| fixed(rng)),
             keys: (0..12).map(|_| fixed(rng)).collect(),
@@ -294,14 +303,25 @@ fn any_events(seed: u64) -> usize {
             correlation: rng.bool().then(|| number(rng)),
         });
         if let Some(Extras { file, line, correlation, .. }) = &extras {
-            let at =
-                |line| SourceLocation { file_name: Some(file.clone()), line_number: Some(line) };
+            let at = |line| SourceLocation {
+                iid: None,
+                file_name: Some(file.clone()),
+                line_number: Some(line),
+            };
             (want.source_location, want.correlation_id) = (line.map(at), *correlation);
         }
 
         let (site, extras) = (site.map(|site| site.id), extras.as_ref());
-        let content =
-            Content { site, category, name, list: Some(&list), args: &args, flows: &flows, extras };
+        let content = Content {
+            site,
+            category,
+            name,
+            list: Some(&list),
+            args: &args,
+            flows: &flows,
+            extras,
+            log: None,
+        };
         let event = Event::new(kind, time, place, &content);
         let is_stamped = output.stamp(|sequence, out| sequence.stamp(&event, out));
         if is_stamped || output.encode(&event, rng) {
@@ -336,8 +356,9 @@ fn prost_reads_back_what_sites_stamped_from_their_templates() {
         let texts = |count| {
             ["category", "name", "first", "second"].map(|it| &*format!("{it} {count}").leak())
         };
-        let sites: Vec<_> =
-            (1..rng.u32(2..300)).map(|it| (SiteId::nth(it).unwrap(), texts(it))).collect();
+        let sites: Vec<_> = (1..rng.u32(2..300))
+            .map(|it| (SiteInfo::nth(it, Some(("src/main.rs", it))), texts(it)))
+            .collect();
         let mut time = 0;
         for _ in 0..5_000 {
             time = next_time(rng, time, false);
@@ -360,6 +381,11 @@ fn prost_reads_back_what_sites_stamped_from_their_templates() {
                     categories: vec![category.into()],
                     name: Some(name.into()),
                     debug_annotations: values.into_iter().flatten().collect(),
+                    source_location: id.location.map(|(file, line)| SourceLocation {
+                        iid: None,
+                        file_name: Some(file.into()),
+                        line_number: Some(line),
+                    }),
                     ..Default::default()
                 };
                 output.expected.push((time, want));

@@ -1,9 +1,11 @@
 //! Gives tracks their uuids in one trace, and describes them.
 
-use super::schema::track_descriptor::{ChildTracksOrdering, SiblingMergeBehavior};
+use super::schema::track_descriptor::{
+    ChildTracksOrdering, ProcessOrdering, SiblingMergeBehavior, ThreadOrdering,
+};
 use super::schema::{
-    CounterDescriptor, ProcessDescriptor, ThreadDescriptor, TrackDescriptor, counter_descriptor,
-    field,
+    CounterDescriptor, ProcessDescriptor, StateDescriptor, ThreadDescriptor, TrackDescriptor,
+    counter_descriptor, field,
 };
 use super::wire::{Out, WireType::Varint, short_key, varint_word};
 use crate::vocabulary::hash;
@@ -15,6 +17,10 @@ use crate::vocabulary::track::{ChildOrder, Definition, Role, Track};
 pub struct Process {
     pub pid: u32,
     pub track: Track,
+    /// Keeps its tracks apart from those of another process with the same pid.
+    pub identity: u64,
+    /// Whether the program chose the track's name, which then holds against any other.
+    pub is_named: bool,
 }
 
 /// Where the ids of one trace come from.
@@ -62,9 +68,17 @@ impl TraceIds {
     #[inline]
     pub fn uuid(&self, track: &Track) -> u64 {
         match track.0.role {
-            Role::Process { .. } | Role::Thread { .. } => fit(track.key()),
-            Role::Custom | Role::Counter(_) => self.salted(track.key()),
+            Role::Process { pid } | Role::Thread { pid, .. } => match self.own(pid) {
+                Some(own) => fit(hash::mix(track.key(), own.identity)),
+                None => fit(track.key()),
+            },
+            Role::Custom | Role::Counter(_) | Role::State => self.salted(track.key()),
         }
+    }
+
+    /// The process that writes the trace, if it has this pid.
+    fn own(&self, pid: u32) -> Option<&Process> {
+        self.process.as_ref().filter(|own| own.pid == pid)
     }
 
     #[inline]
@@ -99,17 +113,22 @@ impl TraceIds {
         let known_name = Some(name.clone()).filter(|name| !name.is_empty());
         match role {
             Role::Process { pid } => {
-                let pid = Some(*pid as i32);
-                descriptor.process = Some(ProcessDescriptor { pid, process_name: known_name });
+                let chosen = self.own(*pid).filter(|own| own.is_named);
+                let process_name = chosen.map(|own| own.track.0.name.clone()).or(known_name);
+                descriptor.process =
+                    Some(ProcessDescriptor { pid: Some(*pid as i32), process_name });
                 return descriptor;
             }
             Role::Thread { pid, tid } => {
+                // Perfetto would otherwise give the thread to whichever process had its pid first.
+                descriptor.parent_uuid = self.own(*pid).map(|own| self.uuid(&own.track));
                 let (pid, tid) = (Some(*pid as i32), Some((*tid).into()));
                 descriptor.thread = Some(ThreadDescriptor { pid, tid, thread_name: known_name });
                 return descriptor;
             }
             // By default Perfetto merges by name, which would undo `Track::id`.
             Role::Custom => merge_by_key(&mut descriptor, self.uuid(track)),
+            Role::State => descriptor.state = Some(StateDescriptor {}),
             Role::Counter(scale) => {
                 descriptor.counter = Some(CounterDescriptor {
                     unit: scale.unit.map(|unit| match unit {
@@ -148,6 +167,18 @@ impl TraceIds {
         merge_by_key(&mut descriptor, self.uuid(track));
         descriptor
     }
+}
+
+/// What must be described as well, for Perfetto to heed the rank of a thread or process.
+pub fn ranking_for(track: &TrackDescriptor) -> Option<TrackDescriptor> {
+    let is_ranked =
+        track.sibling_order_rank.is_some() && (track.process.is_some() || track.thread.is_some());
+    is_ranked.then(|| TrackDescriptor {
+        uuid: Some(0),
+        process_ordering: Some(ProcessOrdering::Explicit.into()),
+        thread_ordering: Some(ThreadOrdering::Explicit.into()),
+        ..Default::default()
+    })
 }
 
 fn merge_by_key(descriptor: &mut TrackDescriptor, key: u64) {

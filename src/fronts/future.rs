@@ -14,8 +14,8 @@ use std::task::{Context, Poll};
 
 const LIFE_CATEGORY: &str = "task";
 const POLL_CATEGORY: &str = "task::poll";
-static LIFE: Site = Site::new(Some(LIFE_CATEGORY));
-static POLL: Site = Site::new(Some(POLL_CATEGORY));
+static LIFE: Site = Site::new(Some(LIFE_CATEGORY), None);
+static POLL: Site = Site::new(Some(POLL_CATEGORY), None);
 
 thread_local! {
     /// The life of the task that this thread is polling.

@@ -15,6 +15,9 @@ macro_rules! __options {
     (counter $c:tt $t:tt $a:tt [$($f:tt)+] $($rest:tt)*) => {
         ::core::compile_error!("a counter's sample cannot carry a flow")
     };
+    (state $c:tt $t:tt $a:tt [$($f:tt)+] $($rest:tt)*) => {
+        ::core::compile_error!("a state cannot carry a flow")
+    };
     ($kind:ident [] $t:tt $a:tt $f:tt cat: $value:literal $(, $($rest:tt)*)?) => {
         $crate::__options!($kind [fixed $value] $t $a $f $($($rest)*)?)
     };
@@ -82,6 +85,15 @@ macro_rules! __subject {
     };
     (slice $c:tt $t:tt $a:tt $f:tt $name:expr, $times:expr $(, $($rest:tt)*)?) => {
         $crate::__annotations!({slice $c $t $a $f ($name) $times} [] $($($rest)*)?)
+    };
+    (state $c:tt $t:tt $a:tt $f:tt $track:expr, $state:literal $(, $($rest:tt)*)?) => {
+        $crate::__subject!(state $c $t $a $f $track, $crate::__private::Text::Fixed($state) $(, $($rest)*)?)
+    };
+    (state $c:tt $t:tt $a:tt $f:tt $track:expr, $state:expr $(, $($rest:tt)*)?) => {
+        $crate::__annotations!({state $c $t $a $f ($state) &$track} [] $($($rest)*)?)
+    };
+    (state $($rest:tt)*) => {
+        ::core::compile_error!("expected a name or a `&StateTrack`, and then a state")
     };
     (counter $($rest:tt)*) => {
         ::core::compile_error!("expected a name or a `&Counter`, and then a value")
@@ -157,13 +169,14 @@ macro_rules! __expand {
         $crate::__expand!(@site $($names)*, $args, instant_at_site, ())
     };
     (@site $category:expr, $name:expr, [$(($key:expr, $value:expr))*], $($emit:ident)::+, $off:expr) => {{
-        static __TRACKEVENT_SITE: $crate::__private::Site = $crate::__private::Site::named(::core::option::Option::Some($category), || $name);
+        static __TRACKEVENT_SITE: $crate::__private::Site = $crate::__private::Site::named(::core::option::Option::Some($category), $crate::__expand!(@location), || $name);
         if $crate::__private::RECORDS && __TRACKEVENT_SITE.is_enabled() {
             $crate::__private::$($emit)::+(&__TRACKEVENT_SITE, const { &[$($key),*] }, $crate::__expand!(@values $($value,)*))
         } else {
             $off
         }
     }};
+    (@location) => { ::core::option::Option::Some((::core::file!(), ::core::line!())) };
     (@values) => { () };
     (@values $first:expr, $($rest:expr,)*) => { ($first, $crate::__expand!(@values $($rest,)*)) };
 
@@ -177,7 +190,7 @@ macro_rules! __expand {
     // Evaluates `$on` with the category bound to `$label` if that is recorded, and otherwise `$off`.
     (@if [fixed $category:expr] $label:ident, $on:expr, $off:expr) => {{
         static __TRACKEVENT_SITE: $crate::__private::Site =
-            $crate::__private::Site::new(::core::option::Option::Some($category));
+            $crate::__private::Site::new(::core::option::Option::Some($category), $crate::__expand!(@location));
         if $crate::__private::RECORDS && let ::core::option::Option::Some($label) = __TRACKEVENT_SITE.category() {
             $on
         } else {
@@ -186,7 +199,7 @@ macro_rules! __expand {
     }};
     (@if [chosen $category:expr] $label:ident, $on:expr, $off:expr) => {{
         static __TRACKEVENT_SITE: $crate::__private::Site =
-            $crate::__private::Site::new(::core::option::Option::None);
+            $crate::__private::Site::new(::core::option::Option::None, $crate::__expand!(@location));
         if $crate::__private::RECORDS
             && let ::core::option::Option::Some(of_site) = __TRACKEVENT_SITE.category()
             && let ::core::option::Option::Some(chosen) =

@@ -117,6 +117,22 @@ macro_rules! counter {
     };
 }
 
+/// Puts a track in a state, which lasts until its next one. It takes a name or a
+/// [`&StateTrack`](crate::StateTrack), then the state, then any annotations. An empty state is none.
+///
+/// The options are those of [`counter!`]. Perfetto shows states from v57 on.
+///
+/// ```
+/// trackevent::state!("player", "buffering", seconds = 3);
+/// trackevent::state!("player", "");
+/// ```
+#[macro_export]
+macro_rules! state {
+    ($($call:tt)*) => {
+        $crate::__options!(state [] [] [] [] $($call)*)
+    };
+}
+
 /// Records a finished interval: a name, a range of [times](crate::Time), then any annotations.
 ///
 /// Intervals may overlap and come in any order, as with `TraceWriter::slice`. Those that one thread

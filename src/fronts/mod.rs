@@ -13,4 +13,5 @@ mod macros;
 pub mod private;
 pub mod scope;
 pub mod span;
+pub mod thread;
 pub mod trigger;

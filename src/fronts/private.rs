@@ -4,7 +4,9 @@
 pub use super::command::command;
 pub use super::scope::Scope;
 pub use super::span::{no_span, span};
-pub use crate::recording::call::{AsCounter, AsLabel, Call, RECORDS, function_name, timestamp};
+pub use crate::recording::call::{
+    AsCounter, AsLabel, AsStateTrack, Call, RECORDS, function_name, timestamp,
+};
 pub use crate::recording::emit::{
     Site, begin, begin_at_site, choose_category, end, instant, instant_at_site, skip_begin,
     wants_end,
@@ -25,6 +27,12 @@ pub fn is_recording() -> bool {
 #[inline(always)]
 pub fn counter(call: &Call<'_>, counter: &(impl AsCounter + ?Sized), value: impl CounterValue) {
     emit::counter(call, counter.counter(), value.number());
+}
+
+#[inline(always)]
+pub fn state(call: &Call<'_>, track: &(impl AsStateTrack + ?Sized)) {
+    let track = call.track.into_iter().fold(track.state_track(), |it, parent| it.child_of(parent));
+    emit::state(call, &track.0);
 }
 
 #[inline(always)]

@@ -9,6 +9,7 @@ pub mod exit_process;
 pub mod file;
 #[cfg(all(unix, feature = "record"))]
 pub mod handlers;
+pub mod identity;
 #[cfg(all(unix, feature = "writer"))]
 pub mod inherited;
 #[cfg(all(unix, feature = "record"))]

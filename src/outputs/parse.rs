@@ -9,7 +9,7 @@ use std::time::Duration;
 
 const SYNTAX: &str = "give at most one of `durable`, `ring=SIZE` and `rotating=SIZExCOUNT`, and any of \
     `compressed`, `never-block`, `summary`, `window=10s+2s`, `rotate-every=1h`, `count-earlier-files`, `signals`, \
-    `trigger-signal=USR1`, `system`, `atrace`, `gpuvis` and `sysprof`, with commas between: for example \
+    `trigger-signal=USR1`, `no-locations`, `system`, `atrace`, `gpuvis` and `sysprof`, with commas between: for example \
     `rotating=64Mx8,compressed`";
 
 type Tool = (&'static str, fn() -> Output);
@@ -33,6 +33,7 @@ pub struct Parsed {
     pub outputs: Vec<Output>,
     pub finishes_on_signals: bool,
     pub trigger_signal: Option<i32>,
+    pub omits_locations: bool,
 }
 
 pub fn parse(setting: &OsStr, options: &str) -> Result<Parsed> {
@@ -65,6 +66,7 @@ pub fn parse(setting: &OsStr, options: &str) -> Result<Parsed> {
         let (key, value) =
             word.split_once('=').map_or((word, ""), |(key, value)| (key.trim(), unquoted(value)));
         match (key, &mut own) {
+            ("no-locations", _) => parsed.omits_locations = true,
             ("signals", _) => parsed.finishes_on_signals = true,
             ("trigger-signal", _) => parsed.trigger_signal = Some(signal(value).ok_or_else(bad)?),
             ("never-block", None) => {}

@@ -32,6 +32,7 @@ pub struct StreamSettings {
     pub when_behind: WhenBehind,
     pub privacy: Privacy,
     pub profile: Profile,
+    pub omits_locations: bool,
     /// Takes the events in place of our own encoder.
     #[cfg(has_mirrors)]
     pub mirror: Option<Arc<Mirror>>,
@@ -54,6 +55,7 @@ impl StreamSettings {
             when_behind,
             privacy: Privacy::default(),
             profile: Profile::new(),
+            omits_locations: false,
             #[cfg(has_mirrors)]
             mirror: None,
         }

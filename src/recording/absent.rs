@@ -10,7 +10,7 @@ use crate::vocabulary::annotation::{Arg, Values};
 use crate::vocabulary::counter::sealed::Number;
 use crate::vocabulary::error::{Error, Result};
 use crate::vocabulary::flow::FlowStep;
-use crate::vocabulary::site_id::SiteId;
+use crate::vocabulary::site_id::{Location, SiteId};
 use crate::vocabulary::text::Text;
 use crate::vocabulary::time::Timestamp;
 use crate::vocabulary::track::Track;
@@ -27,10 +27,14 @@ pub fn handle(_: &Signals) -> Result<()> {
 pub struct Site;
 
 impl Site {
-    pub const fn new(_: Option<&'static str>) -> Self {
+    pub const fn new(_: Option<&'static str>, _: Option<Location>) -> Self {
         Self
     }
-    pub const fn named(_: Option<&'static str>, _: fn() -> &'static str) -> Self {
+    pub const fn named(
+        _: Option<&'static str>,
+        _: Option<Location>,
+        _: fn() -> &'static str,
+    ) -> Self {
         Self
     }
     pub fn is_enabled(&self) -> bool {
@@ -79,6 +83,8 @@ pub fn wants_end(_: Option<&Track>) -> bool {
 pub fn end(_: &Call<'_>) {}
 pub fn instant(_: &Call<'_>) {}
 pub fn write_instant(_: Recipients, _: &Content<'_>, _: Option<&Track>, _: Option<Timestamp>) {}
+pub fn state(_: &Call<'_>, _: &Track) {}
+pub fn describe_thread() {}
 pub fn interval(_: &Call<'_>, _: [Timestamp; 2]) {}
 pub fn counter(_: &Call<'_>, _: CounterRef<'_>, _: Number) {}
 

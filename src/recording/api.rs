@@ -13,6 +13,7 @@ use crate::outputs::{
     parse::{Parsed, parse, unquoted},
 };
 use crate::vocabulary::error::{Error, Result};
+use crate::vocabulary::process_label::ProcessLabel;
 use crate::vocabulary::profile::Profile;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -55,6 +56,8 @@ impl Recording {
         RecordingBuilder {
             filter: String::new(),
             profile: Profile::new(),
+            process: ProcessLabel::default(),
+            omits_locations: false,
             signals: Signals::default(),
             is_concurrent: false,
         }
@@ -76,6 +79,7 @@ impl Recording {
     /// | `compressed`, `never-block`, `summary`, `count-earlier-files` | The methods of [`Output`] with those names. |
     /// | `window=10s+2s`, `rotate-every=1h` | The same. Times take `ms`, `s`, `m` or `h`. |
     /// | `signals`, `trigger-signal=USR1` | See [`finish_on_signals`](RecordingBuilder::finish_on_signals) and the method after it. |
+    /// | `no-locations` | See [`without_locations`](RecordingBuilder::without_locations). |
     /// | `system`, `atrace`, `gpuvis`, `sysprof` | Those outputs, which need no path, and run beside a file if there is one. |
     ///
     /// ```
@@ -85,9 +89,10 @@ impl Recording {
     pub fn from_env() -> Result<Self> {
         let text = |name| env::var_os(name).unwrap_or_default().to_string_lossy().into_owned();
         let setting = env::var_os("TRACKEVENT").unwrap_or_default();
-        let Parsed { outputs, finishes_on_signals, trigger_signal } =
+        let Parsed { outputs, finishes_on_signals, trigger_signal, omits_locations } =
             parse(&setting, &text("TRACKEVENT_OUTPUT"))?;
         let mut builder = Self::builder().filter(unquoted(&text("TRACKEVENT_FILTER")));
+        builder.omits_locations = omits_locations;
         builder.signals =
             Signals { finish: finishes_on_signals, triggers: Vec::from_iter(trigger_signal) };
         if !outputs.is_empty() {
@@ -166,6 +171,8 @@ impl Drop for Recording {
 pub struct RecordingBuilder {
     filter: String,
     profile: Profile,
+    process: ProcessLabel,
+    omits_locations: bool,
     signals: Signals,
     is_concurrent: bool,
 }
@@ -184,6 +191,31 @@ impl RecordingBuilder {
     /// Also records why slices were slow. See [`Profile`].
     pub fn profile(mut self, profile: Profile) -> Self {
         self.profile = profile;
+        self
+    }
+
+    /// Names this process in the trace. The default is the name of its executable.
+    ///
+    /// ```
+    /// # use trackevent::{Output, Recording};
+    /// let recording = Recording::builder().process_name("shard 7").process_rank(7).start(Output::ring(1 << 20))?;
+    /// # Ok::<(), trackevent::Error>(())
+    /// ```
+    pub fn process_name(mut self, name: impl Into<String>) -> Self {
+        self.process.name = Some(name.into());
+        self
+    }
+
+    /// Sets this process's place among those of a merged trace, lowest first. Others count as 0.
+    /// Perfetto sorts by rank from v57 on.
+    pub fn process_rank(mut self, rank: i32) -> Self {
+        self.process.rank = Some(rank);
+        self
+    }
+
+    /// Leaves out the file and line that each event comes from, which saves three bytes an event.
+    pub fn without_locations(mut self) -> Self {
+        self.omits_locations = true;
         self
     }
 
@@ -239,7 +271,12 @@ impl RecordingBuilder {
     fn start_all(self, outputs: Vec<Output>) -> Result<Recording> {
         let mut parts = Vec::new();
         let started = outputs.into_iter().try_for_each(|output| {
-            let settings = Settings { filter: Filter::parse(&self.filter)?, profile: self.profile };
+            let settings = Settings {
+                filter: Filter::parse(&self.filter)?,
+                profile: self.profile,
+                process: self.process.clone(),
+                omits_locations: self.omits_locations,
+            };
             parts.push(start(output, settings, self.is_concurrent)?);
             Ok(())
         });

@@ -5,6 +5,7 @@ use crate::vocabulary::annotation::Arg;
 use crate::vocabulary::counter::Counter;
 use crate::vocabulary::flow::FlowStep;
 use crate::vocabulary::site_id::SiteId;
+use crate::vocabulary::state_track::StateTrack;
 use crate::vocabulary::text::Text;
 use crate::vocabulary::time::{Time, Timestamp};
 use crate::vocabulary::track::Track;
@@ -100,9 +101,16 @@ impl<T: AsLabel + ?Sized> AsCounter for T {
     }
 }
 
-macro_rules! given_counters {
-    ($($type:ty),+) => {$(
-        impl AsCounter for $type {
+macro_rules! given_tracks {
+    ($([$($reference:tt)*]),+) => {$(
+        impl AsStateTrack for $($reference)* StateTrack {
+            #[inline]
+            fn state_track(&self) -> StateTrack {
+                StateTrack::clone(self)
+            }
+        }
+
+        impl AsCounter for $($reference)* Counter {
             #[inline]
             fn counter(&self) -> CounterRef<'_> {
                 CounterRef::Given(self)
@@ -111,7 +119,22 @@ macro_rules! given_counters {
     )+};
 }
 
-given_counters!(Counter, &Counter, &&Counter);
+given_tracks!([], [&], [&&]);
+
+#[doc(hidden)]
+#[diagnostic::on_unimplemented(message = "`{Self}` is neither a name nor a `&StateTrack`")]
+pub trait AsStateTrack {
+    fn state_track(&self) -> StateTrack;
+}
+
+impl<T: AsLabel + ?Sized> AsStateTrack for T {
+    fn state_track(&self) -> StateTrack {
+        match self.label() {
+            Label::Text(name) => StateTrack::new(name.as_str()),
+            Label::Formatted(name) => StateTrack::new(name.to_string()),
+        }
+    }
+}
 
 /// One use of a macro.
 #[doc(hidden)]

@@ -39,7 +39,7 @@ impl Started {
     /// See [`Session::open`] for `open`.
     pub fn new(
         sharing: Sharing,
-        Settings { filter, profile }: Settings,
+        settings: Settings,
         open: impl FnOnce(FileStart, &Arc<Tally>) -> Result<Opened>,
     ) -> Result<Self> {
         if cfg!(all(target_family = "wasm", not(target_feature = "atomics"))) {
@@ -48,10 +48,10 @@ impl Started {
             return Err(Error::Io(io::Error::new(io::ErrorKind::Unsupported, reason)));
         }
         let slot = registry::claim(sharing)?;
-        let session = Session::open(profile, open).and_then(|session| spawn_drain(session, slot));
+        let session = Session::open(&settings, open).and_then(|session| spawn_drain(session, slot));
         let session = session.inspect_err(|_| registry::release(slot))?;
         prepare_process();
-        let filter = Arc::new(filter);
+        let filter = Arc::new(settings.filter);
         let id = change(|entries, started| {
             let id = RecordingId { slot, started };
             entries.push(Entry { id, session: session.clone(), filter: filter.clone() });

@@ -21,7 +21,6 @@ use crate::outputs::sinks::daemon::{Control, Daemon, RESTART_BYTES};
 use crate::outputs::tally::Tally;
 use crate::outputs::triggers;
 use crate::vocabulary::error::{Error, Result};
-use crate::vocabulary::profile::Profile;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
@@ -39,7 +38,8 @@ struct Shared {
     state: Mutex<State>,
     changed: Condvar,
     never_blocks: bool,
-    profile: Profile,
+    /// Each session has these, with a filter of its own.
+    settings: Settings,
     /// For its warnings.
     tally: Tally,
 }
@@ -63,11 +63,11 @@ struct Session {
 }
 
 impl Producer {
-    pub fn start(Settings { filter, profile }: Settings, never_blocks: bool) -> Result<Self> {
+    pub fn start(settings: Settings, never_blocks: bool) -> Result<Self> {
         let address = Address::from_env()?;
         let (connection, is_registered, sessions, report, is_finished) = Default::default();
         let state = Mutex::new(State {
-            filter,
+            filter: settings.filter.clone(),
             connection,
             is_registered,
             sessions,
@@ -79,7 +79,7 @@ impl Producer {
             state,
             changed: Condvar::new(),
             never_blocks,
-            profile,
+            settings,
             tally: Tally::default(),
         });
         lifecycle::prepare_process();
@@ -288,7 +288,7 @@ impl Shared {
         if !state.is_finished && !state.sessions.contains_key(&id) {
             let recording = Started::new(
                 Sharing::FromOutside,
-                Settings { filter: state.filter.and(patterns.clone()), profile: self.profile },
+                Settings { filter: state.filter.and(patterns.clone()), ..self.settings.clone() },
                 |_, tally| {
                     let sink = Box::new(Daemon::new(
                         connection.clone(),

@@ -3,6 +3,7 @@
 use super::filter::Filter;
 use super::report::Report;
 use crate::vocabulary::error::Result;
+use crate::vocabulary::process_label::ProcessLabel;
 use crate::vocabulary::profile::Profile;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -12,6 +13,8 @@ use std::time::Duration;
 pub struct Settings {
     pub filter: Filter,
     pub profile: Profile,
+    pub process: ProcessLabel,
+    pub omits_locations: bool,
 }
 
 /// The signals that a program has asked us to handle.

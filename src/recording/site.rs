@@ -9,9 +9,8 @@ use super::recipients::Recipients;
 use super::registry;
 use crate::encoding::event::Content;
 use crate::os::{Link, Linked, StaticList};
-use crate::vocabulary::site_id::SiteId;
+use crate::vocabulary::site_id::{Location, SiteId, SiteInfo};
 use crate::vocabulary::text::Text;
-use std::num::NonZeroU32;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
@@ -36,8 +35,7 @@ static JOINED: AtomicU32 = AtomicU32::new(0);
 #[repr(C, align(16))]
 pub struct Site {
     state: AtomicU64,
-    /// Its [`SiteId`], once it has joined the list.
-    id: AtomicU32,
+    info: SiteInfo,
     /// `None` if each call chooses one. Then all recordings want the site, and each call narrows that.
     category: Option<&'static str>,
     /// Only for calls that give a fixed name and no other option.
@@ -53,13 +51,17 @@ impl Linked for Site {
 
 #[doc(hidden)]
 impl Site {
-    pub const fn new(category: Option<&'static str>) -> Self {
-        Self::named(category, || "")
+    pub const fn new(category: Option<&'static str>, location: Option<Location>) -> Self {
+        Self::named(category, location, || "")
     }
 
-    pub const fn named(category: Option<&'static str>, name: fn() -> &'static str) -> Self {
+    pub const fn named(
+        category: Option<&'static str>,
+        location: Option<Location>,
+        name: fn() -> &'static str,
+    ) -> Self {
         let state = AtomicU64::new(undecided::NEVER_REACHED);
-        Self { state, id: AtomicU32::new(0), category, name, next: Link::new() }
+        Self { state, info: SiteInfo::new(location), category, name, next: Link::new() }
     }
 
     #[inline(always)]
@@ -71,7 +73,7 @@ impl Site {
     #[inline(always)]
     pub fn category(&'static self) -> Option<Category<'static>> {
         let text = Text::Fixed(self.category.unwrap_or_default());
-        self.recipients().map(|recipients| Category { recipients, site: self.id(), text })
+        self.recipients().map(|recipients| Category { recipients, site: Some(self.id()), text })
     }
 }
 
@@ -92,8 +94,8 @@ impl Site {
     }
 
     #[inline(always)]
-    pub(crate) fn id(&self) -> Option<SiteId> {
-        NonZeroU32::new(self.id.load(Relaxed)).map(SiteId)
+    pub(crate) fn id(&'static self) -> SiteId {
+        &self.info
     }
 
     #[cfg(feature = "tracing")]
@@ -103,9 +105,9 @@ impl Site {
     }
 
     /// For a site with a fixed category and name.
-    pub(super) fn content(&self) -> Content<'static> {
+    pub(super) fn content(&'static self) -> Content<'static> {
         let [category, name] = [self.category.unwrap_or_default(), (self.name)()].map(Text::Fixed);
-        Content { site: self.id(), ..Content::named(category, name) }
+        Content { site: Some(self.id()), ..Content::named(category, name) }
     }
 
     /// While nothing records this takes no lock, so a macro is then harmless anywhere.
@@ -136,8 +138,7 @@ impl Site {
     }
 
     fn join_list(&'static self) {
-        let id = SiteId::nth(COUNT.fetch_add(1, Relaxed).wrapping_add(1));
-        self.id.store(id.map_or(0, |id| id.0.get()), Relaxed);
+        self.info.set_count(COUNT.fetch_add(1, Relaxed).wrapping_add(1));
         SITES.push(self);
         JOINED.fetch_add(1, SeqCst);
         self.state.swap(undecided::CHANGED, SeqCst);

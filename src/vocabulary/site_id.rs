@@ -1,15 +1,71 @@
-//! Call sites, by number.
+//! Call sites, as an encoder knows them.
 
 use std::num::NonZeroU32;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+/// A file and a line of the program's source.
+pub type Location = (&'static str, u32);
+
+/// The part of a call site that an encoder needs. Its number comes first, since each event loads that.
+#[derive(Debug)]
+#[repr(C)]
+pub struct SiteInfo {
+    number: AtomicU32,
+    pub location: Option<Location>,
+}
 
 /// Names one call site in this process.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct SiteId(pub NonZeroU32);
+pub type SiteId = &'static SiteInfo;
 
-impl SiteId {
+impl SiteInfo {
+    pub const fn new(location: Option<Location>) -> Self {
+        Self { number: AtomicU32::new(0), location }
+    }
+
+    /// `None` until the site has been [counted](Self::set_count). No other site has the same.
+    #[inline(always)]
+    pub fn number(&self) -> Option<NonZeroU32> {
+        NonZeroU32::new(self.number.load(Relaxed))
+    }
+
     /// For the site that was reached as number `count`, from 1 up.
-    pub fn nth(count: u32) -> Option<Self> {
+    pub fn set_count(&self, count: u32) {
         // Multiplying by 2^32 over the golden ratio spreads any run of numbers evenly over a table.
-        NonZeroU32::new(count.wrapping_mul(0x9E37_79B9)).map(Self)
+        self.number.store(count.wrapping_mul(0x9E37_79B9), Relaxed);
+    }
+
+    #[cfg(test)]
+    pub fn nth(count: u32, location: Option<Location>) -> SiteId {
+        let site = Box::leak(Box::new(Self::new(location)));
+        site.set_count(count);
+        site
+    }
+}
+
+/// Cargo gives the files of a dependency by their full path, which has the home folder of whoever
+/// built the program. This starts such a path at the crate's own folder.
+#[cfg(feature = "writer")]
+pub fn without_cargo_home(file: &str) -> &str {
+    let folders: Vec<_> = file.split_inclusive(['/', '\\']).collect();
+    let names =
+        folders.iter().map(|folder| folder.trim_end_matches(['/', '\\'])).collect::<Vec<_>>();
+    // The folder after `registry/src` is that of the registry.
+    let start = (0..names.len()).find_map(|at| match names[at..] {
+        [".cargo" | "cargo", "registry", "src", _, _, ..] => Some(at + 4),
+        [".cargo" | "cargo", "git", "checkouts", _, ..] => Some(at + 3),
+        _ => None,
+    });
+    &file[folders[..start.unwrap_or(0)].iter().map(|folder| folder.len()).sum()..]
+}
+
+#[test]
+#[cfg(feature = "writer")]
+fn only_the_paths_of_dependencies_are_shortened() {
+    for (file, shown) in [
+        ("/home/me/.cargo/registry/src/index-1a2b/toml-0.9.1/src/de.rs", "toml-0.9.1/src/de.rs"),
+        (r"C:\Users\me\.cargo\git\checkouts\gpu-77\ab12\lib.rs", r"gpu-77\ab12\lib.rs"),
+        ("crates/registry/src/index/main.rs", "crates/registry/src/index/main.rs"),
+    ] {
+        assert_eq!(without_cargo_home(file), shown);
     }
 }

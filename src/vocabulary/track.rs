@@ -2,7 +2,7 @@
 
 use super::hash;
 use super::scale::Scale;
-use crate::os;
+use crate::os::{self, identity::ThreadLabel};
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -37,12 +37,16 @@ pub enum ChildOrder {
     ByRank,
 }
 
+/// Differs from the numbers that the other roles give to a track's key.
+const STATE_KEY: u64 = u64::MAX;
+
 #[derive(Clone, Debug)]
 pub(crate) enum Role {
     Process { pid: u32 },
     Thread { pid: u32, tid: u32 },
     Custom,
     Counter(Scale),
+    State,
 }
 
 #[derive(Clone, Debug)]
@@ -83,7 +87,9 @@ impl Track {
 
     /// The calling thread, where events go by default.
     pub fn current_thread() -> Self {
-        Self::thread(os::process_id(), os::thread_id(), os::thread_name())
+        let ThreadLabel { name, rank } = os::identity::thread_label();
+        Self::thread(os::process_id(), os::thread_id(), name.unwrap_or_else(os::thread_name))
+            .edit(|track| track.rank = rank)
     }
 
     /// Puts this track under `parent`. Perfetto takes chains of up to 99 tracks.
@@ -106,7 +112,9 @@ impl Track {
         self.edit(|track| track.child_order = Some(order))
     }
 
-    /// This track's place under a parent that sorts [`ByRank`](ChildOrder::ByRank).
+    /// This track's place under a parent that sorts [`ByRank`](ChildOrder::ByRank), lowest first.
+    ///
+    /// From v57 on, Perfetto also sorts processes by it, and the threads of a process.
     #[must_use]
     pub fn rank(self, rank: i32) -> Self {
         self.edit(|track| track.rank = Some(rank))
@@ -143,10 +151,11 @@ impl Track {
             Role::Thread { pid, tid } => hash::combine(2, u64::from(*pid) << 32 | u64::from(*tid)),
             Role::Custom => named(3),
             Role::Counter(scale) => named(scale.key()),
+            Role::State => named(STATE_KEY),
         };
         track.revision = match track.role {
             Role::Process { .. } | Role::Thread { .. } => named(track.key),
-            Role::Custom | Role::Counter(_) => track.key,
+            Role::Custom | Role::Counter(_) | Role::State => track.key,
         };
         self
     }
@@ -186,6 +195,7 @@ impl fmt::Debug for Track {
             Role::Custom if *id == 0 => write!(f, "track {name:?}"),
             Role::Custom => write!(f, "track {name:?} (id {id})"),
             Role::Counter(_) => write!(f, "counter {name:?}"),
+            Role::State => write!(f, "state track {name:?}"),
         }
     }
 }

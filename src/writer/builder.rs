@@ -13,7 +13,7 @@ use crate::vocabulary::track::Track;
 use std::fmt;
 use std::io::Write;
 
-/// A begin, end, instant or interval that [`emit`](Self::emit) will write.
+/// A begin, end, instant, interval or state that [`emit`](Self::emit) will write.
 ///
 /// ```
 /// use trackevent::{TraceWriter, Track};
@@ -35,7 +35,7 @@ impl<'a, W: Write> EventBuilder<'a, W> {
     pub(super) fn new(
         state: &'a mut State,
         output: &'a mut BufferedOutput<W>,
-        shape: Shape,
+        shape: Shape<'a>,
         category: &'a str,
         name: &'a str,
     ) -> Self {
@@ -44,7 +44,7 @@ impl<'a, W: Write> EventBuilder<'a, W> {
         Self { state, output, request }
     }
 
-    /// Puts the event on `track`, not on the calling thread's.
+    /// Puts the event on `track`, not on the calling thread's. A state stays on its own track.
     #[inline]
     pub fn on(mut self, track: &'a Track) -> Self {
         self.request.track = Some(track);
@@ -112,7 +112,7 @@ impl<'a, W: Write> EventBuilder<'a, W> {
                 Shape::Begin => output
                     .stamp(|out| state.stamp_begin(request.category, request.name, time()?, out)),
                 Shape::End => output.stamp(|out| state.stamp_end(time()?, out)),
-                Shape::Instant | Shape::Interval { .. } => false,
+                Shape::Instant | Shape::Interval { .. } | Shape::State(_) => false,
             };
         if is_written { Ok(()) } else { state.emit(&{ request }, output) }
     }

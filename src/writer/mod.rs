@@ -10,6 +10,7 @@ use crate::encoding::event::Kind;
 use crate::encoding::{TraceIds, header};
 use crate::vocabulary::counter::{Counter, CounterValue};
 use crate::vocabulary::error::{Error, Result};
+use crate::vocabulary::state_track::StateTrack;
 use crate::vocabulary::time::Time;
 use crate::{origin, os};
 use buffered::BufferedOutput;
@@ -65,7 +66,7 @@ impl TraceWriter<File> {
 impl<W: Write> TraceWriter<W> {
     /// Writes to `sink`, which needs no buffer of its own.
     pub fn new(sink: W) -> Self {
-        let (ids, header) = origin::new_trace();
+        let (ids, header) = origin::new_trace(&Default::default());
         Self { state: State::new(ids), output: BufferedOutput::new(sink, header) }
     }
 
@@ -154,6 +155,22 @@ impl<W: Write> TraceWriter<W> {
         value: impl CounterValue,
     ) -> SampleBuilder<'a, W> {
         SampleBuilder::new(&mut self.state, &mut self.output, counter, Kind::Sample(value.number()))
+    }
+
+    /// Puts a track in a state, which lasts until its next one. An empty text leaves it in none.
+    /// States may come in any order, and take no flows.
+    ///
+    /// ```
+    /// use trackevent::{StateTrack, TraceWriter};
+    ///
+    /// let (mut trace, door) = (TraceWriter::new(Vec::new()), StateTrack::new("door"));
+    /// trace.state(&door, "open").at(1_000).arg("by", "wind").emit()?;
+    /// trace.state(&door, "").at(2_000).emit()?;
+    /// # Ok::<(), trackevent::Error>(())
+    /// ```
+    #[inline]
+    pub fn state<'a>(&'a mut self, track: &'a StateTrack, state: &'a str) -> EventBuilder<'a, W> {
+        EventBuilder::new(&mut self.state, &mut self.output, Shape::State(track), "", state)
     }
 
     /// Hands everything so far to the sink, and flushes it.

@@ -10,6 +10,7 @@ use crate::vocabulary::error::{BadEvent, Error, Result};
 use crate::vocabulary::flow::FlowStep;
 use crate::vocabulary::hash::KeyMap;
 use crate::vocabulary::limits::MAX_OPEN_SLICES;
+use crate::vocabulary::state_track::StateTrack;
 use crate::vocabulary::text::Text;
 use crate::vocabulary::time::Timestamp;
 use crate::vocabulary::track::Track;
@@ -17,16 +18,17 @@ use crate::{clock, os};
 use std::io::Write;
 
 #[derive(Clone, Copy, Debug)]
-pub enum Shape {
+pub enum Shape<'a> {
     Begin,
     End,
     Instant,
     Interval { start: Timestamp, end: Timestamp },
+    State(&'a StateTrack),
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Request<'a> {
-    pub shape: Shape,
+    pub shape: Shape<'a>,
     pub category: &'a str,
     pub name: &'a str,
     pub track: Option<&'a Track>,
@@ -145,7 +147,11 @@ impl State {
         output: &mut BufferedOutput<impl Write>,
     ) -> Result<()> {
         let is_default = |tid| self.default_thread.is_some_and(|thread| thread.tid == tid);
-        let track = match request.track {
+        let given = match request.shape {
+            Shape::State(state) => Some(&state.0),
+            _ => request.track,
+        };
+        let track = match given {
             None if is_default(os::thread_id()) => None,
             None => self
                 .meet_thread(output)
@@ -172,7 +178,9 @@ impl State {
         let mut event =
             Event::new(Kind::Instant, time, track.map_or(Place::Default, Place::Track), &content);
 
-        if let Shape::Interval { start, end } = request.shape {
+        if let Shape::State(_) = request.shape {
+            return output.write(&mut self.sequence, &Event { kind: Kind::State, ..event });
+        } else if let Shape::Interval { start, end } = request.shape {
             let end = in_range(Timestamp(end.0 + (i128::from(time) - start.0))).map_err(refuse)?;
             if end < time {
                 return Err(refuse(BadEvent::EndsBeforeStart { start: time, end }));

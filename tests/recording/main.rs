@@ -5,6 +5,7 @@ mod concurrent;
 mod control;
 mod grammar;
 mod harmless;
+mod labels;
 mod limits;
 mod pairing;
 #[path = "../support/mod.rs"]

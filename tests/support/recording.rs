@@ -80,3 +80,11 @@ impl Imported {
         )
     }
 }
+
+impl Imported {
+    /// Whether this Perfetto is v57 or later.
+    pub fn has_state_tracks(&self) -> bool {
+        self.int("select count(*) from sqlite_master where name in ('state', '__intrinsic_state')")
+            > 0
+    }
+}

@@ -9,6 +9,7 @@ mod intervals;
 mod support;
 mod times;
 mod tracks;
+mod wrapping;
 
 use support::Imported;
 use trackevent::{Result, TraceWriter};

@@ -2,7 +2,8 @@
 
 use super::head::{DeltaClock, Head, PACKET_KEY};
 use super::state::Sequence;
-use crate::encoding::details::{write_details, write_sample, write_text};
+use crate::encoding::declarations::Declarations;
+use crate::encoding::details::{write_details, write_label, write_sample};
 use crate::encoding::event::{Event, Kind, Place};
 use crate::encoding::header;
 use crate::encoding::intern::Namespace;
@@ -47,6 +48,13 @@ impl Sequence {
         Ok(len)
     }
 
+    /// As [`encode`](Self::encode), for the start of the sequence and its declarations alone.
+    #[cfg(feature = "record")]
+    pub fn encode_start(&mut self, out: &mut [u8]) -> Result<usize, NoRoom> {
+        self.restart();
+        self.prepend_declarations(out, 0, 0)
+    }
+
     /// As [`encode`](Self::encode), to the end of a vector.
     #[cfg(feature = "record")]
     pub fn append(&mut self, event: &Event<'_>, out: &mut Vec<u8>) {
@@ -74,9 +82,9 @@ impl Sequence {
             // A named end would close the slice of that name, not the innermost one.
             Kind::End => {}
             Kind::Sample(value) => write_sample(out, value),
-            Kind::Begin | Kind::Instant | Kind::Interval { .. } => {
-                write_text(out, known, Namespace::Category, event.content.category.as_str());
-                write_text(out, known, Namespace::Name, event.content.name.as_str());
+            Kind::State if event.content.name.as_str().is_empty() => {}
+            Kind::Begin | Kind::Instant | Kind::Interval { .. } | Kind::State => {
+                write_label(out, known, event.content)
             }
         }
         write_details(out, known, event.content);
@@ -92,12 +100,12 @@ impl Sequence {
     fn remember(&mut self, id: SiteId, event: &Event<'_>) -> Option<()> {
         let (known, content) = (&mut *self.declarations, event.content);
         let mut field = [0; 24];
-        let mut reference = |namespace, text| {
+        let old = self.templates.get(id);
+        let mut template = old.copied().unwrap_or(Template::new(id));
+        let reference = |known: &mut Declarations, namespace, text| {
             let Text::Fixed(text) = text else { return Some(None) };
             known.intern(namespace, text).map(Some)
         };
-        let old = self.templates.get(id);
-        let mut template = old.copied().unwrap_or(Template::new(id));
         if let Kind::Sample(_) = event.kind {
             if let (Place::NamedCounter, Text::Fixed(name), None) = (event.place, content.name, old)
             {
@@ -106,12 +114,16 @@ impl Sequence {
                 template.push_name(out.written());
             }
         } else {
-            if let (Some(category), None) = (reference(Namespace::Category, content.category)?, old)
+            if let Some(location) = old.is_none().then(|| known.location(id)).flatten() {
+                template.push(location.field_in(Namespace::Location, &mut field));
+            }
+            if let (Some(category), None) =
+                (reference(known, Namespace::Category, content.category)?, old)
             {
                 template.push(category.field_in(Namespace::Category, &mut field));
             }
             if !template.has_name()
-                && let Some(name) = reference(Namespace::Name, content.name)?
+                && let Some(name) = reference(known, Namespace::Name, content.name)?
             {
                 template.push_name(name.field_in(Namespace::Name, &mut field));
             }

@@ -7,7 +7,7 @@ use super::head::{Head, MORE_TIME_BYTES, PacketStart};
 use super::state::Sequence;
 use crate::encoding::arg_list::ArgList;
 use crate::encoding::declarations::Declarations;
-use crate::encoding::details::{write_flows, write_sample};
+use crate::encoding::details::{write_flows, write_log, write_sample};
 use crate::encoding::event::{Event, Kind, Place};
 use crate::encoding::intern::{Namespace, Reference};
 use crate::encoding::schema::track_event::Type;
@@ -69,6 +69,8 @@ impl Sequence {
             |out| {
                 match event.kind {
                     Kind::End => {}
+                    // These are rare.
+                    Kind::State => return None,
                     Kind::Sample(value) => {
                         template.write_label(out, has_name);
                         write_sample(out, value);
@@ -78,7 +80,10 @@ impl Sequence {
                         if !is_in_template(content.category) {
                             write_known(out, known, Namespace::Category, content.category)?;
                         }
-                        if !has_name {
+                        if let Some(priority) = content.log {
+                            let body = write_known(out, known, Namespace::LogLine, content.name)?;
+                            write_log(out, body.iid(), priority);
+                        } else if !has_name {
                             write_known(out, known, Namespace::Name, content.name)?;
                         }
                     }
@@ -155,10 +160,8 @@ fn write_known(
     known: &Declarations,
     namespace: Namespace,
     text: Text<'_>,
-) -> Option<()> {
-    let (word, len) = known.strings.get(namespace, text.as_str().as_bytes())?.field(namespace);
-    out.word(word, len);
-    Some(())
+) -> Option<Reference> {
+    known.strings.get(namespace, text.as_str().as_bytes()).inspect(|it| it.write(out, namespace))
 }
 
 #[inline(always)]

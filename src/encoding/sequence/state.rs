@@ -34,7 +34,13 @@ impl Sequence {
         self.default_track.as_ref()
     }
 
-    /// Set once, before any event goes to the default track.
+    /// Call this before the first event.
+    #[cfg(feature = "record")]
+    pub fn omit_locations(&mut self) {
+        self.declarations.omits_locations = true;
+    }
+
+    /// The sequence starts afresh with its next event, which must not be a stamp.
     pub fn set_default_track(&mut self, track: Track) {
         self.default_track = Some(track);
         self.declarations.is_full = true;

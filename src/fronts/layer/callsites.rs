@@ -70,7 +70,10 @@ impl Callsite {
         let names = || metadata.fields().iter().map(|field| field.name());
         let level_key = if names().any(|name| name == "level") { "tracing.level" } else { "level" };
         let callsite = Box::leak(Box::new(Self {
-            site: Site::new((!is_bridged).then_some(metadata.target())),
+            site: Site::new(
+                (!is_bridged).then_some(metadata.target()),
+                metadata.file().zip(metadata.line()),
+            ),
             metadata,
             meanings: Vec::leak(names().map(meaning).collect()),
             keys: Vec::leak(names().chain([level_key]).collect()),

@@ -120,7 +120,7 @@ impl Data {
         let Callsite { site, metadata, .. } = self.callsite;
         let named =
             Content::named(Text::Fixed(metadata.target()), self.fields.name_or(metadata.name()));
-        Content { site: site.id(), list: Some(&self.fields.args), ..named }
+        Content { site: Some(site.id()), list: Some(&self.fields.args), ..named }
     }
 
     #[inline(always)]

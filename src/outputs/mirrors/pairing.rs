@@ -73,7 +73,7 @@ impl Pairing {
                 None if time == event.time => format.instant(&slice(mirror, event, out), out),
                 None => end(mirror, begin(mirror, event, out), time, out),
             },
-            Kind::Instant => format.instant(&slice(mirror, event, out), out),
+            Kind::Instant | Kind::State => format.instant(&slice(mirror, event, out), out),
             Kind::Sample(value) => {
                 let name = match event.place {
                     Place::Track(counter) => &counter.0.name,

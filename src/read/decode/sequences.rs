@@ -243,7 +243,7 @@ fn kind_of(number: u64) -> Kind {
         Ok(Type::SliceEnd) => Kind::End,
         Ok(Type::Instant) => Kind::Instant,
         Ok(Type::Counter) => Kind::Counter,
-        Ok(Type::Unspecified) | Err(_) => Kind::Skipped,
+        Ok(Type::Unspecified | Type::State) | Err(_) => Kind::Skipped,
     }
 }
 

@@ -245,6 +245,13 @@ pub fn counter(call: &Call<'_>, counter: CounterRef<'_>, value: Number) {
 }
 
 #[inline(always)]
+pub fn state(call: &Call<'_>, track: &Track) {
+    let write =
+        |content: &Content<'_>| general::state(call.category.recipients, content, track, call.time);
+    prepare::content(Kind::State, call, write);
+}
+
+#[inline(always)]
 fn position<'a>(call: &Call<'a>) -> Position<'a> {
     Position { track: call.track, time: call.time }
 }

@@ -88,7 +88,7 @@ pub fn at_site_in_each(from: Macro, site: &'static Site, args: &[Arg<'_>]) -> Op
     #[inline(never)]
     fn without_template(
         from: Macro,
-        site: &Site,
+        site: &'static Site,
         args: &[Arg<'_>],
         member: &mut Member<Slices>,
         now: Opened,
@@ -102,7 +102,7 @@ pub fn at_site_in_each(from: Macro, site: &'static Site, args: &[Arg<'_>]) -> Op
             Macro::Instant => open.instant(stream, now.get(), content),
         }
     }
-    let (recipients, id) = (site.state(), site.id()?);
+    let (recipients, id) = (site.state(), site.id());
     thread::with(
         #[inline(always)]
         |thread| {
@@ -248,7 +248,17 @@ pub fn sample(
     given: Option<Timestamp>,
     value: Number,
 ) {
-    let (kind, mut now) = (Kind::Sample(value), None);
+    unpaired(recipients, Kind::Sample(value), (place, content), given);
+}
+
+#[inline(always)]
+fn unpaired(
+    recipients: Recipients,
+    kind: Kind,
+    (place, content): (Place<'_>, &Content<'_>),
+    given: Option<Timestamp>,
+) {
+    let mut now = None;
     each_stream(recipients, |stream| {
         let now = || Some(now.get_or_insert_with(clock::now_unordered).get());
         match given.map_or_else(now, |it| access::given_time(stream, it)) {
@@ -257,6 +267,24 @@ pub fn sample(
             }
             None => stream.count_dropped(kind),
         }
+    });
+}
+
+/// Puts a state track in the state that the content names.
+#[inline(never)]
+pub fn state(
+    recipients: Recipients,
+    content: &Content<'_>,
+    track: &Track,
+    given: Option<Timestamp>,
+) {
+    unpaired(recipients, Kind::State, (Place::Track(track), content), given);
+}
+
+/// Tells the thread's recordings its name again.
+pub fn describe_thread() {
+    thread::with(|thread| {
+        thread.streams.all().iter_mut().for_each(|it| it.stream.restart_on(Track::current_thread()))
     });
 }
 

@@ -20,7 +20,7 @@ pub use super::thread::muted;
 pub use crate::encoding::arg_list::ArgList;
 pub use crate::encoding::event::Content;
 pub use calls::*;
-pub use general::{mark, skip_begin, wants_end};
+pub use general::{describe_thread, mark, skip_begin, wants_end};
 pub use lanes::{LaneRequest, LaneSlice};
 pub use prepare::choose_category;
 pub use scoped::ScopedSlice;

@@ -7,11 +7,11 @@ mod profiling;
 use super::channel::{Channel, Request};
 use super::patience::Deadline;
 use super::report::Report;
+use super::running::Settings;
 use crate::outputs::settings::StreamSettings;
 use crate::outputs::sinks::{FileStart, Opened};
 use crate::outputs::tally::Tally;
 use crate::vocabulary::error::{Error, Result};
-use crate::vocabulary::profile::Profile;
 use crate::{origin, os};
 use drain::Drain;
 use own_events::OwnEvents;
@@ -55,13 +55,14 @@ struct Outcome {
 impl Session {
     /// `open` gets the start of a new trace. Some thread must then [`drain`](Self::drain) into it.
     pub fn open(
-        profile: Profile,
+        settings: &Settings,
         open: impl FnOnce(FileStart, &Arc<Tally>) -> Result<Opened>,
     ) -> Result<Self> {
-        let ((ids, header), tally) = (origin::new_trace(), Arc::default());
+        let ((ids, header), tally) = (origin::new_trace(&settings.process), Arc::default());
         let opened = open(FileStart { ids: ids.clone(), header }, &tally)?;
-        let channel =
-            Arc::new(Channel::new(ids, StreamSettings { profile, ..opened.settings }, tally));
+        let Settings { profile, omits_locations, .. } = *settings;
+        let for_streams = StreamSettings { profile, omits_locations, ..opened.settings };
+        let channel = Arc::new(Channel::new(ids, for_streams, tally));
         let profiling = Profiling::start(&channel);
         Ok(Self {
             drain: Drain::new(opened.sink, OwnEvents::new(&channel), profiling.clone()),

@@ -81,6 +81,9 @@ impl Stream {
             })
             .map(|profile| Box::new(Meter::new(profile, &default_track)));
         sequence.set_default_track(default_track);
+        if channel.settings.omits_locations {
+            sequence.omit_locations();
+        }
         Self {
             #[cfg(has_meter)]
             meter,
@@ -305,9 +308,8 @@ impl Stream {
     /// Only here may such an output's events be stamped.
     fn write_changed(&mut self, event: &Event<'_>) -> bool {
         let event = &Event { content: &self.channel.settings.privacy.apply(event), ..*event };
-        self.chunk.allow_stamps(
-            self.state == State::Flowing && !matches!(event.kind, Kind::Interval { .. }),
-        );
+        let is_single = !matches!(event.kind, Kind::Interval { .. });
+        self.chunk.allow_stamps(self.state == State::Flowing && is_single);
         let is_stamped = !event.content.is_truncated() && self.stamp(event);
         self.chunk.allow_stamps(false);
         is_stamped || self.write_packets(event)
@@ -341,9 +343,29 @@ impl Stream {
         true
     }
 
+    /// Describes the default track anew. If the output is behind, that waits for the next event.
+    pub fn restart_on(&mut self, default_track: Track) {
+        #[cfg(has_mirrors)]
+        if self.channel.settings.mirror.is_some() {
+            return;
+        }
+        self.sequence.set_default_track(default_track);
+        self.chunk.allow_stamps(false);
+        if !self.is_over_limit() {
+            self.write_with(Sequence::encode_start);
+        }
+    }
+
     fn write_packets(&mut self, event: &Event<'_>) -> bool {
+        self.write_with(|sequence, out| sequence.encode(event, out))
+    }
+
+    fn write_with(
+        &mut self,
+        encode: impl Fn(&mut Sequence, &mut [u8]) -> Result<usize, NoRoom>,
+    ) -> bool {
         while self.state != State::Closed {
-            match self.sequence.encode(event, self.chunk.spare()) {
+            match encode(&mut self.sequence, self.chunk.spare()) {
                 Ok(len) => {
                     self.chunk.commit(len);
                     // A large chunk should not stay with a thread that may now go idle.

@@ -9,7 +9,7 @@ use crate::encoding::schema::trace_packet::Data;
 use crate::outputs::settings::{StreamSettings, WhenBehind};
 use crate::recording::channel::Channel;
 use crate::vocabulary::annotation::Arg;
-use crate::vocabulary::site_id::SiteId;
+use crate::vocabulary::site_id::{SiteId, SiteInfo};
 use crate::vocabulary::text::Text;
 use crate::vocabulary::track::Track;
 use prost::Message;
@@ -17,6 +17,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 const EVENTS: u64 = if cfg!(miri) { 300 } else { 30_000 };
+
+static SITE: std::sync::LazyLock<SiteId> = std::sync::LazyLock::new(|| SiteInfo::nth(1, None));
 
 fn channel(never_blocks: bool) -> Arc<Channel> {
     let limits =
@@ -28,7 +30,7 @@ fn channel(never_blocks: bool) -> Arc<Channel> {
 
 fn emit(stream: &mut Stream, kind: Kind, number: u64, priority: Priority) -> bool {
     let named = Content::named(Text::Fixed("test"), Text::Fixed("work"));
-    let content = Content { site: SiteId::nth(1), args: &[Arg::fixed("number", &number)], ..named };
+    let content = Content { site: Some(*SITE), args: &[Arg::fixed("number", &number)], ..named };
     stream.emit(&Event::new(kind, number, Place::Default, &content), priority)
 }
 

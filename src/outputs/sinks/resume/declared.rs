@@ -4,7 +4,7 @@ use crate::encoding::header::TRACE_CLOCK;
 use crate::encoding::marks;
 use crate::encoding::schema::trace_packet::Data;
 use crate::encoding::schema::{
-    DebugAnnotation, Trace, TracePacket, TrackDescriptor, debug_annotation,
+    DebugAnnotation, SourceLocation, Trace, TracePacket, TrackDescriptor, debug_annotation,
 };
 use crate::vocabulary::hash::KeyMap;
 use prost::Message;
@@ -44,6 +44,7 @@ pub struct Declared {
     categories: KeyMap<String>,
     names: KeyMap<String>,
     keys: KeyMap<String>,
+    locations: KeyMap<SourceLocation>,
     tracks: KeyMap<TrackDescriptor>,
     /// The uuids of processes, by pid.
     processes: BTreeMap<i32, u64>,
@@ -62,6 +63,9 @@ impl Declared {
             all.keys.extend(
                 strings.debug_annotation_names.into_iter().filter_map(|it| it.iid.zip(it.name)),
             );
+            let locations = strings.source_locations.into_iter();
+            all.locations
+                .extend(locations.map(|it| (it.iid(), SourceLocation { iid: None, ..it })));
             if let Some(Data::TrackDescriptor(track)) = packet.data {
                 all.processes.extend(track.process.as_ref().map(|it| (it.pid(), track.uuid())));
                 all.tracks.insert(track.uuid(), track);
@@ -85,7 +89,7 @@ impl Declared {
         packets
     }
 
-    /// For a begin or a sample, on the given track or else the default one.
+    /// For a begin, a sample or a state, on the given track or else the default one.
     pub fn stand_alone(&self, original: &[u8], start: u64, track: Option<u64>) -> Alone {
         let track = track.or(self.default_track);
         let mut descriptors = self.descriptors_of(track);
@@ -98,6 +102,8 @@ impl Declared {
                 .extend(self.descriptors_of(event.extra_counter_track_uuids.first().copied()));
             event.categories.extend(text(&self.categories, event.category_iids.pop()));
             event.name = text(&self.names, event.name_iid.take()).or(event.name.take());
+            event.source_location =
+                event.source_location_iid.take().and_then(|iid| self.locations.get(&iid).cloned());
             for it in &mut event.debug_annotations {
                 it.name = text(&self.keys, it.name_iid.take()).or(it.name.take());
             }

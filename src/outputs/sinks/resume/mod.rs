@@ -1,7 +1,7 @@
 //! Lets a trace start in the middle of a recording.
 //!
 //! It follows the packets up to some point, and can then say what a file that starts there lacks: the
-//! begins of the open slices, each counter's last value, the profile's latest, and each sequence's
+//! begins of the open slices, the last value of each counter and state track, the profile's latest, and each sequence's
 //! declarations and clock. Doing that on the drain's thread costs the recording threads nothing.
 
 mod declared;
@@ -154,7 +154,7 @@ impl SequenceState {
                         self.close(track, time);
                     }
                 }
-                Skimmed::Event { kind: scan::SAMPLE, time, track: Some(track) } => {
+                Skimmed::Event { kind: scan::SAMPLE | scan::STATE, time, track: Some(track) } => {
                     let last =
                         self.samples.entry(track).or_insert(Timed { time, packet: Vec::new() });
                     if time >= last.time {

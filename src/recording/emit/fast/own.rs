@@ -34,8 +34,8 @@ impl Macro {
 
 /// For a site whose category, name and keys are fixed. Returns the event's time.
 #[inline(always)]
-pub fn at_site(from: Macro, site: &Site, values: &impl Values) -> Option<Opened> {
-    let (id, kind) = (site.id()?, from.site_kind());
+pub fn at_site(from: Macro, site: &'static Site, values: &impl Values) -> Option<Opened> {
+    let (id, kind) = (site.id(), from.site_kind());
     values.try_each(0, |_, value| value.plain().map(drop))?;
     start(
         (from, site.state(), Content::EMPTY),
