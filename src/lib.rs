@@ -41,6 +41,8 @@ pub use clock::now;
 pub use daemon::messages::parse_all as __parse_daemon_messages;
 #[cfg(feature = "profile")]
 pub use fronts::allocator::Allocator;
+#[cfg(feature = "read")]
+pub use fronts::capture::{Capture, Captured, capture};
 pub use fronts::future::{Traced, TracedFuture};
 #[cfg(feature = "tracing")]
 pub use fronts::layer::{Layer, layer};
@@ -52,6 +54,36 @@ pub use fronts::thread::{set_thread_name, set_thread_rank};
 pub use fronts::trigger::trigger;
 pub use outputs::Output;
 pub use recording::{Handle, Recording, RecordingBuilder, Report};
+/// Traces a function, or each function of an impl block, a trait or a module in braces.
+///
+/// A function gets a [`scope!`] that is named `function` or `Type::method`. An async function becomes
+/// a task with its polls, as with [`traced`](Traced::traced). In a block, a `const fn` is passed over.
+///
+/// | Option | Meaning |
+/// |---|---|
+/// | `name = "load"` | Replaces the name. |
+/// | `cat = "io"` | Replaces the category, which is the module's path, or `task` for an async function. Polls get `::poll` after it. |
+/// | `args(path, bytes = data.len(), ?mode)` | Annotations, as `scope!` takes them. No argument is recorded unless it stands here. |
+/// | `skip` | Leaves out one item of a traced block. |
+///
+/// ```
+/// struct Store;
+///
+/// #[trackevent::trace(cat = "io")]
+/// impl Store {
+///     fn compact(&self) {}
+///
+///     #[trackevent::trace(name = "save", args(path, bytes = data.len()))]
+///     async fn write(&self, path: &str, data: &[u8]) {}
+///
+///     #[trackevent::trace(skip)]
+///     fn len(&self) -> usize { 0 }
+/// }
+/// ```
+///
+/// Put it above `#[async_trait]`, so that it sees the async functions as you wrote them.
+#[cfg(feature = "attributes")]
+pub use trackevent_macros::trace;
 pub use vocabulary::annotation::{Annotate, Dict, Value, debug, dict, display};
 pub use vocabulary::counter::{Counter, CounterValue};
 #[cfg(feature = "read")]

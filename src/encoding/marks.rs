@@ -20,6 +20,10 @@ pub const RECORD_BEGINS: &str = "record begins";
 pub const WINDOW_CUT: &str = "window cut short by the ring's size";
 /// The track of triggers, which is also Perfetto's name for that of its own.
 pub const TRIGGERS: &str = "Trace Triggers";
+/// The track that has the lives of tasks.
+pub const TASKS: &str = "Tasks";
+/// The description of the track that has the whole lives of `tracing`'s spans.
+pub const SPAN_LIVES: &str = "Each span from its creation to its close";
 /// An instant with a panic's `message` and `location`.
 pub const PANIC: &str = "panic";
 /// An instant with the details of an end whose slice had been ended early.
@@ -31,6 +35,13 @@ pub const CARRIED: &str = "trackevent_carried";
 pub const MOVED: &str = "trackevent_moved";
 /// A key on an end that is not at the time that was asked for. Its value says why.
 pub const ADJUSTED: &str = "trackevent_adjusted";
+
+/// A key on a begin, with the name of its parent span or task, where it does not nest in that.
+pub const PARENT: &str = "trackevent_parent";
+/// A key on an instant that only adds to a slice which had been written, and has that slice's name.
+pub const NOTE: &str = "trackevent_note";
+/// A key on an end, with the name that its span was given after the slice began.
+pub const RENAMED: &str = "trackevent_name";
 
 /// Texts that stand where a value passed a limit.
 pub const TOO_LARGE: &str = "[cut: too large]";

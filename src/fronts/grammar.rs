@@ -71,6 +71,11 @@ macro_rules! __subject {
         fn __trackevent_f() {}
         $crate::__private::function_name(::core::any::type_name_of_val(&__trackevent_f), ::core::module_path!())
     }};
+    (@short_function) => {{
+        fn __trackevent_f() {}
+        static __TRACKEVENT_NAME: ::std::sync::OnceLock<::std::string::String> = ::std::sync::OnceLock::new();
+        $crate::__private::short_name(&__TRACKEVENT_NAME, ::core::any::type_name_of_val(&__trackevent_f), ::core::module_path!())
+    }};
     (function $c:tt $t:tt $a:tt $f:tt $($rest:tt)*) => {
         $crate::__annotations!({scope $c $t $a $f ($crate::__private::Text::Fixed($crate::__subject!(@function)))} [] $($rest)*)
     };
@@ -177,6 +182,20 @@ macro_rules! __expand {
         }
     }};
     (@location) => { ::core::option::Option::Some((::core::file!(), ::core::line!())) };
+    ({@task $categories:expr, $name:expr} [$(($key:expr, $value:expr))*]) => {
+        if $crate::__private::RECORDS {
+            static __TRACKEVENT_TASK: $crate::__private::TaskSite =
+                $crate::__private::TaskSite::new($categories, $crate::__expand!(@location));
+            #[allow(unused_mut)]
+            let mut task = $crate::__private::Task::new(&__TRACKEVENT_TASK, $name);
+            if task.takes_args() {
+                $(task.add($crate::__private::Arg::new($key, &$value));)*
+            }
+            task
+        } else {
+            $crate::__private::Task::none()
+        }
+    };
     (@values) => { () };
     (@values $first:expr, $($rest:expr,)*) => { ($first, $crate::__expand!(@values $($rest,)*)) };
 

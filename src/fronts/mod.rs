@@ -2,8 +2,11 @@
 
 #[cfg(feature = "profile")]
 pub mod allocator;
+#[cfg(feature = "read")]
+pub mod capture;
 #[cfg(feature = "cli")]
 mod command;
+mod function_name;
 pub mod future;
 mod grammar;
 #[cfg(feature = "tracing")]
@@ -13,5 +16,6 @@ mod macros;
 pub mod private;
 pub mod scope;
 pub mod span;
+mod task;
 pub mod thread;
 pub mod trigger;

@@ -2,11 +2,12 @@
 
 #[cfg(feature = "cli")]
 pub use super::command::command;
+pub use super::function_name::{function_name, short_name};
+pub use super::future::run_task;
 pub use super::scope::Scope;
 pub use super::span::{no_span, span};
-pub use crate::recording::call::{
-    AsCounter, AsLabel, AsStateTrack, Call, RECORDS, function_name, timestamp,
-};
+pub use super::task::{Task, TaskSite};
+pub use crate::recording::call::{AsCounter, AsLabel, AsStateTrack, Call, RECORDS, timestamp};
 pub use crate::recording::emit::{
     Site, begin, begin_at_site, choose_category, end, instant, instant_at_site, skip_begin,
     wants_end,

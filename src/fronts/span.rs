@@ -47,7 +47,22 @@ pub fn no_span() -> Span {
 }
 
 impl Span {
-    /// Adds an annotation. If the span is not being recorded, `value` is not formatted.
+    /// Adds an annotation, and gives the span back.
+    ///
+    /// ```
+    /// let _upload = trackevent::span!("upload").with_arg("bytes", 4096);
+    /// ```
+    #[inline]
+    pub fn with_arg(mut self, key: &str, value: impl Annotate) -> Self {
+        self.arg(key, value);
+        self
+    }
+
+    /// Adds an annotation to a span that is in a variable. If the span is not being recorded, `value`
+    /// is not formatted.
+    ///
+    /// **Right after `span!(..)`, use [`with_arg`](Self::with_arg).** This only borrows the span, so
+    /// `let _s = span!("a").arg("k", 1);` ends it at the semicolon.
     #[inline]
     pub fn arg(&mut self, key: &str, value: impl Annotate) -> &mut Self {
         self.note(|details| details.args.push(Arg::new(Text::Chosen(key), &value)))

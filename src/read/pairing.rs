@@ -26,6 +26,8 @@ pub struct Edge {
     pub name: Symbol,
     pub category: Symbol,
     pub kind: Kind,
+    /// What the observer counts it under. By default that is its name.
+    pub group: Symbol,
     /// The observer's own flag.
     pub is_marked: bool,
 }
@@ -143,16 +145,27 @@ impl<O: Observer> Pairer<O> {
     /// Takes any event, and ignores those that are not edges.
     #[inline(always)]
     pub fn add(&mut self, event: &RawEvent<'_>, is_marked: bool) {
-        if !event.kind.is_edge() {
-            return;
+        if event.kind.is_edge() {
+            let labels = [self.names.of(&event.name), self.categories.of(&event.category)];
+            self.add_in_group(event, labels, labels[0], is_marked);
         }
-        let (name, category) = (self.names.of(&event.name), self.categories.of(&event.category));
+    }
+
+    /// Takes an edge, with the symbols of its name and its category.
+    #[inline(always)]
+    pub fn add_in_group(
+        &mut self,
+        event: &RawEvent<'_>,
+        [name, category]: [Symbol; 2],
+        group: Symbol,
+        is_marked: bool,
+    ) {
         let (time, index, kind) = (event.time, self.edges, event.kind);
         let track = self.tracks.entry(event.track).or_insert_with(|| {
             let idle = self.idle.as_mut().and_then(|idle| idle.remove(&event.track));
             TrackState::new(event.track, idle.unwrap_or(0))
         });
-        let edge = Edge { time, index, name, category, kind, is_marked };
+        let edge = Edge { time, index, name, category, group, kind, is_marked };
         if time >= track.paired_until && track.stray.is_none() {
             track.waiting.push(edge);
         } else {

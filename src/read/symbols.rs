@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::hash::BuildHasherDefault;
 use std::sync::Arc;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Symbol(pub u32);
 
 impl Symbol {
@@ -98,13 +98,19 @@ impl Symbols {
         if let Some(&known) = self.numbers.get(label.text()) {
             return known;
         }
-        let left =
-            self.texts_left.checked_sub(1).zip(self.bytes_left.checked_sub(label.text().len()));
+        let symbol = self.add_apart(label.to_shared());
+        if symbol != Symbol::OTHER {
+            self.numbers.insert(self.text(symbol).clone(), symbol);
+        }
+        symbol
+    }
+
+    /// A new symbol, even if another has this text. No label finds it.
+    pub fn add_apart(&mut self, text: Arc<str>) -> Symbol {
+        let left = self.texts_left.checked_sub(1).zip(self.bytes_left.checked_sub(text.len()));
         let Some(left) = left else { return Symbol::OTHER };
         (self.texts_left, self.bytes_left) = left;
-        let (symbol, text) = (Symbol(self.texts.len() as u32), label.to_shared());
-        self.texts.push(text.clone());
-        self.numbers.insert(text, symbol);
-        symbol
+        self.texts.push(text);
+        Symbol(self.texts.len() as u32 - 1)
     }
 }

@@ -20,6 +20,18 @@ pub enum Warning {
         /// How many there are.
         count: u64,
     },
+    /// The recording says that it lost events.
+    #[non_exhaustive]
+    Dropped {
+        /// At least this many.
+        count: u64,
+    },
+    /// Some slices do not end when the program ended them.
+    #[non_exhaustive]
+    Adjusted {
+        /// How many.
+        count: u64,
+    },
     /// Exported times pass 50 days, as those of a wall clock do. The JSON has them exactly, but
     /// viewers read them as floats, and may then drop slices that seem to overlap.
     LargeTimes,
@@ -33,6 +45,13 @@ impl fmt::Display for Warning {
                 write!(f, "the trace is cut short: its whole packets end at byte {offset}")
             }
             Self::Skipped { what, count } => write!(f, "skipped {what}: {count}"),
+            Self::Dropped { count } => {
+                write!(f, "the recording dropped events, which no row counts: {count}")
+            }
+            Self::Adjusted { count } => write!(
+                f,
+                "slices whose end was adjusted, so that their times are not exact: {count}"
+            ),
             Self::LargeTimes => {
                 write!(f, "viewers will round times as large as these: export them from zero")
             }

@@ -10,7 +10,7 @@ use crate::vocabulary::annotation::{Arg, Values};
 use crate::vocabulary::counter::sealed::Number;
 use crate::vocabulary::error::{Error, Result};
 use crate::vocabulary::flow::FlowStep;
-use crate::vocabulary::site_id::{Location, SiteId};
+use crate::vocabulary::site_id::{Location, SiteId, SiteInfo};
 use crate::vocabulary::text::Text;
 use crate::vocabulary::time::Timestamp;
 use crate::vocabulary::track::Track;
@@ -21,6 +21,11 @@ pub fn start(_: Output, _: Settings, _: bool) -> Result<Box<dyn Running>> {
 
 pub fn handle(_: &Signals) -> Result<()> {
     Ok(())
+}
+
+#[cfg(feature = "read")]
+pub fn record<T>(work: impl FnOnce() -> T) -> Result<(T, Vec<u8>)> {
+    Ok((work(), crate::origin::new_trace(&Default::default()).1))
 }
 
 #[derive(Debug)]
@@ -36,6 +41,10 @@ impl Site {
         _: fn() -> &'static str,
     ) -> Self {
         Self
+    }
+    pub(crate) fn id(&self) -> SiteId {
+        static NONE: SiteInfo = SiteInfo::new(None);
+        &NONE
     }
     pub fn is_enabled(&self) -> bool {
         false
@@ -116,6 +125,7 @@ pub struct LaneRequest<'a> {
     pub track: &'a Track,
     pub time: Option<Timestamp>,
     pub parent: Option<LaneSlice>,
+    pub parent_name: Option<&'a str>,
     pub earlier: Option<LaneSlice>,
 }
 

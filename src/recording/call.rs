@@ -165,12 +165,3 @@ impl Call<'_> {
 pub fn timestamp(time: impl Time) -> Timestamp {
     time.timestamp()
 }
-
-/// The name of the function around the item that `function!` declares, without the path of its module.
-#[doc(hidden)]
-#[inline]
-pub fn function_name(item_path: &'static str, module: &str) -> &'static str {
-    let wrappers = ["::__trackevent_f", "::{{closure}}", "::__TRACKEVENT_SITE", "::{{closure}}"];
-    let path = wrappers.into_iter().fold(item_path, str::trim_end_matches);
-    path.strip_prefix(module).and_then(|rest| rest.strip_prefix("::")).unwrap_or(path)
-}

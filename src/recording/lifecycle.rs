@@ -24,7 +24,7 @@ use std::time::Duration;
 
 /// A recording that has been started.
 pub struct Started {
-    id: RecordingId,
+    pub id: RecordingId,
     session: Arc<Session>,
     has_slot: AtomicBool,
 }
@@ -137,5 +137,7 @@ fn explain_if_empty(session: &Session, slot: Slot) -> Option<String> {
 fn change<R>(edit: impl Fn(&mut Vec<Entry>, Epoch) -> R) -> R {
     let result = registry::change(edit);
     site::reset_all();
+    #[cfg(feature = "tracing")]
+    site::tell_listener();
     result
 }

@@ -7,6 +7,8 @@
 pub mod call;
 pub mod default_tracks;
 mod filter;
+#[cfg(feature = "read")]
+pub mod membership;
 pub mod recipients;
 mod report;
 mod running;
@@ -42,6 +44,8 @@ mod thread;
 pub mod emit;
 
 // Starting and finishing.
+#[cfg(all(feature = "record", feature = "read"))]
+pub mod capturing;
 #[cfg(feature = "record")]
 mod hooks;
 #[cfg(feature = "record")]
@@ -58,6 +62,8 @@ mod start;
 pub mod absent;
 #[cfg(not(feature = "record"))]
 pub use absent::{self as emit};
+#[cfg(all(not(feature = "record"), feature = "read"))]
+pub use absent::{self as capturing};
 
 mod api;
 

@@ -1,7 +1,7 @@
 //! Which recordings an event goes to, in one word.
 
 /// How many recordings the word can tell apart.
-pub const SLOTS: usize = 24;
+pub const SLOTS: usize = 25;
 
 /// Counts the changes to the set of recordings and to their filters. No value comes twice.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,6 +17,23 @@ pub struct RecordingId {
     pub slot: Slot,
     /// The first epoch in which it ran.
     pub started: Epoch,
+}
+
+impl Slot {
+    /// All captures share the last one.
+    pub const CAPTURES: Self = Self(SLOTS as u8 - 1);
+}
+
+impl RecordingId {
+    /// False only for a capture that the calling thread does not belong to.
+    #[inline(always)]
+    pub fn is_open_to_thread(self) -> bool {
+        #[cfg(feature = "read")]
+        if self.slot == Slot::CAPTURES {
+            return super::membership::Membership::current().has(self.started.0);
+        }
+        true
+    }
 }
 
 /// Some of the recordings that ran in one epoch: a bit for each slot, and above those the epoch.
@@ -56,9 +73,15 @@ impl Recipients {
         self.0 & Self::SLOT_BITS == 0
     }
 
-    /// A recording that has taken over a slot since then is not included: its filter was not asked.
+    /// Whether an event of the calling thread goes to the recording.
     #[inline(always)]
     pub fn includes(self, id: RecordingId) -> bool {
+        self.names(id) && id.is_open_to_thread()
+    }
+
+    /// A recording that has taken over a slot since then is not named: its filter was not asked.
+    #[inline(always)]
+    pub fn names(self, id: RecordingId) -> bool {
         self.0 & 1 << id.slot.0 != 0 && id.started <= self.epoch()
     }
 

@@ -28,7 +28,8 @@ pub struct Registry {
 impl Registry {
     /// Those of `candidates` whose filters allow the category.
     pub fn narrow(&self, candidates: Recipients, category: &str) -> Recipients {
-        let entries = self.included_in(candidates).filter(|entry| entry.filter.allows(category));
+        let entries =
+            self.entries.iter().filter(|it| candidates.names(it.id) && it.filter.allows(category));
         Recipients::new(self.epoch, entries.map(|entry| entry.id))
     }
 
@@ -45,6 +46,9 @@ pub enum Sharing {
     Concurrent,
     /// A session of the daemon, which does not count among the program's own recordings.
     FromOutside,
+    /// Any number of these may run.
+    #[cfg(feature = "read")]
+    Capture,
 }
 
 static CURRENT: PerProcess<Option<Arc<Registry>>> = PerProcess::new();
@@ -76,12 +80,19 @@ pub fn running() -> Recipients {
 }
 
 pub fn claim(sharing: Sharing) -> Result<Slot> {
+    #[cfg(feature = "read")]
+    if sharing == Sharing::Capture {
+        return Ok(Slot::CAPTURES);
+    }
     CLAIMS.with(|claims| {
         if sharing == Sharing::Exclusive && claims.contains(&Some(sharing)) {
             return Err(Error::AlreadyRecording);
         }
-        let mut slots =
-            if sharing == Sharing::FromOutside { MAX_RECORDINGS..SLOTS } else { 0..MAX_RECORDINGS };
+        let mut slots = if sharing == Sharing::FromOutside {
+            MAX_RECORDINGS..Slot::CAPTURES.0.into()
+        } else {
+            0..MAX_RECORDINGS
+        };
         let free = slots.find(|&slot| claims[slot].is_none());
         let free = free.ok_or(Error::TooManyRecordings)?;
         claims[free] = Some(sharing);

@@ -151,6 +151,15 @@ pub fn reset_all() {
     SITES.iter().for_each(|site| site.state.store(state, SeqCst));
 }
 
+/// For a front that has call sites of its own to reset. It is called after each change.
+#[cfg(feature = "tracing")]
+pub static LISTENER: std::sync::OnceLock<fn()> = std::sync::OnceLock::new();
+
+#[cfg(feature = "tracing")]
+pub fn tell_listener() {
+    LISTENER.get().inspect(|listener| listener());
+}
+
 /// The category of each site that has been reached, whether or not anything was recording.
 pub fn fixed_categories() -> impl Iterator<Item = &'static str> {
     SITES.iter().filter_map(|site| site.category)

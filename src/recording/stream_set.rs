@@ -1,6 +1,6 @@
 //! The streams of one thread or shard: one for each recording that it has written to.
 
-use super::recipients::{Recipients, RecordingId};
+use super::recipients::{Recipients, RecordingId, Slot};
 use super::registry;
 use super::stream::{Backlog, Stream};
 use crate::vocabulary::track::Track;
@@ -62,6 +62,12 @@ impl<T> StreamSet<T> {
         self.all().iter_mut().filter(move |member| recipients.includes(member.id))
     }
 
+    /// All but the captures of other threads.
+    #[inline(always)]
+    pub fn open_to_thread(&mut self) -> impl Iterator<Item = &mut Member<T>> {
+        self.all().iter_mut().filter(|member| member.id.is_open_to_thread())
+    }
+
     /// Whether an ordinary event can be written for `recipients` with no more ado.
     #[inline(always)]
     pub fn is_ready_for(&mut self, recipients: Recipients) -> bool {
@@ -106,7 +112,9 @@ impl<T: Default> StreamSet<T> {
                 members.push(Member { id: entry.id, open: T::default(), stream });
             }
         }
-        self.joined = Recipients::new(registry.epoch, members.iter().map(|member| member.id));
+        // The slot of captures stands for other recordings on each thread, so it is never settled.
+        let settled = members.iter().map(|member| member.id).filter(|id| id.slot != Slot::CAPTURES);
+        self.joined = Recipients::new(registry.epoch, settled);
         self.members = match members.len() {
             1 => Members::One(members.swap_remove(0)),
             _ => Members::Other(members),

@@ -2,6 +2,7 @@
 #![cfg(unix)]
 
 mod files;
+mod gate;
 mod merge;
 mod open;
 mod slowest;

@@ -1,5 +1,6 @@
 //! The crate as its users get it: from projects outside the checkout, which Cargo really builds.
 
+mod attribute;
 mod compiling;
 mod exits;
 mod installing;

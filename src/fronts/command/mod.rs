@@ -4,7 +4,6 @@ mod convert;
 mod files;
 mod messages;
 mod open;
-mod report;
 mod slowest;
 mod summary;
 
@@ -34,7 +33,10 @@ enum Command {
 /// The whole program.
 pub fn command() -> ExitCode {
     let outcome = match Command::parse() {
-        Command::Summary(arguments) => summary::run(arguments),
+        Command::Summary(arguments) => match summary::run(arguments) {
+            Ok(code) => return code,
+            Err(error) => Err(error),
+        },
         Command::Slowest(arguments) => slowest::run(arguments),
         Command::Json(arguments) => convert::json(arguments),
         Command::Merge(arguments) => convert::merge(arguments),

@@ -8,8 +8,9 @@ use crate::read::summary::table::{printable, readable, readable_bytes};
 use crate::vocabulary::error::Error;
 use anyhow::Result;
 use serde_json::json;
+use std::cmp::Reverse;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// The text shows this much of an annotation. JSON has all of it.
@@ -17,9 +18,11 @@ const MAX_VALUE_CHARS: usize = 200;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The trace to search
-    trace: PathBuf,
+    /// The traces to search. A last word that is no file is taken as the --name
+    #[arg(value_name = "TRACE", required = true)]
+    traces: Vec<PathBuf>,
     /// Lists only slices with exactly this name
+    #[arg(long)]
     name: Option<String>,
     /// How many to list
     #[arg(short = 'n', long, default_value_t = 10)]
@@ -35,12 +38,26 @@ enum Format {
     Json,
 }
 
-pub fn run(Arguments { trace, name, count, format }: Arguments) -> Result<()> {
-    let input = Input::new(&trace)?;
-    let found =
-        input.read().map_err(Error::Read).and_then(|it| slowest(it, name.as_deref(), count));
-    let (slices, warnings) = found.map_err(|error| input.blame(error))?;
-    warn(&input, &warnings);
+pub fn run(Arguments { mut traces, name, count, format }: Arguments) -> Result<()> {
+    let is_name = |word: &mut PathBuf| {
+        word != Path::new("-") && !word.metadata().is_ok_and(|it| !it.is_dir())
+    };
+    let last_word = (name.is_none() && traces.len() > 1).then(|| traces.pop_if(is_name)).flatten();
+    let name = name.or(last_word.map(|word| word.to_string_lossy().into_owned()));
+    // Each with its file, if there are several.
+    let mut slices = Vec::new();
+    for trace in &traces {
+        let input = Input::new(trace)?;
+        let found =
+            input.read().map_err(Error::Read).and_then(|it| slowest(it, name.as_deref(), count));
+        let (found, warnings) = found.map_err(|error| input.blame(error))?;
+        warn(&input, &warnings);
+        slices.extend(
+            found.into_iter().map(|slice| (slice, (traces.len() > 1).then(|| input.to_string()))),
+        );
+        slices.sort_by_key(|(slice, _)| Reverse(slice.duration));
+        slices.truncate(count);
+    }
     if let (Some(name), []) = (name, &*slices) {
         say(format_args!(
             "warning: no finished slice is named {name:?}: `trackevent summary` lists the names"
@@ -56,12 +73,13 @@ pub fn run(Arguments { trace, name, count, format }: Arguments) -> Result<()> {
     Ok(io::stdout().write_all(&out)?)
 }
 
-fn write_text(out: &mut Vec<u8>, slice: &Slow) -> io::Result<()> {
+fn write_text(out: &mut Vec<u8>, (slice, file): &(Slow, Option<String>)) -> io::Result<()> {
     let time = |nanos| readable(Duration::from_nanos(nanos));
     let separator = if out.is_empty() { "" } else { "\n" };
     writeln!(out, "{separator}{}  {}", time(slice.duration), printable(&slice.name))?;
     let mut line = |label: &str, text: String| writeln!(out, "  {label:<12}{}", printable(&text));
 
+    file.clone().map(|file| line("file", file)).transpose()?;
     let (track, offset) = (&slice.track, Duration::from_nanos(slice.offset));
     line("when", format!("{offset:?} into the trace, at ts {}", slice.start))?;
     let ids = [("pid", track.pid().map(u64::from)), ("tid", track.tid())];
@@ -97,7 +115,7 @@ fn write_text(out: &mut Vec<u8>, slice: &Slow) -> io::Result<()> {
     Ok(())
 }
 
-fn to_json(slice: &Slow) -> serde_json::Value {
+fn to_json((slice, file): &(Slow, Option<String>)) -> serde_json::Value {
     let annotations: serde_json::Map<_, _> = slice
         .annotations
         .iter()
@@ -108,6 +126,7 @@ fn to_json(slice: &Slow) -> serde_json::Value {
         slice.functions.iter().map(|(name, samples)| json!({ "name": name, "samples": samples }));
     json!({
         "name": *slice.name,
+        "file": file,
         "category": *slice.category,
         "start_ns": slice.start,
         "duration_ns": slice.duration,

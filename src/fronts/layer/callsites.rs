@@ -3,12 +3,16 @@
 use crate::os::{Link, Linked, StaticList};
 use crate::recording::emit::Site;
 use crate::vocabulary::hash;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use tracing_core::Metadata;
 
 pub const COUNTER_PREFIX: &str = "counter.";
 const BUCKETS: usize = 1024;
 
 static CALLSITES: [StaticList<Callsite>; BUCKETS] = [const { StaticList::new() }; BUCKETS];
+
+/// Whether any span can name a track. Until one can, no child need ask its parent.
+pub static HAS_TRACKS: AtomicBool = AtomicBool::new(false);
 
 /// What a field stands for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,8 +62,13 @@ impl Callsite {
         let is_bridged = metadata.is_event() && metadata.target() == "log";
         let meaning = |name: &'static str| match name {
             "trackevent.name" => Meaning::Name,
-            "trackevent.track" => Meaning::Track,
+            "trackevent.track" => {
+                HAS_TRACKS.fetch_or(metadata.is_span(), Relaxed);
+                Meaning::Track
+            }
             "message" if metadata.is_event() => Meaning::Message,
+            // The `profiling` crate gives a function's name in this way.
+            "message" if metadata.name() == "function_scope" => Meaning::Name,
             "log.target" if is_bridged => Meaning::LogTarget,
             "log.module_path" | "log.file" | "log.line" if is_bridged => Meaning::LogDetail,
             _ if name.starts_with(COUNTER_PREFIX) && metadata.is_event() && !is_bridged => {

@@ -1,18 +1,54 @@
 //! The spans that a thread is inside, each with its slice.
 
-use super::spans::{self, Key, MAX_WAITING_FLOWS, Span, Visit};
+use super::notes;
+use super::spans::{self, Arrow, Data, Key, MAX_WAITING_FLOWS, Parent, Span, Visit};
+use crate::encoding::marks;
 use crate::os::{self, exit::FreedAtExit};
 use crate::recording::emit::{self, Content, LaneRequest, LaneSlice, ScopedSlice};
 use crate::recording::recipients::Recipients;
-use crate::vocabulary::flow::FlowStep;
+use crate::vocabulary::annotation::Arg;
+use crate::vocabulary::flow::{Flow, FlowStep};
+use crate::vocabulary::text::Text;
+use crate::vocabulary::track::Track;
 use std::cell::RefCell;
+use std::sync::Arc;
 
-thread_local!(static ENTRIES: FreedAtExit<RefCell<Vec<Entry>>> = const { FreedAtExit::new(RefCell::new(Vec::new())) });
+/// The end of a slice starts the arrows to at most this many children. Others get a note each.
+const MAX_PREPARED_ARROWS: usize = 64;
+
+#[derive(Default)]
+struct Inside {
+    entries: Vec<Entry>,
+    /// For each child that was made inside one of the entries and has not nested there: the parent,
+    /// and the flow that its end starts. Most children nest at once, and take theirs back.
+    prepared: Vec<(Key, Flow)>,
+}
+
+thread_local! {
+    static INSIDE: FreedAtExit<RefCell<Inside>> =
+        const { FreedAtExit::new(RefCell::new(Inside { entries: Vec::new(), prepared: Vec::new() })) };
+}
 
 #[derive(Clone, Copy)]
 enum Slice {
     OnThread(ScopedSlice, Recipients),
     OnLane(LaneSlice),
+}
+
+impl Slice {
+    fn is_on(self, track: Option<&Track>) -> bool {
+        match self {
+            Self::OnThread(..) => track.is_none(),
+            Self::OnLane(slice) => track.is_some_and(|track| slice.is_on(track)),
+        }
+    }
+
+    fn end(self, end: &Content<'_>, begin: Option<&Content<'_>>) {
+        match self {
+            Self::OnThread(slice, recipients) => slice.end_with(recipients, end, begin),
+            Self::OnLane(slice) => slice.end(None, end, begin),
+        }
+    }
 }
 
 struct Entry {
@@ -22,14 +58,69 @@ struct Entry {
     amendments: u64,
     /// For the end of the slice.
     flows: Vec<FlowStep>,
+    /// How many of the prepared flows are its own.
+    prepared: usize,
+}
+
+impl Entry {
+    #[inline(always)]
+    fn new(key: Key, slice: Option<Slice>, amendments: u64) -> Self {
+        Self { key, slice, amendments, flows: Vec::new(), prepared: 0 }
+    }
+}
+
+/// The parent of a span that is being made: the given one, or else the layer's innermost entry.
+#[inline(always)]
+pub fn parent_of_new(layer: u32, given: Option<Key>) -> Option<Parent> {
+    let inside = with_inside(|Inside { entries, prepared }| {
+        let is_parent =
+            |entry: &&mut Entry| given.map_or(entry.key.layer == layer, |key| entry.key == key);
+        let entry = entries.iter_mut().rfind(is_parent)?;
+        let arrow = match entry.slice.is_some() && entry.prepared < MAX_PREPARED_ARROWS {
+            true => {
+                let flow = Flow::new();
+                prepared.push((entry.key, flow));
+                entry.prepared += 1;
+                Arrow::Prepared(flow)
+            }
+            false => Arrow::Missing,
+        };
+        Some(Parent { key: entry.key, arrow })
+    });
+    inside.or(given.map(|key| Parent { key, arrow: Arrow::Missing }))
+}
+
+impl Inside {
+    /// For a child that nests in its parent or has closed, and so needs no arrow yet.
+    #[inline(always)]
+    fn take_back(&mut self, parent: &mut Parent) -> Option<()> {
+        let Arrow::Prepared(flow) = parent.arrow else { return None };
+        self.prepared.remove(self.prepared.iter().rposition(|it| it.1 == flow)?);
+        parent.arrow = Arrow::Missing;
+        let entry = self.entries.iter_mut().rfind(|it| it.key == parent.key && it.prepared > 0)?;
+        entry.prepared -= 1;
+        Some(())
+    }
+}
+
+#[inline(always)]
+pub fn forget_child(parent: Option<Parent>) {
+    if let Some(mut parent @ Parent { arrow: Arrow::Prepared(_), .. }) = parent {
+        with_inside(|inside| inside.take_back(&mut parent));
+    }
 }
 
 /// Enters the span if that takes no waiting and no allocation, so that it can be done under the span's lock.
 #[inline(always)]
 pub fn try_enter(key: Key, span: &mut Span) -> bool {
-    let enter = |entries: &mut Vec<Entry>| {
-        let has_room = entries.len() < entries.capacity();
+    let enter = |inside: &mut Inside| {
+        let has_room = inside.entries.len() < inside.entries.capacity();
         (has_room && span.flows.is_empty() && span.data.fields.track().is_none()).then_some(())?;
+        if let Some(parent) = &mut span.parent {
+            let outer = inside.entries.last().filter(|outer| outer.key == parent.key)?;
+            outer.slice.is_none_or(|slice| slice.is_on(None)).then_some(())?;
+            inside.take_back(parent);
+        }
         let slice = match span.data.recipients() {
             Some(recipients) => Some(Slice::OnThread(
                 ScopedSlice::here_at_once(recipients, &span.data.content())?,
@@ -37,38 +128,44 @@ pub fn try_enter(key: Key, span: &mut Span) -> bool {
             )),
             None => None,
         };
-        slice.inspect(|slice| span.last_visit = Some(visit(*slice)));
-        entries.push(Entry { key, slice, amendments: key.amendments(), flows: Vec::new() });
+        slice.inspect(|slice| note_visit(span, *slice));
+        inside.entries.push(Entry::new(key, slice, key.amendments()));
         Some(())
     };
-    with_entries(enter).is_some()
+    with_inside(enter).is_some()
 }
 
 pub fn enter(key: Key) {
-    let take =
-        |span: &mut Span| (span.data.clone(), std::mem::take(&mut span.flows), key.amendments());
-    let Some((data, flows, amendments)) = spans::update(key, take) else { return };
-    let (recipients, begin) = (data.recipients(), Content { flows: &flows, ..data.content() });
-    let entered = with_entries(|entries| {
-        ENTRIES.with(|it| it.arm(|| ENTRIES.with(|it| _ = it.disarm().take()))).then_some(())?;
-        let slice = recipients.and_then(|recipients| match data.fields.track() {
-            None => ScopedSlice::here(recipients, &begin)
-                .map(|slice| Slice::OnThread(slice, recipients)),
-            Some(track) => {
-                let parent = entries.iter().rev().find_map(|entry| match entry.slice? {
-                    Slice::OnLane(slice) if slice.is_on(track) => Some(slice),
-                    _ => None,
+    let take = |span: &mut Span| {
+        (span.data.clone(), std::mem::take(&mut span.flows), span.parent, key.amendments())
+    };
+    let Some((data, mut flows, mut parent, amendments)) = spans::update(key, take) else { return };
+    let (recipients, track) = (data.recipients(), data.fields.track());
+    let entered = with_inside(|inside| {
+        INSIDE.with(|it| it.arm(|| INSIDE.with(|it| _ = it.disarm().take()))).then_some(())?;
+        let slice = recipients.and_then(|recipients| {
+            let distant =
+                parent.as_mut().and_then(|parent| link(inside, parent, track, &mut flows));
+            let (begin, parent_name) =
+                (Content { flows: &flows, ..data.content() }, distant.as_deref().map(Data::name));
+            let Some(track) = track else {
+                let slice = emit::with_parent_name(&begin, parent_name, |begin| {
+                    ScopedSlice::here(recipients, begin)
                 });
-                LaneSlice::open(
-                    recipients,
-                    &begin,
-                    &LaneRequest { parent, ..LaneRequest::on(track) },
-                )
-                .map(Slice::OnLane)
-            }
+                return slice.map(|slice| Slice::OnThread(slice, recipients));
+            };
+            let parent = inside.entries.iter().rev().find_map(|entry| match entry.slice? {
+                Slice::OnLane(slice) if slice.is_on(track) => Some(slice),
+                _ => None,
+            });
+            let request = LaneRequest { parent, parent_name, ..LaneRequest::on(track) };
+            LaneSlice::open(recipients, &begin, &request).map(Slice::OnLane)
         });
-        slice.inspect(|slice| _ = spans::update(key, |span| span.last_visit = Some(visit(*slice))));
-        entries.push(Entry { key, slice, amendments, flows: Vec::new() });
+        spans::update(key, |span| {
+            span.parent = parent;
+            slice.inspect(|slice| note_visit(span, *slice));
+        });
+        inside.entries.push(Entry::new(key, slice, amendments));
         Some(())
     });
     if let (None, Some(recipients)) = (entered, recipients) {
@@ -76,54 +173,118 @@ pub fn enter(key: Key) {
     }
 }
 
+/// Returns the parent if the child will not nest in it. The first such entry gets an arrow, in `flows`.
+fn link(
+    inside: &mut Inside,
+    parent: &mut Parent,
+    track: Option<&Track>,
+    flows: &mut Vec<FlowStep>,
+) -> Option<Arc<Data>> {
+    let outer = inside.entries.iter().rfind(|entry| entry.key == parent.key);
+    if outer.is_some_and(|outer| outer.slice.is_none_or(|slice| slice.is_on(track))) {
+        inside.take_back(parent);
+        return None;
+    }
+    let (data, visit) =
+        spans::last_seen(parent.key).filter(|(data, _)| data.recipients().is_some())?;
+    // Neither step ends the flow, since either may come first.
+    match std::mem::replace(&mut parent.arrow, Arrow::Drawn) {
+        Arrow::Prepared(flow) => flows.push(FlowStep::new(flow, false)),
+        Arrow::Missing => {
+            let step = FlowStep::new(Flow::new(), false);
+            flows.push(step);
+            match visit {
+                Some(_) => notes::write(&data, visit, &[step], false),
+                None => _ = spans::update(parent.key, |span| span.add_flow(step)),
+            }
+        }
+        Arrow::Drawn => {}
+    }
+    Some(data)
+}
+
 #[inline(always)]
-fn visit(slice: Slice) -> Visit {
+fn note_visit(span: &mut Span, slice: Slice) {
     let time = match slice {
         Slice::OnThread(slice, _) => slice.opened(),
         Slice::OnLane(slice) => slice.opened(),
     };
-    Visit { epoch: emit::running().epoch(), thread: os::thread_id(), time }
+    span.last_visit = Some(Visit { epoch: emit::running().epoch(), thread: os::thread_id(), time });
+    span.has_news = false;
 }
 
 #[inline(always)]
 pub fn exit(key: Key) {
-    with_entries(|entries| {
-        let innermost = entries.last()?;
+    with_inside(|inside| {
+        let innermost = inside.entries.last()?;
         let is_simple = innermost.key == key
             && innermost.amendments == key.amendments()
-            && innermost.flows.is_empty();
+            && innermost.flows.is_empty()
+            && innermost.prepared == 0;
         if is_simple
             && innermost
                 .slice
                 .is_none_or(|it| matches!(it, Slice::OnThread(slice, _) if slice.end_at_once()))
         {
-            entries.truncate(entries.len() - 1);
+            inside.entries.truncate(inside.entries.len() - 1);
             return Some(());
         }
-        exit_any(key, entries)
+        exit_any(key, inside)
     });
 }
 
 #[inline(never)]
-fn exit_any(key: Key, entries: &mut Vec<Entry>) -> Option<()> {
-    let entry = entries.remove(entries.iter().rposition(|entry| entry.key == key)?);
+fn exit_any(key: Key, Inside { entries, prepared }: &mut Inside) -> Option<()> {
+    // An entry of a layer that has been replaced is ended by the layer that took its place.
+    let is_orphan =
+        |entry: &Entry| entry.key.id == key.id && spans::update(entry.key, |_| ()).is_none();
+    let position = entries.iter().rposition(|entry| entry.key == key);
+    let mut entry = entries.remove(position.or_else(|| entries.iter().rposition(is_orphan))?);
+    let own = prepared.extract_if(.., |(parent, _)| *parent == entry.key);
+    entry.flows.extend(own.map(|(_, flow)| FlowStep::new(flow, false)));
     let slice = entry.slice?;
-    let found = spans::update(key, |span| (span.data.clone(), span.amended_at > entry.amendments));
-    // Perfetto shows the last value of a key, once.
-    let list = found.as_ref().filter(|found| found.1).map(|(data, _)| &data.fields.args);
-    let begin = found.as_ref().map(|(data, _)| data.content());
-    let end = Content { list, flows: &entry.flows, ..*Content::EMPTY };
-    match slice {
-        Slice::OnThread(slice, recipients) => slice.end_with(recipients, &end, begin.as_ref()),
-        Slice::OnLane(slice) => slice.end(None, &end, begin.as_ref()),
+    let found = spans::update(entry.key, |span| {
+        span.has_news = false;
+        (span.data.clone(), [span.amended_at, span.renamed_at].map(|at| at > entry.amendments))
+    });
+    let end = Content { flows: &entry.flows, ..*Content::EMPTY };
+    match found {
+        Some((data, changes)) => {
+            with_changes(&data, changes, &end, |end| slice.end(end, Some(&data.content())))
+        }
+        None => slice.end(&end, None),
     }
     Some(())
 }
 
+/// Gives `emit` the end of a slice, with what has been recorded since its begin.
+pub fn with_changes(
+    data: &Data,
+    [is_amended, is_renamed]: [bool; 2],
+    end: &Content<'_>,
+    emit: impl FnOnce(&Content<'_>),
+) {
+    // Perfetto shows the last value of a key, once.
+    let (list, name) = (is_amended.then_some(&data.fields.args), data.name());
+    let renamed = is_renamed.then(|| Arg::new(Text::Static(marks::RENAMED), &name));
+    emit(&Content { list, args: renamed.as_slice(), ..*end });
+}
+
+/// Ends the calling thread's entries of a layer that will hear of no more exits.
+pub fn end_all(layer: u32, end: &Content<'_>) {
+    with_inside(|Inside { entries, prepared }| {
+        prepared.retain(|(parent, _)| parent.layer != layer);
+        let own: Vec<_> = entries.extract_if(.., |entry| entry.key.layer == layer).collect();
+        own.iter().rev().filter_map(|entry| entry.slice).for_each(|slice| slice.end(end, None));
+        Some(())
+    });
+}
+
 /// Returns whether the calling thread is inside the span.
 pub fn add_flow_to_exit(key: Key, step: FlowStep) -> bool {
-    with_entries(|entries| {
-        let entry = entries.iter_mut().rfind(|entry| entry.key == key && entry.slice.is_some())?;
+    with_inside(|inside| {
+        let entry =
+            inside.entries.iter_mut().rfind(|entry| entry.key == key && entry.slice.is_some())?;
         (entry.flows.len() < MAX_WAITING_FLOWS).then(|| entry.flows.push(step))
     })
     .is_some()
@@ -131,10 +292,10 @@ pub fn add_flow_to_exit(key: Key, step: FlowStep) -> bool {
 
 /// `None` if they are in use, which only an allocator can find.
 #[inline(always)]
-fn with_entries<R>(work: impl FnOnce(&mut Vec<Entry>) -> Option<R>) -> Option<R> {
+fn with_inside<R>(work: impl FnOnce(&mut Inside) -> Option<R>) -> Option<R> {
     os::with_local(
-        &ENTRIES,
+        &INSIDE,
         #[inline(always)]
-        |entries| work(entries.try_borrow_mut().ok()?.as_mut()),
+        |inside| work(&mut *inside.try_borrow_mut().ok()?),
     )
 }

@@ -14,6 +14,8 @@ use tracing_core::Event;
 use tracing_core::field::{Field, Visit};
 
 const KEPT_NAME_BYTES: usize = 4 << 10;
+/// An error may give itself as its source.
+const MAX_ERROR_SOURCES: usize = 64;
 
 #[derive(Clone, Default)]
 pub struct Fields {
@@ -22,9 +24,18 @@ pub struct Fields {
     pub args: ArgList,
     /// Kept as a string even when unused, for its memory.
     name: String,
-    pub has_name: bool,
+    pub naming: Naming,
     /// Few call sites have any, so the others pay for one test.
     pub rare: Option<Box<RareFields>>,
+}
+
+/// Where the name comes from.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Naming {
+    #[default]
+    Site,
+    Message,
+    Field,
 }
 
 #[derive(Clone, Default)]
@@ -62,7 +73,7 @@ impl Fields {
         self.meanings = callsite.meanings;
         self.args.clear();
         self.args.set_site_keys(callsite.keys);
-        self.has_name = false;
+        self.naming = Naming::Site;
         if let Some(rare) = &mut self.rare {
             rare.clear();
         }
@@ -73,11 +84,11 @@ impl Fields {
 
     /// These fields, with those that were recorded later in place of their earlier values.
     pub fn amended(&self, later: &Self) -> Self {
-        let named = if later.has_name { later } else { self };
+        let named = if later.naming != Naming::Site { later } else { self };
         let track = later.track().or(self.track()).cloned();
         let rare = track.is_some().then(|| Box::new(RareFields { track, ..RareFields::default() }));
         let mut all =
-            Self { name: named.name.clone(), has_name: named.has_name, rare, ..Self::default() };
+            Self { name: named.name.clone(), naming: named.naming, rare, ..Self::default() };
         let is_replaced = |key| later.args.keys().any(|later| later.text == key);
         let kept = self.args.iter().filter(|(key, _)| !is_replaced(key.text));
         for (key, value) in kept.chain(later.args.iter()) {
@@ -91,9 +102,32 @@ impl Fields {
         self.rare.as_ref()?.track.as_ref()
     }
 
+    pub fn set_track(&mut self, track: Track) {
+        self.rare.get_or_insert_default().track = Some(track);
+    }
+
+    /// Takes the name from the first of these fields that `record` gives, unless there is a name.
+    #[inline(never)]
+    pub fn name_from(&mut self, names: &[String], record: impl FnOnce(&mut dyn Visit)) {
+        struct Finder<'a>(&'a [String], &'a mut Fields);
+
+        impl Visit for Finder<'_> {
+            fn record_str(&mut self, field: &Field, value: &str) {
+                self.record_debug(field, &format_args!("{value}"));
+            }
+
+            fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
+                if self.1.naming == Naming::Site && self.0.iter().any(|name| name == field.name()) {
+                    self.1.set_name(Naming::Field, format_args!("{value:?}"));
+                }
+            }
+        }
+        record(&mut Finder(names, self));
+    }
+
     #[inline]
     pub fn name_or(&self, default: &'static str) -> Text<'_> {
-        if self.has_name { Text::Chosen(&self.name) } else { Text::Fixed(default) }
+        if self.naming == Naming::Site { Text::Fixed(default) } else { Text::Chosen(&self.name) }
     }
 
     #[inline(always)]
@@ -114,11 +148,11 @@ impl Fields {
     #[inline(never)]
     fn add(&mut self, field: &Field, value: impl Annotate + fmt::Display) {
         match self.meaning(field) {
-            Meaning::Message if !self.has_name => self.set_name(format_args!("{value}")),
-            Meaning::Name => self.set_name(format_args!("{value}")),
-            Meaning::Track => {
-                self.rare.get_or_insert_default().track = Some(Track::new(to_string(&value)))
+            Meaning::Message if self.naming == Naming::Site => {
+                self.set_name(Naming::Message, format_args!("{value}"))
             }
+            Meaning::Name => self.set_name(Naming::Field, format_args!("{value}")),
+            Meaning::Track => self.set_track(Track::new(to_string(&value))),
             Meaning::LogTarget => {
                 self.rare.get_or_insert_default().log_target = Some(to_string(&value))
             }
@@ -141,8 +175,8 @@ impl Fields {
     }
 
     #[inline]
-    fn set_name(&mut self, text: fmt::Arguments<'_>) {
-        if std::mem::replace(&mut self.has_name, true) {
+    fn set_name(&mut self, naming: Naming, text: fmt::Arguments<'_>) {
+        if std::mem::replace(&mut self.naming, naming) == Naming::Message {
             // The message came first, and is kept.
             self.args.push(Arg::fixed("message", &self.name));
         }
@@ -174,11 +208,19 @@ impl Visit for Fields {
 
     fn record_error(&mut self, field: &Field, value: &(dyn std::error::Error + 'static)) {
         self.add(field, format_args!("{value}"));
+        let sources = std::iter::successors(value.source(), |error| error.source());
+        let sources: Vec<_> =
+            sources.take(MAX_ERROR_SOURCES).map(|error| to_string(&error)).collect();
+        if !sources.is_empty() {
+            self.args.push(Arg::new(Text::Chosen(&format!("{field}.sources")), &sources));
+        }
     }
 
     fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
         match self.meaning(field) {
-            Meaning::Message if !self.has_name => self.set_name(format_args!("{value:?}")),
+            Meaning::Message if self.naming == Naming::Site => {
+                self.set_name(Naming::Message, format_args!("{value:?}"))
+            }
             _ => self.add(field, format_args!("{value:?}")),
         }
     }

@@ -2,44 +2,46 @@
 
 mod callsites;
 mod entries;
+mod events;
 mod fields;
+mod lives;
+mod notes;
+mod on_demand;
 mod spans;
 
-use crate::os;
-use crate::recording::call::{Call, Category, CounterRef, Label};
-use crate::recording::default_tracks::SPANS;
-use crate::recording::emit::{self, Content, LaneRequest, LaneSlice};
-use crate::vocabulary::annotation::ArgValue;
+use crate::encoding::marks;
+use crate::recording::emit::{self, Content};
+use crate::recording::recipients::Epoch;
+use crate::vocabulary::annotation::Arg;
 use crate::vocabulary::flow::{Flow, FlowStep};
 use crate::vocabulary::text::Text;
-use crate::vocabulary::time::Timestamp;
-use crate::vocabulary::track::Track;
-use callsites::Callsite;
+use callsites::{Callsite, HAS_TRACKS};
 use fields::Fields;
-use spans::{Data, Key, Span, Visit};
+use spans::{Data, Key, Span};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use tracing_core::span::{Attributes, Id, Record};
 use tracing_core::{Event, Subscriber};
+use tracing_subscriber::Layer as _;
 use tracing_subscriber::layer::Context;
 use tracing_subscriber::registry::LookupSpan;
 
 /// A `tracing` layer that feeds each [`Recording`](crate::Recording) that runs.
 ///
 /// A span gives a slice for each entry, on the thread that entered it. An event gives an instant
-/// that is named by its message. Fields are annotations, the target is the category, and
-/// `follows_from` is a flow. These fields mean more:
+/// that is named by its message, and a line in Perfetto's log table. Fields are annotations, and the
+/// target is the category. `follows_from` is a flow, and so is the way from a parent to a child that
+/// runs elsewhere. These fields mean more:
 ///
 /// | Field | On | Effect |
 /// |---|---|---|
 /// | `trackevent.name` | span, event | Replaces the name. |
-/// | `trackevent.track` | span, event | Moves it to the track of that name. |
+/// | `trackevent.track` | span, event | Moves it to the track of that name. A span's child spans follow it. |
 /// | `counter.NAME` | event | A sample of the counter `NAME`. An event with no other fields gives no instant. |
-///
-/// A span's fields are kept even while nothing records, in case a recording starts.
 ///
 /// ```
 /// use tracing_subscriber::prelude::*;
 ///
-/// tracing_subscriber::registry().with(trackevent::layer()).init();
+/// tracing_subscriber::registry().with(trackevent::layer().on_demand()).init();
 /// let _recording = trackevent::Recording::from_env()?;
 ///
 /// let _request = tracing::info_span!("request", trackevent.name = "GET /", user = 7).entered();
@@ -47,7 +49,8 @@ use tracing_subscriber::registry::LookupSpan;
 /// # Ok::<(), trackevent::Error>(())
 /// ```
 pub fn layer() -> Layer {
-    Layer { salt: os::random(), has_lifetimes: false }
+    static LAYERS: AtomicU32 = AtomicU32::new(0);
+    Layer { number: LAYERS.fetch_add(1, Relaxed), has_lifetimes: false, name_fields: Vec::new() }
 }
 
 /// The layer that [`layer`] returns.
@@ -55,8 +58,9 @@ pub fn layer() -> Layer {
 #[must_use = "a layer does nothing until it is added to a subscriber"]
 pub struct Layer {
     /// Keeps this layer's spans apart from those of other subscribers.
-    salt: u64,
+    number: u32,
     has_lifetimes: bool,
+    name_fields: Vec<String>,
 }
 
 impl Layer {
@@ -71,75 +75,87 @@ impl Layer {
         self
     }
 
+    /// Names each span that has this field after the field's value. That helps with spans that you
+    /// cannot edit: all of Bevy's systems are called `system`, and have a field `name`. Call it again
+    /// for more fields.
+    ///
+    /// ```
+    /// let layer = trackevent::layer().name_from_field("name");
+    /// ```
+    pub fn name_from_field(mut self, field: impl Into<String>) -> Self {
+        self.name_fields.push(field.into());
+        self
+    }
+
+    /// Makes the layer cost nothing until a recording starts. Call this last.
+    ///
+    /// Without it, `tracing` evaluates the arguments of every span and event, and the layer keeps each
+    /// span's fields in case a recording starts. With it, a span that was made before the recording
+    /// does not show.
+    pub fn on_demand<S>(self) -> impl tracing_subscriber::Layer<S> + Send + Sync
+    where
+        S: Subscriber + for<'a> LookupSpan<'a>,
+    {
+        self.with_filter(on_demand::WhileRecording::new())
+    }
+
     #[inline]
     fn key(&self, id: &Id) -> Key {
-        Key::new(self.salt, id)
+        Key::new(self.number, id)
     }
 
-    /// The life of the span's parent, if it has one.
+    /// Asks the registry, which also knows of spans that were entered while nothing recorded.
     #[inline(never)]
-    fn parent_life<S: Subscriber + for<'a> LookupSpan<'a>>(
+    fn parent_key<S: Subscriber + for<'a> LookupSpan<'a>>(
         &self,
         id: &Id,
         context: &Context<'_, S>,
-    ) -> Option<LaneSlice> {
-        spans::update(self.key(&context.span(id)?.parent()?.id()), |span| span.life)?
+    ) -> Option<Key> {
+        Some(self.key(&context.span(id)?.parent()?.id()))
     }
 
-    #[inline(always)]
-    fn open_life<S: Subscriber + for<'a> LookupSpan<'a>>(
-        &self,
-        (id, attributes): (&Id, &Attributes<'_>),
-        data: &Data,
-        context: &Context<'_, S>,
-    ) -> Option<LaneSlice> {
-        let recipients = data.recipients()?;
-        // Asking the registry for the span costs more than asking whether it can have a parent.
-        let is_root = attributes.is_root()
-            || attributes.is_contextual() && context.current_span().id().is_none();
-        match (!is_root).then(|| self.parent_life(id, context)).flatten() {
-            None => LaneSlice::open_now(recipients, &data.content(), &SPANS),
-            parent => LaneSlice::open(
-                recipients,
-                &data.content(),
-                &LaneRequest { parent, ..LaneRequest::on(&SPANS) },
-            ),
-        }
-    }
-
-    /// Opens the life of a span that is older than the recording or the filter.
+    /// For a span that is older than this layer, which a reload has added. Its fields are gone.
     #[cold]
-    fn catch_up<S: Subscriber + for<'a> LookupSpan<'a>>(
-        &self,
-        id: &Id,
-        context: &Context<'_, S>,
-    ) -> Option<()> {
-        let (key, epoch) = (self.key(id), emit::running().epoch());
-        let (data, life) = spans::update(key, |span| {
-            (std::mem::replace(&mut span.life_epoch, epoch) != epoch)
-                .then(|| (span.data.clone(), span.life))
-        })??;
-        let request = LaneRequest {
-            parent: self.parent_life(id, context),
-            earlier: life,
-            ..LaneRequest::on(&SPANS)
-        };
-        let life = LaneSlice::open(data.recipients()?, &data.content(), &request);
-        spans::update(key, |span| span.life = life)
+    fn adopt<S: Subscriber + for<'a> LookupSpan<'a>>(&self, id: &Id, context: &Context<'_, S>) {
+        if let Some(metadata) = context.metadata(id) {
+            let (key, data) = (self.key(id), Data::new(Callsite::of(metadata), |_| {}));
+            spans::insert(key, Span::new(key, data, Epoch::default()));
+        }
     }
 }
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for Layer {
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
-        let data =
-            Data::new(Callsite::of(attributes.metadata()), |fields| attributes.record(fields));
-        let epoch = emit::running().epoch();
-        let life = if self.has_lifetimes {
-            self.open_life((id, attributes), &data, &context)
-        } else {
-            None
+        // Asking the registry for the span costs more than asking whether it can have a parent.
+        let parent_key = || {
+            let is_root = attributes.is_root()
+                || attributes.is_contextual() && context.current_span().id().is_none();
+            (!is_root).then(|| self.parent_key(id, &context))?
         };
-        spans::insert(self.key(id), data, life, epoch);
+        let data = Data::new(Callsite::of(attributes.metadata()), |fields| {
+            attributes.record(fields);
+            if !self.name_fields.is_empty() {
+                fields.name_from(&self.name_fields, |finder| attributes.record(finder));
+            }
+            if HAS_TRACKS.load(Relaxed)
+                && fields.track().is_none()
+                && let Some(parent) = parent_key()
+                && let Some(Some(track)) =
+                    spans::update(parent, |it| it.data.fields.track().cloned())
+            {
+                fields.set_track(track);
+            }
+        });
+        let (key, running) = (self.key(id), emit::running());
+        let mut span = Span::new(key, data, running.epoch());
+        if !attributes.is_root() {
+            span.parent =
+                entries::parent_of_new(self.number, attributes.parent().map(|id| self.key(id)));
+        }
+        if self.has_lifetimes && !running.is_empty() {
+            span.life = lives::open(&span.data, parent_key());
+        }
+        spans::insert(key, span);
     }
 
     fn on_record(&self, id: &Id, values: &Record<'_>, _: Context<'_, S>) {
@@ -147,21 +163,30 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
         let mut later = Fields::default();
         later.start(callsite);
         values.record(&mut later);
+        if !self.name_fields.is_empty() {
+            later.name_from(&self.name_fields, |finder| values.record(finder));
+        }
         spans::amend(self.key(id), &later);
     }
 
     fn on_enter(&self, id: &Id, context: Context<'_, S>) {
         let (key, running) = (self.key(id), emit::running());
+        if running.is_empty() {
+            return;
+        }
         let try_enter = |span: &mut Span| {
             (!self.has_lifetimes || span.life_epoch == running.epoch())
                 && entries::try_enter(key, span)
         };
-        if !running.is_empty() && spans::update(key, try_enter) == Some(false) {
-            if self.has_lifetimes {
-                self.catch_up(id, &context);
-            }
-            entries::enter(key);
+        match spans::update(key, try_enter) {
+            Some(true) => return,
+            Some(false) => {}
+            None => self.adopt(id, &context),
         }
+        if self.has_lifetimes {
+            lives::catch_up(key, self.parent_key(id, &context));
+        }
+        entries::enter(key);
     }
 
     fn on_exit(&self, id: &Id, _: Context<'_, S>) {
@@ -170,42 +195,31 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
 
     fn on_close(&self, id: Id, _: Context<'_, S>) {
         spans::remove(self.key(&id), |span| {
-            let is_simple = span.amended_at == 0 && span.flows.is_empty();
-            if let Some(life) = span.life.as_ref().filter(|life| !(is_simple && life.end_at_once()))
-            {
-                let list = (span.amended_at > 0).then_some(&span.data.fields.args);
-                life.end(
-                    None,
-                    &Content { list, flows: &span.flows, ..*Content::EMPTY },
-                    Some(&span.data.content()),
-                );
+            entries::forget_child(span.parent);
+            match &span.life {
+                Some(life) => lives::end(life, span),
+                None if span.last_visit.is_some() && (span.has_news || !span.flows.is_empty()) => {
+                    notes::write(&span.data, span.last_visit, &span.flows, span.has_news);
+                }
+                None => {}
             }
         });
     }
 
     fn on_follows_from(&self, id: &Id, follows: &Id, _: Context<'_, S>) {
         let (effect, cause) = (self.key(id), self.key(follows));
-        let found = spans::update(cause, |span| (span.data.clone(), span.last_visit));
-        let Some((data, visit)) = found else { return };
-        let Some(recipients) = data.recipients() else { return };
+        let Some((data, visit)) = spans::last_seen(cause) else {
+            let mut later = Fields::default();
+            later.args.push(Arg::new(Text::Static("follows_from"), &follows.into_u64()));
+            return spans::amend(effect, &later);
+        };
+        if data.recipients().is_none() {
+            return;
+        }
         // Neither step ends the flow, since either may come first.
         let step = FlowStep::new(Flow::new(), false);
         if !entries::add_flow_to_exit(cause, step) {
-            // A written slice cannot take a flow, so an instant inside it stands for it.
-            let instant = Content { flows: &[step], list: None, ..data.content() };
-            match visit {
-                Some(Visit { epoch, thread, time }) if epoch == emit::running().epoch() => {
-                    let thread = Track::thread(std::process::id(), thread, "");
-                    let track = data.fields.track().unwrap_or(&thread);
-                    emit::write_instant(
-                        recipients,
-                        &instant,
-                        Some(track),
-                        Some(Timestamp((time + 1).into())),
-                    );
-                }
-                _ => emit::write_instant(recipients, &instant, None, None),
-            }
+            notes::write(&data, visit, &[step], false);
         }
         if !entries::add_flow_to_exit(effect, step) {
             spans::update(effect, |span| span.add_flow(step));
@@ -213,47 +227,19 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
     }
 
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
-        let callsite = Callsite::of(event.metadata());
-        let Some(category) = callsite.site.category() else { return };
-        fields::of_event(
-            event,
-            callsite,
-            #[inline(always)]
-            |fields| match fields.rare.is_none() && callsite.site.has_category() {
-                true => write_instant(callsite, category, fields),
-                false => write_any_event(callsite, category, fields),
-            },
-        );
+        events::write(event);
     }
 }
 
-#[inline(never)]
-fn write_any_event(callsite: &Callsite, of_site: Category<'_>, fields: &mut Fields) {
-    let rare = fields.rare.get_or_insert_default();
-    let (log_target, samples) = (rare.log_target.take(), std::mem::take(&mut rare.samples));
-    let target = Text::Chosen(log_target.as_deref().unwrap_or(callsite.metadata.target()));
-    let chosen = (!callsite.site.has_category())
-        .then(|| emit::choose_category(of_site, Label::Text(target)));
-    let category = match &chosen {
-        None => of_site,
-        Some(Some(chosen)) => chosen.get(),
-        Some(None) => return,
-    };
-    for &(name, value) in &samples {
-        let call = Call { category: Category { site: None, ..category }, ..Call::EMPTY };
-        emit::counter(&call, CounterRef::Named(Label::Text(Text::Chosen(name))), value);
+/// Spans outlive their layer only if a reload replaces it.
+impl Drop for Layer {
+    fn drop(&mut self) {
+        let args = &[Arg::new(Text::Static(marks::ADJUSTED), &"the layer was reloaded")];
+        let end = &Content { args, ..*Content::EMPTY };
+        entries::end_all(self.number, end);
+        let mut lives: Vec<_> =
+            spans::remove_all(self.number).iter().filter_map(|span| span.life).collect();
+        lives.sort_by_key(|life| std::cmp::Reverse(life.opened()));
+        lives.iter().for_each(|life| life.end(None, end, None));
     }
-    if samples.is_empty() || fields.has_name || !fields.args.is_empty() {
-        write_instant(callsite, category, fields);
-    }
-    fields.rare.get_or_insert_default().samples = samples;
-}
-
-#[inline(always)]
-fn write_instant(callsite: &Callsite, category: Category<'_>, fields: &mut Fields) {
-    let Callsite { metadata, meanings, .. } = callsite;
-    fields.args.push_site_key(meanings.len() as u16, ArgValue::of(&metadata.level().as_str()));
-    let named = Content::named(category.text, fields.name_or(metadata.name()));
-    let instant = Content { site: category.site, list: Some(&fields.args), ..named };
-    emit::write_instant(category.recipients, &instant, fields.track(), None);
 }

@@ -4,20 +4,22 @@
 //! output under a lock here, since the output's own writer may use spans.
 
 use super::callsites::Callsite;
-use super::fields::Fields;
+use super::fields::{Fields, Naming};
 use crate::os::exit::FreedAtExit;
 use crate::os::{Held, PerProcess};
 use crate::recording::emit::{self, Content, LaneSlice};
 use crate::recording::recipients::{Epoch, Recipients};
-use crate::vocabulary::flow::FlowStep;
+use crate::vocabulary::flow::{Flow, FlowStep};
 use crate::vocabulary::hash::{self, KeyMap};
 use crate::vocabulary::text::Text;
 use std::cell::Cell;
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tracing_core::span::Id;
 
 const SHARDS: usize = 64;
+const CLOSED_PER_SHARD: usize = 128;
 /// A span that is never entered again must not collect flows for ever.
 pub const MAX_WAITING_FLOWS: usize = 4096;
 
@@ -33,6 +35,8 @@ struct Spans {
     /// Most spans are short, and find this place free.
     first: Option<(u64, Span)>,
     rest: KeyMap<Span>,
+    /// The last to close that had been entered, oldest first. Others may still follow from them.
+    closed: VecDeque<Closed>,
 }
 
 static TABLE: [Shard; SHARDS] =
@@ -45,24 +49,37 @@ thread_local! {
     static IS_ALLOCATING: Cell<bool> = const { Cell::new(false) };
 }
 
+/// Names a span. Subscribers number their spans alike, so it also says which layer saw it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Key {
-    salted: u64,
-    shard: usize,
+    pub id: u64,
+    pub layer: u32,
+    shard: u32,
 }
 
 impl Key {
     #[inline]
-    pub fn new(salt: u64, id: &Id) -> Self {
+    pub fn new(layer: u32, id: &Id) -> Self {
         // The registry reuses the low bits of an id on one thread, which keeps its shard in cache.
         let shard = hash::mix(id.into_u64() & ((1 << 48) - 1), 0) as usize % SHARDS;
-        Self { salted: id.into_u64() ^ salt, shard }
+        Self { id: id.into_u64(), layer, shard: shard as u32 }
+    }
+
+    #[inline(always)]
+    fn shard(self) -> &'static Shard {
+        &TABLE[self.shard as usize % SHARDS]
+    }
+
+    /// Multiplying spreads the layer's number over all the bits.
+    #[inline(always)]
+    fn word(self) -> u64 {
+        self.id ^ u64::from(self.layer).wrapping_mul(0x9E37_79B9_7F4A_7C15)
     }
 
     /// At least the `amended_at` of this span.
     #[inline]
     pub fn amendments(self) -> u64 {
-        TABLE[self.shard].amendments.load(Relaxed)
+        self.shard().amendments.load(Relaxed)
     }
 }
 
@@ -75,10 +92,57 @@ pub struct Span {
     pub life_epoch: Epoch,
     /// The count of amendments after this span's last, or zero.
     pub amended_at: u64,
+    /// The same, for the last amendment that gave it another name.
+    pub renamed_at: u64,
+    /// Whether it has fields that no slice shows yet.
+    pub has_news: bool,
     pub last_visit: Option<Visit>,
+    pub parent: Option<Parent>,
+    layer: u32,
+}
+
+#[derive(Clone, Copy)]
+pub struct Parent {
+    pub key: Key,
+    pub arrow: Arrow,
+}
+
+/// The arrow from a parent to the first entry of its child that does not nest in it.
+#[derive(Clone, Copy)]
+pub enum Arrow {
+    /// The child was made inside its parent, whose slice is to carry this flow.
+    Prepared(Flow),
+    Missing,
+    Drawn,
+}
+
+struct Closed {
+    word: u64,
+    callsite: &'static Callsite,
+    visit: Visit,
+    /// Kept only if it has a name or a track of its own.
+    data: Option<Arc<Data>>,
 }
 
 impl Span {
+    #[inline(always)]
+    pub fn new(key: Key, data: Arc<Data>, life_epoch: Epoch) -> Self {
+        let (flows, life, amended_at, renamed_at, has_news, last_visit, parent) =
+            Default::default();
+        Self {
+            data,
+            flows,
+            life,
+            life_epoch,
+            amended_at,
+            renamed_at,
+            has_news,
+            last_visit,
+            parent,
+            layer: key.layer,
+        }
+    }
+
     pub fn add_flow(&mut self, step: FlowStep) {
         if self.flows.len() < MAX_WAITING_FLOWS {
             allocating(|| self.flows.push(step));
@@ -114,6 +178,10 @@ impl Data {
         data
     }
 
+    pub fn name(&self) -> &str {
+        self.fields.name_or(self.callsite.metadata.name()).as_str()
+    }
+
     /// What its slices begin with.
     #[inline(always)]
     pub fn content(&self) -> Content<'_> {
@@ -130,20 +198,18 @@ impl Data {
 }
 
 #[inline(always)]
-pub fn insert(key: Key, data: Arc<Data>, life: Option<LaneSlice>, life_epoch: Epoch) {
-    let span =
-        || Span { data, flows: Vec::new(), life, life_epoch, amended_at: 0, last_visit: None };
+pub fn insert(key: Key, span: Span) {
     let Some(mut spans) = lock(key) else { return };
     match spans.first {
-        None => spans.first = Some((key.salted, span())),
-        Some(_) => allocating(|| _ = spans.rest.insert(key.salted, span())),
+        None => spans.first = Some((key.word(), span)),
+        Some(_) => allocating(|| _ = spans.rest.insert(key.word(), span)),
     }
 }
 
 /// `None` if the span is one that an allocator makes while this thread holds the lock.
 #[inline(always)]
 fn lock(key: Key) -> Option<Held<'static, Spans>> {
-    let spans = &TABLE[key.shard].spans;
+    let spans = &key.shard().spans;
     spans.lock_if_free().or_else(|| (!IS_ALLOCATING.get()).then(|| spans.lock()))
 }
 
@@ -160,15 +226,19 @@ pub fn allocating<R>(work: impl FnOnce() -> R) -> R {
 pub fn update<R>(key: Key, change: impl FnOnce(&mut Span) -> R) -> Option<R> {
     let spans = &mut *lock(key)?;
     let span = match &mut spans.first {
-        Some((first, span)) if *first == key.salted => span,
-        _ => spans.rest.get_mut(&key.salted)?,
+        Some((first, span)) if *first == key.word() => span,
+        _ => spans.rest.get_mut(&key.word())?,
     };
     Some(change(span))
 }
 
 pub fn amend(key: Key, later: &Fields) {
     update(key, |span| {
-        span.amended_at = TABLE[key.shard].amendments.fetch_add(1, Relaxed) + 1;
+        span.amended_at = key.shard().amendments.fetch_add(1, Relaxed) + 1;
+        span.has_news = true;
+        if later.naming != Naming::Site {
+            span.renamed_at = span.amended_at;
+        }
         allocating(|| {
             span.data = Arc::new(Data { fields: span.data.fields.amended(later), ..*span.data })
         });
@@ -178,8 +248,10 @@ pub fn amend(key: Key, later: &Fields) {
 #[inline(always)]
 pub fn remove(key: Key, close: impl FnOnce(&Span)) {
     let removed = lock(key).and_then(|mut spans| {
-        let first = spans.first.take_if(|(first, _)| *first == key.salted);
-        first.map(|(_, span)| span).or_else(|| spans.rest.remove(&key.salted))
+        let first = spans.first.take_if(|(first, _)| *first == key.word());
+        let span = first.map(|(_, span)| span).or_else(|| spans.rest.remove(&key.word()))?;
+        span.last_visit.inspect(|&visit| spans.remember(key, &span.data, visit));
+        Some(span)
     });
     if let Some(span) = removed {
         close(&span);
@@ -187,4 +259,48 @@ pub fn remove(key: Key, close: impl FnOnce(&Span)) {
             SPARE.with(|spare| spare.set(Some(span.data)));
         }
     }
+}
+
+impl Spans {
+    #[inline(always)]
+    fn remember(&mut self, key: Key, data: &Arc<Data>, visit: Visit) {
+        let is_special = data.fields.naming != Naming::Site || data.fields.track().is_some();
+        let closed = Closed {
+            word: key.word(),
+            callsite: data.callsite,
+            visit,
+            data: is_special.then(|| data.clone()),
+        };
+        if self.closed.len() < CLOSED_PER_SHARD {
+            return allocating(|| self.closed.push_back(closed));
+        }
+        if let Some(Closed { data: Some(oldest), .. }) = self.closed.pop_front() {
+            allocating(|| drop(oldest));
+        }
+        self.closed.push_back(closed);
+    }
+}
+
+/// A span's fields and its last entry. If it has closed lately, its annotations are gone.
+pub fn last_seen(key: Key) -> Option<(Arc<Data>, Option<Visit>)> {
+    update(key, |span| (span.data.clone(), span.last_visit)).or_else(|| {
+        let spans = lock(key)?;
+        let &Closed { callsite, visit, ref data, .. } =
+            spans.closed.iter().rfind(|it| it.word == key.word())?;
+        let data = data.clone();
+        drop(spans);
+        Some((data.unwrap_or_else(|| Data::new(callsite, |_| {})), Some(visit)))
+    })
+}
+
+/// Takes out all the spans of a layer.
+pub fn remove_all(layer: u32) -> Vec<Span> {
+    let mut removed = Vec::new();
+    for shard in &TABLE {
+        let spans = &mut *shard.spans.lock();
+        let first = spans.first.take_if(|(_, span)| span.layer == layer);
+        let rest = spans.rest.extract_if(|_, span| span.layer == layer);
+        allocating(|| removed.extend(first.into_iter().chain(rest).map(|(_, span)| span)));
+    }
+    removed
 }

@@ -8,7 +8,7 @@ use crate::read::decode::Decoded;
 use crate::read::decode::fields::{Payload, each_field};
 use crate::read::decode::packet::Packet;
 use crate::read::decode::sequences::Decoder;
-use crate::read::summary::tally::Summarizer;
+use crate::read::summary::summarizer::Summarizer;
 use crate::vocabulary::error::Result;
 use crate::vocabulary::hash::KeyMap;
 use std::io;

@@ -1,6 +1,6 @@
 //! The figures of one row, as they add up.
 
-use super::row::{Known, Row};
+use super::row::{Durations, Known, Row, duration};
 use crate::read::usage::Usage;
 use sketches_ddsketch::{Config, DDSketch};
 use std::sync::Arc;
@@ -49,36 +49,20 @@ impl Figures {
         self.durations.add(duration as f64);
     }
 
-    fn percentile(&self, percent: u64) -> u64 {
-        // The sketch rounds a rank down, and this asks for the middle of the nearest one.
-        let rank = (self.count * percent).div_ceil(100);
-        if rank >= self.count {
-            return self.max;
-        }
-        let fraction = (rank as f64 - 0.5) / (self.count - 1) as f64;
-        let estimate = self.durations.quantile(fraction).ok().flatten().unwrap_or(0.0);
-        (estimate.max(self.durations.min().unwrap_or(0.0)).round() as u64).min(self.max)
-    }
-
-    pub fn row(&self, name: &Arc<str>, known: Known, children: Vec<Row>) -> Row {
-        Row {
-            name: name.clone(),
+    pub fn row(&self, name: Arc<str>, known: Known) -> Row {
+        let mut row = Row {
+            name,
             count: self.count,
             total: duration(self.total),
             sum: duration(self.sum),
             self_time: duration(self.self_time),
-            mean: duration(self.sum / u128::from(self.count.max(1))),
-            p50: Duration::from_nanos(self.percentile(50)),
-            p99: Duration::from_nanos(self.percentile(99)),
             max: Duration::from_nanos(self.max),
+            durations: Durations(Some(Arc::new(self.durations.clone()))),
             usage: self.usage,
             known,
-            children,
-        }
+            ..Row::default()
+        };
+        row.derive();
+        row
     }
-}
-
-fn duration(nanos: u128) -> Duration {
-    const BILLION: u128 = 1_000_000_000;
-    Duration::new((nanos / BILLION).try_into().unwrap_or(u64::MAX), (nanos % BILLION) as u32)
 }

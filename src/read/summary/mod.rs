@@ -1,10 +1,16 @@
 //! Where the time went.
 
+#[cfg(feature = "cli")]
+pub mod columns;
 mod figures;
+pub mod groups;
 mod of_trace;
+mod remarks;
 mod row;
+pub mod summarizer;
 pub mod table;
-pub mod tally;
+mod tally;
+mod tree;
 
 pub use row::Row;
 
@@ -14,6 +20,9 @@ use super::warning::Warning;
 ///
 /// As in Perfetto, an instant is a slice of no length. Counts and sums are exact. After 10,000
 /// different names, categories or places in the tree, the rest share a row named `(other)`.
+///
+/// A task's life has the task's name, and its polls have a row `NAME (poll)`. It is the same for the life of
+/// a `tracing` span and its `NAME (entered)`. Log lines share a row for each level, such as `(log: WARN)`.
 ///
 /// ```
 /// use std::{io::Cursor, time::Duration};

@@ -1,7 +1,8 @@
 //! The summary of a stored trace.
 
 use super::Summary;
-use super::tally::Summarizer;
+use super::groups::Grouping;
+use super::summarizer::Summarizer;
 use crate::read::decode::framing::Packets;
 use crate::read::decode::profile::{Finding, ThreadState, What};
 use crate::read::pairing;
@@ -19,11 +20,15 @@ impl Summary {
     }
 
     /// Summarizes any source. It is read again only if events or thread states are far out of order.
-    pub fn read(mut trace: impl Read + Seek) -> Result<Self> {
+    pub fn read(trace: impl Read + Seek) -> Result<Self> {
+        Self::read_grouped(trace, Grouping::ByName)
+    }
+
+    pub(crate) fn read_grouped(mut trace: impl Read + Seek, grouping: Grouping) -> Result<Self> {
         // A pipe cannot say where it is, and may need only one pass.
         let start = trace.stream_position().unwrap_or(0);
         let (summary, is_exact) = pairing::exactly(&mut trace, |trace, disordered| {
-            pass(trace, disordered, Timelines::default())
+            pass(trace, disordered, Timelines::default(), grouping)
         })?;
         if is_exact {
             return Ok(summary);
@@ -32,7 +37,7 @@ impl Summary {
         let changes = all_states(&mut trace)?;
         trace.seek(SeekFrom::Start(start)).map_err(Error::Read)?;
         pairing::exactly(&mut trace, |trace, disordered| {
-            Ok(pass(trace, disordered, Timelines::complete(changes.clone()))?.0)
+            Ok(pass(trace, disordered, Timelines::complete(changes.clone()), grouping)?.0)
         })
     }
 }
@@ -42,9 +47,10 @@ fn pass(
     trace: impl Read,
     disordered: &mut KeySet,
     timelines: Timelines,
+    grouping: Grouping,
 ) -> Result<(Summary, bool)> {
     let (mut packets, mut decoder) = (Packets::new(trace)?, Summarizer::decoder());
-    let mut summarizer = Summarizer::new(disordered, timelines);
+    let mut summarizer = Summarizer::new(disordered, timelines, grouping);
     while packets.next(|packet| summarizer.add(&mut decoder, packet))?.is_some() {}
     let is_exact = !summarizer.timelines.is_inexact;
     let mut summary;

@@ -1,6 +1,9 @@
 //! One row of a summary.
 
 use crate::read::usage::Usage;
+use sketches_ddsketch::DDSketch;
+use std::cmp::Reverse;
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,10 +14,32 @@ pub struct Known {
     pub allocations: bool,
 }
 
+impl Known {
+    /// What any of the rows has data on.
+    pub fn of<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Self {
+        rows.into_iter().fold(Self::default(), |all, Row { known, .. }| Self {
+            states: all.states || known.states,
+            allocations: all.allocations || known.allocations,
+        })
+    }
+}
+
+/// What the percentiles come from, kept so that rows can be added up. A saved row has none.
+#[derive(Clone, Default)]
+pub struct Durations(pub Option<Arc<DDSketch>>);
+
+impl fmt::Debug for Durations {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Durations").finish_non_exhaustive()
+    }
+}
+
 /// The slices of one name, category or place in the tree of a [`Summary`](super::Summary).
 #[derive(Clone, Debug, Default)]
 pub struct Row {
     pub(super) name: Arc<str>,
+    /// Only where equal names of different categories are told apart.
+    pub(super) category: Option<Arc<str>>,
     pub(super) count: u64,
     pub(super) total: Duration,
     pub(super) sum: Duration,
@@ -23,6 +48,7 @@ pub struct Row {
     pub(super) p50: Duration,
     pub(super) p99: Duration,
     pub(super) max: Duration,
+    pub(super) durations: Durations,
     pub(super) usage: Usage,
     pub(super) known: Known,
     pub(super) children: Vec<Row>,
@@ -107,4 +133,60 @@ impl Row {
             self.children.iter().map(Self::weight).fold(Duration::ZERO, Duration::saturating_add),
         )
     }
+}
+
+impl Row {
+    /// What tells it from the rows beside it.
+    pub(crate) fn key(&self) -> (&str, Option<&str>) {
+        (&self.name, self.category.as_deref())
+    }
+
+    /// Adds up the rows that have one key, and puts the largest total first.
+    pub(crate) fn combine(mut rows: Vec<Self>) -> Vec<Self> {
+        rows.sort_by(|a, b| a.key().cmp(&b.key()));
+        rows.dedup_by(|row, kept| {
+            (row.key() == kept.key()).then(|| kept.add(std::mem::take(row))).is_some()
+        });
+        rows.sort_by_cached_key(|row| Reverse(row.weight()));
+        rows
+    }
+
+    fn add(&mut self, mut other: Self) {
+        self.count += other.count;
+        self.total = self.total.saturating_add(other.total);
+        self.sum = self.sum.saturating_add(other.sum);
+        self.self_time = self.self_time.saturating_add(other.self_time);
+        self.max = self.max.max(other.max);
+        self.usage = self.usage.combine(other.usage, u64::saturating_add);
+        self.known = Known::of([&*self, &other]);
+        if let (Some(own), Some(more)) = (&mut self.durations.0, &other.durations.0) {
+            // This fails only for sketches with different settings.
+            let _ = Arc::make_mut(own).merge(more);
+        }
+        other.children.append(&mut self.children);
+        self.children = Self::combine(other.children);
+        self.derive();
+    }
+
+    /// Sets the figures that follow from the others.
+    pub(super) fn derive(&mut self) {
+        self.mean = duration(self.sum.as_nanos() / u128::from(self.count.max(1)));
+        [self.p50, self.p99] = [50, 99].map(|percent| self.percentile(percent));
+    }
+
+    fn percentile(&self, percent: u64) -> Duration {
+        // The sketch rounds a rank down, and this asks for the middle of the nearest one.
+        let rank = (self.count * percent).div_ceil(100);
+        let Some(sketch) = self.durations.0.as_ref().filter(|_| rank < self.count) else {
+            return self.max;
+        };
+        let fraction = (rank as f64 - 0.5) / (self.count - 1) as f64;
+        let estimate = sketch.quantile(fraction).ok().flatten().unwrap_or(0.0);
+        Duration::from_nanos(estimate.max(sketch.min().unwrap_or(0.0)).round() as u64).min(self.max)
+    }
+}
+
+pub fn duration(nanos: u128) -> Duration {
+    const BILLION: u128 = 1_000_000_000;
+    Duration::new((nanos / BILLION).try_into().unwrap_or(u64::MAX), (nanos % BILLION) as u32)
 }

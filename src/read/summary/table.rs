@@ -1,28 +1,29 @@
 //! A summary as text.
 
+pub use super::row::Known;
 use super::{Row, Summary};
 use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
 
-/// For rows like `example`, which all have the same columns.
-pub fn headings(example: Option<&Row>) -> Vec<&'static str> {
+pub fn headings(known: Known) -> Vec<&'static str> {
     let mut all = vec!["count", "total", "self", "mean", "p50", "p99", "max"];
-    all.extend(
-        example.and_then(Row::running).iter().flat_map(|_| ["running", "sleeping", "preempted"]),
-    );
-    all.extend(example.and_then(Row::allocated).map(|_| "allocated"));
+    all.extend(["running", "sleeping", "preempted"].into_iter().filter(|_| known.states));
+    all.extend(known.allocations.then_some("allocated"));
     all
 }
 
-pub fn cells(row: &Row) -> Vec<String> {
-    let time = |time| if row.count == 0 { "-".to_owned() } else { readable(time) };
-    let times = [row.total, row.self_time, row.mean, row.p50, row.p99, row.max];
-    let states = [row.running(), row.sleeping(), row.preempted()].into_iter().flatten();
-    let times = times.into_iter().chain(states).map(time);
+pub fn cells(row: &Row, known: Known) -> Vec<String> {
+    let time =
+        |time: Option<Duration>| time.filter(|_| row.count > 0).map_or("-".to_owned(), readable);
+    let times = [row.total, row.self_time, row.mean, row.p50, row.p99, row.max].map(Some);
+    let states =
+        [row.running(), row.sleeping(), row.preempted()].into_iter().filter(|_| known.states);
+    let allocated =
+        known.allocations.then(|| row.allocated().map_or("-".to_owned(), readable_bytes));
     [row.count.to_string()]
         .into_iter()
-        .chain(times)
-        .chain(row.allocated().map(readable_bytes))
+        .chain(times.into_iter().chain(states).map(time))
+        .chain(allocated)
         .collect()
 }
 
@@ -95,11 +96,11 @@ impl Display for Table {
 fn table(rows: &[Row], heading: &str) -> Table {
     fn push_all(table: &mut Table, rows: &[Row], depth: usize) {
         for row in rows {
-            table.push(cells(row), depth, row.name());
+            table.push(cells(row, row.known), depth, row.name());
             push_all(table, row.children(), depth + 1);
         }
     }
-    let mut table = Table::new(&headings(rows.first()), heading);
+    let mut table = Table::new(&headings(Known::of(rows)), heading);
     push_all(&mut table, rows, 0);
     table
 }

@@ -161,7 +161,7 @@ pub fn each_ready(
             let Some(track) = track else {
                 ready_thread(thread, recipients)?;
                 let now = clock::now_unordered();
-                for Member { id, open, stream } in thread.streams.all() {
+                for Member { id, open, stream } in thread.streams.open_to_thread() {
                     work(TrackAccess { slices: open, stream, now }, recipients.includes(*id));
                 }
                 return Some(());
@@ -173,7 +173,7 @@ pub fn each_ready(
                 #[inline(always)]
                 |state| {
                     let now = state.clock.now();
-                    for Member { id, open, stream } in state.streams.all() {
+                    for Member { id, open, stream } in state.streams.open_to_thread() {
                         work(
                             TrackAccess { slices: open.of(track), stream, now },
                             recipients.includes(*id),
@@ -220,8 +220,12 @@ pub fn each_known(
 pub fn each_slices(track: Option<&Track>, mut work: impl FnMut(&mut Slices)) {
     match other_track(track) {
         None => {
-            _ = thread::with(|it| it.streams.all().iter_mut().for_each(|it| work(&mut it.open)))
+            _ = thread::with(|it| it.streams.open_to_thread().for_each(|it| work(&mut it.open)))
         }
-        Some(track) => _ = each_known(Some(track.key()), |access, _| work(access.slices)),
+        Some(track) => {
+            _ = each_known(Some(track.key()), |access, id| {
+                _ = id.is_open_to_thread().then(|| work(access.slices))
+            })
+        }
     }
 }

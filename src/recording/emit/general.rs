@@ -196,8 +196,10 @@ pub fn wants_end(track: Option<&Track>) -> bool {
 #[inline(never)]
 pub fn end(content: &Content<'_>, Position { track, time }: Position<'_>) {
     order_clock_for(content, time);
-    access::each_known(access::other_track(track).map(Track::key), |at, _| {
-        if let Some(slice) = at.slices.begun.pop() {
+    access::each_known(access::other_track(track).map(Track::key), |at, id| {
+        if id.is_open_to_thread()
+            && let Some(slice) = at.slices.begun.pop()
+        {
             at.slices.close(at.stream, slice, (at.time_of_end(time), content), None);
         }
     });

@@ -3,11 +3,14 @@
 use super::access::{self, TrackAccess, order_clock_for};
 use super::fast;
 use crate::encoding::event::{Content, Kind};
+use crate::encoding::marks;
 use crate::recording::recipients::Recipients;
 use crate::recording::shard::{Shard, Ticket};
 use crate::recording::slices::LanePreference;
 use crate::recording::stream_set::Member;
 use crate::recording::{registry, thread};
+use crate::vocabulary::annotation::Arg;
+use crate::vocabulary::text::Text;
 use crate::vocabulary::time::Timestamp;
 use crate::vocabulary::track::Track;
 
@@ -26,6 +29,8 @@ pub struct LaneRequest<'a> {
     pub time: Option<Timestamp>,
     /// It nests inside this slice, if that is on the same track and nothing else is inside it.
     pub parent: Option<LaneSlice>,
+    /// Marks the slice with this name of its parent, unless it nests there.
+    pub parent_name: Option<&'a str>,
     /// The same slice, if it was opened before. Then it begins only in the recordings that lack it.
     pub earlier: Option<LaneSlice>,
 }
@@ -33,7 +38,7 @@ pub struct LaneRequest<'a> {
 impl<'a> LaneRequest<'a> {
     #[inline(always)]
     pub fn on(track: &'a Track) -> Self {
-        Self { track, time: None, parent: None, earlier: None }
+        Self { track, time: None, parent: None, parent_name: None, earlier: None }
     }
 }
 
@@ -88,7 +93,7 @@ fn open(
     content: &Content<'_>,
     request: LaneRequest<'_>,
 ) -> Option<LaneSlice> {
-    let LaneRequest { track, time, parent, earlier } = request;
+    let LaneRequest { track, time, parent, parent_name, earlier } = request;
     let parent = parent.filter(|parent| parent.is_on(track));
     order_clock_for(content, time);
     access::in_thread(
@@ -122,8 +127,16 @@ fn open(
                             parent.map_or(LanePreference::OwnLane, LanePreference::Under);
                         let at = TrackAccess { slices: open.of(track), stream, now };
                         let Some(start) = at.time_of(Kind::Begin, time) else { continue };
-                        *open.slice_mut(ticket) =
-                            at.slices.open(at.stream, now, (start, content), preference);
+                        let is_nested =
+                            parent.is_some_and(|it| at.slices.has_room_under(it, start));
+                        let mut begin = |content: &Content<'_>| {
+                            at.slices.open(at.stream, now, (start, content), preference)
+                        };
+                        *open.slice_mut(ticket) = with_parent_name(
+                            content,
+                            parent_name.filter(|_| !is_nested),
+                            &mut begin,
+                        );
                     }
                     ticket
                 },
@@ -131,6 +144,22 @@ fn open(
             Some(LaneSlice { shard, ticket, track_key: track.key() })
         },
     )
+}
+
+/// Gives `emit` the content, marked with the name if there is one. The content has no plain
+/// annotations, as is so for tasks and for `tracing`'s spans.
+#[inline(always)]
+pub fn with_parent_name<R>(
+    content: &Content<'_>,
+    name: Option<&str>,
+    emit: impl FnOnce(&Content<'_>) -> R,
+) -> R {
+    match name {
+        None => emit(content),
+        Some(name) => {
+            emit(&Content { args: &[Arg::new(Text::Static(marks::PARENT), &name)], ..*content })
+        }
+    }
 }
 
 #[inline(always)]

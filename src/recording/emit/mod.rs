@@ -12,6 +12,8 @@ mod lanes;
 mod prepare;
 mod scoped;
 
+#[cfg(feature = "tracing")]
+pub use super::site::LISTENER;
 pub use super::site::Site;
 #[cfg(has_profiler)]
 pub use super::thread::is_muted;
@@ -21,6 +23,8 @@ pub use crate::encoding::arg_list::ArgList;
 pub use crate::encoding::event::Content;
 pub use calls::*;
 pub use general::{describe_thread, mark, skip_begin, wants_end};
+#[cfg(feature = "tracing")]
+pub use lanes::with_parent_name;
 pub use lanes::{LaneRequest, LaneSlice};
 pub use prepare::choose_category;
 pub use scoped::ScopedSlice;

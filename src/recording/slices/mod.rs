@@ -183,11 +183,7 @@ impl Slices {
             {
                 None
             }
-            LanePreference::Under(SliceId { opened, lane: lane @ Some(_) })
-                if self.stack(lane).is_innermost(opened) && self.stack(lane).takes_begin(start) =>
-            {
-                lane
-            }
+            LanePreference::Under(parent) if self.has_room_under(parent, start) => parent.lane,
             _ => Some(self.take_lane(out, start)),
         };
         let (stack, place) = self.stack_and_place(lane);
@@ -202,6 +198,13 @@ impl Slices {
         }
         self.free_if_empty(lane);
         None
+    }
+
+    /// Whether a slice that begins at `start` can nest in one on a lane.
+    pub fn has_room_under(&mut self, SliceId { opened, lane }: SliceId, start: u64) -> bool {
+        lane.is_some()
+            && self.stack(lane).is_innermost(opened)
+            && self.stack(lane).takes_begin(start)
     }
 
     /// Opens the slice of a `begin!`.

@@ -1,0 +1,45 @@
+//! Keeps `tracing`'s call sites off while no recording wants them.
+
+use super::callsites::Callsite;
+use crate::recording::emit;
+use tracing_core::subscriber::{Interest, NoSubscriber};
+use tracing_core::{Dispatch, Metadata};
+use tracing_subscriber::layer::{Context, Filter};
+
+/// It gives no hint of a highest level, since the bridge from `log` would keep the first for good.
+pub struct WhileRecording;
+
+impl WhileRecording {
+    pub fn new() -> Self {
+        emit::LISTENER.get_or_init(|| ask_call_sites_again);
+        Self
+    }
+}
+
+impl<S> Filter<S> for WhileRecording {
+    fn enabled(&self, _: &Metadata<'_>, _: &Context<'_, S>) -> bool {
+        !emit::running().is_empty()
+    }
+
+    fn callsite_enabled(&self, metadata: &'static Metadata<'static>) -> Interest {
+        if Callsite::of(metadata).site.is_enabled() {
+            Interest::always()
+        } else {
+            Interest::never()
+        }
+    }
+}
+
+fn ask_call_sites_again() {
+    // While `tracing` knows only one subscriber, it asks the calling thread's. This thread may not have
+    // it, and every call site would go off. Once it has known two, it asks all that live.
+    drop(Dispatch::new(NoSubscriber::new()));
+    // An answer that a later change has overtaken must not be the last one stored.
+    loop {
+        let running = emit::running();
+        tracing_core::callsite::rebuild_interest_cache();
+        if running == emit::running() {
+            return;
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! Says which row a slice belongs to. Usually that is the row of its name.
+
+use crate::encoding::marks;
+use crate::encoding::schema::TrackDescriptor;
+use crate::encoding::schema::log_message::Priority;
+use crate::read::symbols::{Label, Symbol, Symbols};
+use crate::vocabulary::hash::{KeyHasher, KeyMap};
+use prost::Message;
+use std::collections::HashMap;
+use std::hash::BuildHasherDefault;
+use std::sync::Arc;
+
+/// Whether slices with one name and different categories share a row.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Grouping {
+    ByName,
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
+    ByNameAndCategory,
+}
+
+/// A slice on a lane that covers all the polls or entries of the same name.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Life {
+    OfTask,
+    OfSpan,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Group {
+    name: Symbol,
+    life: Option<Life>,
+    category: Option<Symbol>,
+}
+
+type Map<K, V> = HashMap<K, V, BuildHasherDefault<KeyHasher>>;
+
+pub struct Groups {
+    grouping: Grouping,
+    lanes: KeyMap<Life>,
+    /// The groups that are more than a name have symbols of their own.
+    symbols: Map<Group, Symbol>,
+    groups: Map<Symbol, Group>,
+    lives: Map<Symbol, Life>,
+}
+
+impl Groups {
+    pub fn new(grouping: Grouping) -> Self {
+        let (lanes, symbols, groups, lives) = Default::default();
+        Self { grouping, lanes, symbols, groups, lives }
+    }
+
+    #[inline(never)]
+    pub fn describe(&mut self, descriptor: &[u8]) {
+        let track = TrackDescriptor::decode(descriptor).unwrap_or_default();
+        let life = match (track.name(), track.description()) {
+            (marks::TASKS, _) if track.sibling_merge_key_int.is_some() => Life::OfTask,
+            (_, marks::SPAN_LIVES) => Life::OfSpan,
+            _ => return,
+        };
+        self.lanes.insert(track.uuid(), life);
+    }
+
+    /// The name that all log lines of one level are counted under.
+    pub fn log_name(priority: u64) -> Label<'static> {
+        Label::Inline(
+            match Priority::try_from(priority as i32) {
+                Ok(Priority::PrioVerbose) => "(log: TRACE)",
+                Ok(Priority::PrioDebug) => "(log: DEBUG)",
+                Ok(Priority::PrioInfo) => "(log: INFO)",
+                Ok(Priority::PrioWarn) => "(log: WARN)",
+                Ok(Priority::PrioError) => "(log: ERROR)",
+                Ok(Priority::PrioUnspecified) | Err(_) => "(log)",
+            }
+            .into(),
+        )
+    }
+
+    #[inline(always)]
+    pub fn of(&mut self, [name, category]: [Symbol; 2], track: u64, names: &mut Symbols) -> Symbol {
+        let category = (self.grouping == Grouping::ByNameAndCategory).then_some(category);
+        match (self.lanes.get(&track).copied(), category) {
+            (None, None) => name,
+            (life, category) => self.symbol(Group { name, life, category }, names),
+        }
+    }
+
+    #[inline(never)]
+    fn symbol(&mut self, group: Group, names: &mut Symbols) -> Symbol {
+        if let Some(&known) = self.symbols.get(&group) {
+            return known;
+        } else if group.name == Symbol::OTHER {
+            return Symbol::OTHER;
+        }
+        let symbol = names.add_apart(names.text(group.name).clone());
+        if symbol != Symbol::OTHER {
+            self.symbols.insert(group, symbol);
+            self.groups.insert(symbol, group);
+            self.lives.extend(group.life.map(|life| (group.name, life)));
+        }
+        symbol
+    }
+
+    fn get(&self, symbol: Symbol) -> Group {
+        self.groups.get(&symbol).copied().unwrap_or(Group {
+            name: symbol,
+            life: None,
+            category: None,
+        })
+    }
+
+    /// The name of the group's slices, and whether they are lives.
+    pub fn name_of(&self, group: Symbol) -> (Symbol, bool) {
+        (self.get(group).name, self.get(group).life.is_some())
+    }
+
+    /// The name of the group's row, and its category if rows have one. A life keeps the plain name.
+    pub fn label(
+        &self,
+        group: Symbol,
+        names: &Symbols,
+        categories: &Symbols,
+    ) -> (Arc<str>, Option<Arc<str>>) {
+        let Group { name, life, category } = self.get(group);
+        let text = names.text(name);
+        let text = match self.lives.get(&name).filter(|_| life.is_none()) {
+            Some(Life::OfTask) => format!("{text} (poll)").into(),
+            Some(Life::OfSpan) => format!("{text} (entered)").into(),
+            None => text.clone(),
+        };
+        (text, category.map(|it| categories.text(it).clone()))
+    }
+}

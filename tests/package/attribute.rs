@@ -1,0 +1,93 @@
+//! The attribute in a user's project.
+
+use crate::project::{Project, cargo, workshop};
+use crate::support::{Scratch, repository, run};
+use std::process::Command;
+
+const PROGRAM: &str = r#"#![deny(warnings)]
+    #[trackevent::trace(cat = "telltale")]
+    mod all {
+        pub fn plain() -> u8 { 1 }
+        #[trackevent::trace(name = "telltale name", args(telltale_key = 2))]
+        pub async fn task() {}
+    }
+    fn main() {
+        let mut context = std::task::Context::from_waker(std::task::Waker::noop());
+        print!("{} {:?}", all::plain(), std::pin::pin!(all::task()).poll(&mut context));
+    }"#;
+
+fn without_recording(name: &'static str, main: &str) -> Project {
+    let path = repository().display();
+    Project::new(
+        name,
+        &format!("path = '{path}', default-features = false, features = ['attributes']"),
+        main,
+    )
+}
+
+#[test]
+fn it_compiles_out() {
+    let project = without_recording("attribute_out", PROGRAM);
+    let (mut program, _) = project.build(&["--", "-C", "strip=symbols"]);
+    let file = std::fs::read(program.get_program()).unwrap();
+    assert_eq!(run(&mut program).stdout, b"1 Ready(())");
+    assert!(!file.windows(8).any(|bytes| bytes == b"telltale"));
+}
+
+#[test]
+fn errors_stay_where_they_are() {
+    let main = "use trackevent::trace;
+#[trace] fn plain() -> u8 {
+    \"text\"
+}
+#[trace] async fn task() -> u8 {
+    let _ = 1;
+    \"text\"
+}
+#[trace] const fn early() {}
+#[trace(category = \"a\")] fn unknown() {}
+#[trace(args(missing))] fn absent() {}
+#[trace] struct Data;
+fn main() { early(); unknown(); }";
+    let project = without_recording("attribute_errors", main);
+    let said = project.cargo().args(["check", "--message-format=short"]).output().unwrap().stderr;
+    let said = String::from_utf8(said).unwrap();
+    let errors: Vec<_> = said
+        .lines()
+        .filter(|line| line.starts_with("src/main.rs") && line.contains("error"))
+        .collect();
+    let expected = [
+        (":3:5:", "mismatched types"),
+        (":7:5:", "mismatched types"),
+        (":9:10:", "a `const fn` cannot be traced"),
+        (":10:9:", "`category` is unknown"),
+        (":11:14:", "cannot find value `missing`"),
+        (":12:1:", "`trace` goes on a function"),
+    ];
+    for (place, words) in expected {
+        assert!(
+            errors.iter().any(|line| line.contains(place) && line.contains(words)),
+            "{place}\n{said}"
+        );
+    }
+    assert_eq!(errors.len(), expected.len(), "{said}");
+}
+
+#[test]
+fn it_works_from_the_packaged_crates() {
+    let (scratch, folder) = (Scratch::new(), workshop().join("both"));
+    run(cargo(repository())
+        .args(["package", "--allow-dirty", "--no-verify", "--target-dir"])
+        .arg(&folder));
+    let [library, macros] = ["trackevent", "trackevent-macros"].map(|name| {
+        let name = format!("{name}-{}", env!("CARGO_PKG_VERSION"));
+        let archive = folder.join(format!("package/{name}.crate"));
+        run(Command::new("tar").arg("-xzf").arg(archive).current_dir(scratch.dir.path()));
+        scratch.join(&name).display().to_string()
+    });
+    let dependency =
+        format!("path = '{library}', default-features = false, features = ['attributes']");
+    let patch = format!("patch.crates-io.trackevent-macros.path='{macros}'");
+    let project = Project::new("attribute_packaged", &dependency, PROGRAM);
+    assert_eq!(run(&mut project.build(&["--config", &patch]).0).stdout, b"1 Ready(())");
+}
