@@ -1,6 +1,6 @@
 //! Indexes the words of a folder's files on several threads, and traces the work.
 //!
-//! `cargo run --release --example quickstart [FOLDER] [TRACE]`
+//! `cargo run -p quickstart [FOLDER] [TRACE]`
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};

@@ -1,7 +1,7 @@
-#![cfg_attr(feature = "record", doc = include_str!("../README.md"))]
+#![doc = include_str!("overview.md")]
+#![cfg_attr(docsrs, feature(doc_cfg))]
 #![cfg_attr(
     not(feature = "record"),
-    doc = "Writes Perfetto's native traces. In this build the macros compile to nothing.",
     allow(dead_code, unused_imports, reason = "much of the lower layers serves the recorder")
 )]
 
@@ -56,6 +56,8 @@ pub use outputs::Output;
 pub use recording::{Handle, Recording, RecordingBuilder, Report};
 /// Traces a function, or each function of an impl block, a trait or a module in braces.
 ///
+/// This needs the `attributes` feature.
+///
 /// A function gets a [`scope!`] that is named `function` or `Type::method`. An async function becomes
 /// a task with its polls, as with [`traced`](Traced::traced). In a block, a `const fn` is passed over.
 ///
@@ -104,13 +106,18 @@ pub use writer::{EventBuilder, SampleBuilder, TraceWriter};
     feature = "tracing",
     feature = "compress",
     feature = "read",
-    feature = "profile"
+    feature = "profile",
+    feature = "attributes"
 ))]
+#[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/recording.md")]
 #[doc = include_str!("../docs/outputs.md")]
 #[doc = include_str!("../docs/system.md")]
 #[doc = include_str!("../docs/profile.md")]
 #[doc = include_str!("../docs/async.md")]
+#[doc = include_str!("../docs/testing.md")]
+#[doc = include_str!("../docs/summary.md")]
+#[doc = include_str!("../docs/mistakes.md")]
 #[doc = include_str!("../docs/writer.md")]
 #[doc = include_str!("../docs/reading.md")]
 struct Manual;

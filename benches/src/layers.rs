@@ -22,6 +22,15 @@ pub fn cases() -> Vec<Case> {
         case("tracing event: tracing-perfetto-file", 1, |run| {
             peer(run, SpanMode::ThreadTracks, event)
         }),
+        case("tracing off: on demand", 0, |run| {
+            set_global_default(Registry::default().with(trackevent::layer().on_demand())).unwrap();
+            run.time(span);
+        })
+        .times(20_000_000),
+        case("tracing off: always", 0, |run| {
+            set_global_default(Registry::default().with(trackevent::layer())).unwrap();
+            run.time(span);
+        }),
         case("scope: tracing-perfetto-file", 2, |run| {
             peer_spans(run, |_| drop(tracing::info_span!("work").entered()));
         }),

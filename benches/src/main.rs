@@ -2,6 +2,7 @@
 //!
 //! `[WORD...]` runs only the cases whose names contain a word. `ROUNDS` sets the number of rounds.
 //! `--case NAME FOLDER [ITERATIONS]` runs one case here, which suits a profiler.
+//! The cases of the daemon and of kernel markers run only if `SYSTEM_TOOLS` is set, and need root.
 //! `--lines` counts the cache lines that a scope touches instead.
 //! `--reading` times the summary of a large file instead.
 
@@ -16,11 +17,13 @@ mod layers;
 mod ours;
 mod parser;
 mod peers;
+mod profiling;
 mod rare;
 mod reading;
 mod results;
 #[cfg(feature = "sdk")]
 mod sdk;
+mod system;
 mod targets;
 
 use harness::{Case, Run};
@@ -28,7 +31,15 @@ use results::Results;
 use std::process::Command;
 
 fn cases() -> Vec<Case> {
-    let mut all = [ours::cases(), peers::cases(), layers::cases(), parser::cases()].concat();
+    let mut all = [
+        ours::cases(),
+        peers::cases(),
+        layers::cases(),
+        parser::cases(),
+        profiling::cases(),
+        system::cases(),
+    ]
+    .concat();
     #[cfg(feature = "sdk")]
     all.extend(sdk::cases());
     all.sort_by_key(|case| case.name.split(':').next().map(str::to_owned));

@@ -38,6 +38,7 @@ pub fn cases() -> Vec<Case> {
                 end!();
             });
         }),
+        case("other: attribute", 2, |run| record(run, run.path().into(), |_| attributed())),
         case("other: span!", 2, |run| record(run, run.path().into(), |_| empty_span())),
         case("other: slice!", 2, |run| {
             record(run, run.path().into(), |_| {
@@ -153,9 +154,13 @@ pub fn cases() -> Vec<Case> {
 }
 
 #[inline(always)]
-fn empty_scope() {
+pub fn empty_scope() {
     scope!("work");
 }
+
+#[trackevent::trace]
+#[inline(always)]
+fn attributed() {}
 
 #[inline(always)]
 fn empty_span() {

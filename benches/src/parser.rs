@@ -45,12 +45,17 @@ parser!(tracing_spans, ($name) => let _entered = tracing::info_span!($name).ente
 #[cfg(feature = "sdk")]
 parser!(sdk_scopes, ($name) => use crate::sdk::perfetto_te_ns; perfetto_sdk::scoped_track_event!("bench", $name););
 
+fn parse(parse: fn(&str) -> usize) -> impl FnMut(u64) {
+    move |_| _ = black_box(parse(black_box(INPUT)))
+}
+
+pub fn untraced() -> impl FnMut(u64) {
+    parse(plain::parse)
+}
+
 pub fn cases() -> Vec<Case> {
-    fn parse(parse: fn(&str) -> usize) -> impl FnMut(u64) {
-        move |_| _ = black_box(parse(black_box(INPUT)))
-    }
     let all = [
-        case("parser: untraced", 0, |run| run.time(parse(plain::parse))),
+        case("parser: untraced", 0, |run| run.time(untraced())),
         case("parser: trackevent, not recording", 0, |run| run.time(parse(ours::parse))),
         case("parser: trackevent", 1, |run: &mut Run| {
             eprintln!("{} sites", ours::SITES);

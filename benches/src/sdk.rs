@@ -24,13 +24,7 @@ perfetto_sdk::track_event_categories! {
 
 pub fn cases() -> Vec<Case> {
     vec![
-        case("scope: perfetto-sdk", 2, |run| {
-            record(run, || {
-                |_| {
-                    perfetto_sdk::scoped_track_event!("bench", "work");
-                }
-            });
-        }),
+        case("scope: perfetto-sdk", 2, |run| record(run, || scope)),
         case("instant: perfetto-sdk", 1, |run| {
             record(run, || |_| perfetto_sdk::track_event_instant!("bench", "work"))
         }),
@@ -68,12 +62,28 @@ pub fn cases() -> Vec<Case> {
     ]
 }
 
-pub fn record<W: FnMut(u64)>(run: &mut Run, make_work: impl FnOnce() -> W) {
-    let producer =
-        ProducerInitArgsBuilder::new().backends(Backends::IN_PROCESS).shmem_size_hint_kb(32 << 10);
-    Producer::init(producer.build());
+fn scope(_: u64) {
+    perfetto_sdk::scoped_track_event!("bench", "work");
+}
+
+fn init(backend: Backends) {
+    Producer::init(
+        ProducerInitArgsBuilder::new().backends(backend).shmem_size_hint_kb(32 << 10).build(),
+    );
     TrackEvent::init();
     perfetto_te_ns::register().unwrap();
+}
+
+pub fn scopes_for_daemon(run: &mut Run) {
+    init(Backends::SYSTEM);
+    while !perfetto_sdk::track_event_category_enabled!("bench") {
+        std::thread::sleep(std::time::Duration::from_millis(1));
+    }
+    run.time(scope);
+}
+
+pub fn record<W: FnMut(u64)>(run: &mut Run, make_work: impl FnOnce() -> W) {
+    init(Backends::IN_PROCESS);
     let mut session = TracingSession::in_process().unwrap();
     session.setup(&config());
     session.start_blocking();

@@ -74,6 +74,7 @@ fn ratios(results: &Results, round: Round) -> Vec<(String, f64, Bound)> {
     add("Not recording: puffin / ours", lead("off", "puffin"), Any);
     add("Filtered out / not recording", over("off: filtered out", "off: trackevent"), Any);
     add("1,024 sites / 64", over("sites: 1,024", "sites: 64") / 16.0, AtMost(1.5));
+    add("Attribute / scope", scopes("other: attribute"), Any);
     add("`span!` / scope", scopes("other: span!"), AtMost(2.0));
     add("Scope on a named track / scope", scopes("other: named track"), AtMost(2.0));
     add("`slice!` / scope", scopes("other: slice!"), AtMost(2.0));
@@ -116,6 +117,35 @@ fn ratios(results: &Results, round: Round) -> Vec<(String, f64, Bound)> {
         thread_kib("trackevent") - thread_kib("untraced"),
         AtMost(16.0),
     );
+    add("Daemon / file", scopes("daemon: trackevent"), AtMost(1.5));
+    add("Daemon: perfetto-sdk / ours", lead("daemon", "perfetto-sdk"), AtLeast(10.0));
+    add("atrace / two bare writes", over("marker: atrace", "marker: two bare writes"), Any);
+    add("Scope with states and stacks / without", scopes("profile: scope, states and stacks"), Any);
+    for (program, slowdown) in [
+        ("parsing", AtMost(1.03)),
+        ("parsing beside 1,000 threads", Any),
+        ("switching threads", Any),
+    ] {
+        let [with, without] = ["profiled", "untraced"].map(|who| format!("{program}: {who}"));
+        add(&format!("Profiled / untraced, {program}"), over(&with, &without), slowdown);
+        let peak = |name: &str| results.get(name, "peak", round);
+        add(
+            &format!("MiB that the profile adds, {program}"),
+            peak(&with) - peak(&without),
+            AtMost(64.0),
+        );
+    }
+    for (state, limit) in [("not recording", 2.0), ("recording", 10.0)] {
+        let added = caller(&format!("allocator: {state}")) - caller("allocator: bare");
+        add(&format!("ns that `Allocator` adds, {state}"), added, AtMost(limit));
+    }
+    for work in ["starting", "starting beside 1,000 threads"] {
+        add(
+            &format!("ms for a profile's {work}"),
+            caller(&format!("profile: {work}")) / 1e6,
+            AtMost(20.0),
+        );
+    }
     for who in [
         "trackevent, not recording",
         "trackevent",

@@ -7,6 +7,8 @@ use std::alloc::{GlobalAlloc, Layout};
 
 /// Wraps any global allocator, so that [`Profile::allocations`](crate::Profile::allocations) can work.
 ///
+/// This needs the `profile` feature.
+///
 /// It adds a nanosecond or two to each call. Where that profile cannot work, it adds nothing.
 ///
 /// ```

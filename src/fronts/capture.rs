@@ -7,7 +7,7 @@ use crate::vocabulary::error::{Error, Result};
 use std::io::Cursor;
 use std::path::Path;
 
-/// Runs `work`, and returns its result with all that it emitted on this thread.
+/// Runs `work`, and returns its result with all that it emitted on this thread. This needs the `read` feature.
 ///
 /// Any number of captures can run at once, beside any recordings, and none sees another thread's
 /// events. So each test can have its own. To add a thread, [join](Capture) it.
@@ -35,7 +35,7 @@ pub fn capture<T>(work: impl FnOnce() -> T) -> (T, Captured) {
     captured.unwrap_or_else(|error| panic!("trackevent cannot capture: {error}"))
 }
 
-/// What a [`capture`] saw.
+/// What a [`capture`] saw. This needs the `read` feature.
 #[derive(Clone)]
 pub struct Captured {
     events: Vec<Event>,
@@ -81,7 +81,7 @@ impl std::fmt::Debug for Captured {
     }
 }
 
-/// Lets other threads join a running [`capture`].
+/// Lets other threads join a running [`capture`]. This needs the `read` feature.
 ///
 /// ```
 /// use trackevent::{Capture, instant};

@@ -54,6 +54,8 @@ pub struct States {
     records: Vec<(u32, Record)>,
     found: Vec<Found>,
     threads: KeyMap<Thread>,
+    /// By CPU, the thread that was last said to run there.
+    on_cpu: KeyMap<u32>,
     /// A bit for the id of each thread that has exited, in words of 64.
     exited: KeyMap<u64>,
     /// What the sequence had declared when it had started afresh.
@@ -62,7 +64,7 @@ pub struct States {
 
 impl States {
     pub fn new(to: Destination, watch: Watch, writes_states: bool) -> Self {
-        let (others, rings, records, found, threads, exited) = Default::default();
+        let (others, rings, records, found, threads, on_cpu, exited) = Default::default();
         let mut states = Self {
             out: Outbox::new(to),
             others,
@@ -72,6 +74,7 @@ impl States {
             records,
             found,
             threads,
+            on_cpu,
             exited,
             first_declared_bytes: 0,
         };
@@ -118,7 +121,7 @@ impl States {
         let records = std::mem::replace(&mut self.records, later);
 
         // `/proc` does not tell running from waiting for a CPU, but the next switch does.
-        let found = std::mem::take(&mut self.found).into_iter().map(|found| {
+        let found = std::mem::take(&mut self.found).into_iter().map(|mut found| {
             let is_switch = |it: &&(u32, Record)| {
                 it.1.tid == found.tid
                     && matches!(it.1.what, What::SwitchedIn | What::SwitchedOut { .. })
@@ -126,7 +129,10 @@ impl States {
             let state = match (!found.is_asleep).then(|| records.iter().find(is_switch)) {
                 None => State::TaskStateInterruptibleSleep,
                 Some(Some((_, Record { what: What::SwitchedIn, .. }))) => State::TaskStateRunnable,
-                Some(_) => State::TaskStateRunning,
+                Some(switch_out) => {
+                    found.cpu = switch_out.map_or(found.cpu, |it| it.0);
+                    State::TaskStateRunning
+                }
             };
             (found, state)
         });
@@ -149,7 +155,14 @@ impl States {
         if !self.has_exited(tid) {
             self.rename(tid, name);
             if self.threads[&tid.into()].state.is_none() {
-                self.set_state(time, tid, cpu, state);
+                let must_wait =
+                    state == State::TaskStateRunning && self.on_cpu.contains_key(&cpu.into());
+                self.set_state(
+                    time,
+                    tid,
+                    cpu,
+                    if must_wait { State::TaskStateRunnable } else { state },
+                );
             }
         }
     }
@@ -181,7 +194,7 @@ impl States {
             What::Started { .. } => {}
             What::Renamed(name) => self.rename(tid, name),
             What::Exited => {
-                self.write_state(time, tid, cpu, State::TaskStateDead);
+                self.set_state(time, tid, cpu, State::TaskStateDead);
                 self.threads.remove(&tid.into());
                 self.flip_exited(tid);
             }
@@ -216,11 +229,20 @@ impl States {
     }
 
     fn set_state(&mut self, time: u64, tid: u32, cpu: u32, state: State) {
-        let before = self.threads.entry(tid.into()).or_default().state.replace(state);
-        // After a loss. Perfetto takes running twice in a row for an error.
-        if before == Some(state) && state == State::TaskStateRunning {
-            self.write_state(time, tid, cpu, State::TaskStateRunnable);
+        // After a loss or a wrong guess, the thread or the CPU may seem to be running already. Perfetto
+        // would take the first for an error, and leave a hole in the other thread's states for the second.
+        if state == State::TaskStateRunning {
+            let stale =
+                self.on_cpu.iter().filter(|&(&at, &thread)| at == u64::from(cpu) || thread == tid);
+            for (at, thread) in stale.map(|(&at, &thread)| (at as u32, thread)).collect::<Vec<_>>()
+            {
+                self.set_state(time, thread, at, State::TaskStateRunnable);
+            }
+            self.on_cpu.insert(cpu.into(), tid);
+        } else {
+            self.on_cpu.retain(|_, thread| *thread != tid);
         }
+        self.threads.entry(tid.into()).or_default().state = Some(state);
         self.write_state(time, tid, cpu, state);
     }
 

@@ -47,6 +47,9 @@ pub struct Recording {
 
 impl Recording {
     /// Starts recording every category, to a path or an [`Output`].
+    ///
+    /// In a build without the `record` feature, which is on by default, this returns
+    /// [`Error::MissingFeature`].
     pub fn start(output: impl Into<Output>) -> Result<Self> {
         Self::builder().start(output)
     }

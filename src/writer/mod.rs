@@ -21,7 +21,7 @@ use std::io::Write;
 use std::ops::Range;
 use std::path::Path;
 
-/// Writes a trace event by event, to a file or any [`Write`].
+/// Writes a trace event by event, to a file or any [`Write`]. This needs the `writer` feature, which is on by default.
 ///
 /// You own it, you may say when and where each event happens, and each call returns a `Result`.
 /// That suits converters, simulators and tests. To trace a running program from many threads, use
@@ -94,6 +94,7 @@ impl<W: Write> TraceWriter<W> {
     }
 
     /// Compresses the trace from here on, on the calling thread. Perfetto opens it as it is.
+    /// This needs the `compress` feature.
     ///
     /// ```
     /// let trace = trackevent::TraceWriter::new(Vec::new()).compressed();

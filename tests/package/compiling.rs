@@ -63,6 +63,23 @@ fn mistakes_are_refused_in_every_build() {
 }
 
 #[test]
+fn the_manual_has_the_compilers_words_for_each_mistake() {
+    let manual = include_str!("../../docs/mistakes.md");
+    let held = "fn spawn(_: impl Send) {} async fn a() { function!(); async {}.await; } spawn(a());";
+    for (body, words) in [
+        (r#"let _g = scope!("a");"#, "expected expression, found `let` statement"),
+        (r#"scope!(cat = "io", "a");"#, "expected `key = value`, `variable`, `?variable` or `%variable`"),
+        (r#"span!("a");"#, "unused `Span` that must be used"),
+        (held, "future cannot be sent between threads safely"),
+        ("Recording::from_env().unwrap();", "unused `Recording` that must be used"),
+    ] {
+        assert!(manual.contains(words), "{words}");
+        // The compiler names a type by its path where the name alone is not unique.
+        assert_refused(true, body, words.strip_prefix("unused `").unwrap_or(words));
+    }
+}
+
+#[test]
 fn the_manuals_clippy_setting_catches_a_scope_across_await() {
     let manual = include_str!("../../docs/async.md");
     let setting = manual.split("```toml").nth(1).unwrap().split("```").next().unwrap();

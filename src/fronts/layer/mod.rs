@@ -25,7 +25,7 @@ use tracing_subscriber::Layer as _;
 use tracing_subscriber::layer::Context;
 use tracing_subscriber::registry::LookupSpan;
 
-/// A `tracing` layer that feeds each [`Recording`](crate::Recording) that runs.
+/// A `tracing` layer that feeds each [`Recording`](crate::Recording) that runs. This needs the `tracing` feature.
 ///
 /// A span gives a slice for each entry, on the thread that entered it. An event gives an instant
 /// that is named by its message, and a line in Perfetto's log table. Fields are annotations, and the
@@ -53,7 +53,7 @@ pub fn layer() -> Layer {
     Layer { number: LAYERS.fetch_add(1, Relaxed), has_lifetimes: false, name_fields: Vec::new() }
 }
 
-/// The layer that [`layer`] returns.
+/// The layer that [`layer`] returns. This needs the `tracing` feature.
 #[derive(Debug)]
 #[must_use = "a layer does nothing until it is added to a subscriber"]
 pub struct Layer {
