@@ -2,14 +2,21 @@
 
 use super::schema::trace_packet::{Data, SequenceFlags};
 use super::schema::{
-    BuiltinClock, ClockSnapshot, TracePacket, TracePacketDefaults, TrackEventDefaults,
-    clock_snapshot::Clock,
+    BuiltinClock, ClockSnapshot, ProcessTree, SystemInfo, TraceAttributes, TracePacket,
+    TracePacketDefaults, TrackEventDefaults, Utsname, clock_snapshot::Clock, process_tree,
+    trace_attributes::Attribute,
 };
 use super::tracks::TraceIds;
 
 pub const TRACE_CLOCK: u32 = BuiltinClock::Boottime as u32;
+pub const WALL_CLOCK: u32 = BuiltinClock::Realtime as u32;
 /// The clock of a sequence's events: each timestamp is a step from the one before.
 pub const DELTA_CLOCK: u32 = 64;
+/// Without a clock of its own sequence in a file's first snapshot, Perfetto would compare those of
+/// joined traces, and reject one that is earlier than the last.
+pub const HEADER_CLOCK: u32 = DELTA_CLOCK + 1;
+/// The attribute that is equal for the traces of one boot of one machine.
+pub const BOOT_ID_KEY: &str = "trackevent.boot";
 
 /// Perfetto guesses a file's format from up to this many bytes, so no user's text may stand there.
 const SNIFFED_BYTES: usize = 264;
@@ -21,24 +28,69 @@ pub struct WallClock {
     pub unix_nanos: u64,
 }
 
+/// The machine that writes a trace. It has no name here, since nobody has asked to record that.
+pub struct Machine<'a> {
+    pub boot_id: u64,
+    pub system: &'a str,
+    pub kernel_release: &'a str,
+    pub architecture: &'a str,
+}
+
 /// The start of a file. The UI takes the time of day from the very first snapshot.
 pub fn file_header(ids: &TraceIds, wall: Option<WallClock>) -> Vec<u8> {
+    header_on(None, ids, wall)
+}
+
+/// As [`file_header`], for a trace that is tied to a machine.
+pub fn header_on(machine: Option<Machine<'_>>, ids: &TraceIds, wall: Option<WallClock>) -> Vec<u8> {
     let clocks = match wall {
         Some(WallClock { time, unix_nanos }) => vec![
             reading(TRACE_CLOCK, time),
-            reading(BuiltinClock::Realtime as u32, unix_nanos),
-            // Without a clock of this sequence, Perfetto would compare the snapshots of joined
-            // traces, and reject one that is earlier than the last.
-            reading(DELTA_CLOCK + 1, time),
+            reading(WALL_CLOCK, unix_nanos),
+            reading(HEADER_CLOCK, time),
         ],
-        None => vec![reading(TRACE_CLOCK, 0), reading(DELTA_CLOCK + 1, 0)],
+        None => vec![reading(TRACE_CLOCK, 0), reading(HEADER_CLOCK, 0)],
     };
     let mut out = Vec::new();
     snapshot(ids.sequence_id(0), clocks).append_to(&mut out);
-    while out.len() < SNIFFED_BYTES {
-        TracePacket::default().append_to(&mut out);
+    if let Some(Machine { boot_id, system, kernel_release, architecture }) = machine {
+        let boot =
+            Attribute { key: Some(BOOT_ID_KEY.to_owned()), long_value: Some(boot_id as i64) };
+        append(&mut out, Data::TraceAttributes(TraceAttributes { attribute: vec![boot] }));
+        let [sysname, release, machine] =
+            [system, kernel_release, architecture].map(|it| Some(it.to_owned()));
+        let utsname = Some(Utsname { sysname, release, machine });
+        append(&mut out, Data::SystemInfo(SystemInfo { utsname, machine_name: None }));
     }
+    pad(&mut out);
     out
+}
+
+/// Fills the start of a file with empty packets, so that any text can follow.
+pub fn pad(header: &mut Vec<u8>) {
+    while header.len() < SNIFFED_BYTES {
+        TracePacket::default().append_to(header);
+    }
+}
+
+/// Perfetto names the process after the first word, whatever its track says.
+#[cfg_attr(not(feature = "record"), expect(dead_code))]
+pub fn append_command_line(
+    header: &mut Vec<u8>,
+    pid: u32,
+    parent: Option<u32>,
+    cmdline: Vec<String>,
+) {
+    let process =
+        process_tree::Process { pid: Some(pid as i32), ppid: parent.map(|it| it as i32), cmdline };
+    append(
+        header,
+        Data::ProcessTree(ProcessTree { processes: vec![process], threads: Vec::new() }),
+    );
+}
+
+fn append(out: &mut Vec<u8>, data: Data) {
+    TracePacket { data: Some(data), ..Default::default() }.append_to(out);
 }
 
 /// Forgets what a sequence has interned, and sets its delta clock to zero.

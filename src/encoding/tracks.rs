@@ -115,15 +115,23 @@ impl TraceIds {
             Role::Process { pid } => {
                 let chosen = self.own(*pid).filter(|own| own.is_named);
                 let process_name = chosen.map(|own| own.track.0.name.clone()).or(known_name);
-                descriptor.process =
-                    Some(ProcessDescriptor { pid: Some(*pid as i32), process_name });
+                descriptor.process = Some(ProcessDescriptor {
+                    pid: Some(*pid as i32),
+                    process_name,
+                    ..Default::default()
+                });
                 return descriptor;
             }
             Role::Thread { pid, tid } => {
                 // Perfetto would otherwise give the thread to whichever process had its pid first.
                 descriptor.parent_uuid = self.own(*pid).map(|own| self.uuid(&own.track));
                 let (pid, tid) = (Some(*pid as i32), Some((*tid).into()));
-                descriptor.thread = Some(ThreadDescriptor { pid, tid, thread_name: known_name });
+                descriptor.thread = Some(ThreadDescriptor {
+                    pid,
+                    tid,
+                    thread_name: known_name,
+                    ..Default::default()
+                });
                 return descriptor;
             }
             // By default Perfetto merges by name, which would undo `Track::id`.

@@ -12,6 +12,8 @@ pub mod handlers;
 pub mod identity;
 #[cfg(all(unix, feature = "writer"))]
 pub mod inherited;
+#[cfg(feature = "writer")]
+pub mod machine;
 #[cfg(all(unix, feature = "record"))]
 pub mod mapping;
 mod per_process;

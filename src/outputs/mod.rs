@@ -46,6 +46,9 @@ pub struct Output {
     pub(crate) dump_limits: Option<(Duration, usize)>,
     pub(crate) counts_earlier_files: bool,
     pub(crate) longest_file: Option<Duration>,
+    pub(crate) has_command_line: bool,
+    /// Whether to take another name if its file is in use, as it is when a child inherits a setting.
+    pub(crate) is_inherited: bool,
 }
 
 #[derive(Debug)]
@@ -77,7 +80,7 @@ impl fmt::Debug for AnyWriter {
 }
 
 impl Output {
-    fn to(target: Target) -> Self {
+    pub(crate) fn to(target: Target) -> Self {
         Self {
             target,
             is_compressed: false,
@@ -91,6 +94,8 @@ impl Output {
             dump_limits: None,
             counts_earlier_files: false,
             longest_file: None,
+            has_command_line: false,
+            is_inherited: false,
         }
     }
 
@@ -306,6 +311,17 @@ impl Output {
     /// ```
     pub fn rotate_every(mut self, time: Duration) -> Self {
         self.longest_file = Some(time);
+        self
+    }
+
+    /// Records the process's parent and its command line, which are otherwise left out because
+    /// arguments can hold secrets. The first word is the process's name.
+    ///
+    /// ```
+    /// let output = trackevent::Output::file("app.perfetto-trace").with_command_line();
+    /// ```
+    pub fn with_command_line(mut self) -> Self {
+        self.has_command_line = true;
         self
     }
 }

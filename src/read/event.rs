@@ -1,5 +1,6 @@
 //! What the reader gives.
 
+use super::decode::legacy::Link;
 use crate::vocabulary::flow::Flow;
 use std::sync::Arc;
 
@@ -17,6 +18,7 @@ pub struct Event {
     pub(super) annotations: Entries,
     pub(super) flows: Vec<Flow>,
     pub(super) ending_flows: Vec<Flow>,
+    pub(super) link: Option<Link>,
 }
 
 /// What an [`Event`] does.
@@ -31,6 +33,11 @@ pub enum EventKind {
     Instant,
     /// Gives a counter a value, with any multiplier and increments applied.
     Counter(f64),
+    /// Puts a state track in the state that the event names. With no name, it ends the last one.
+    State,
+    /// A step of a legacy flow, which belongs to a slice of its track. See
+    /// [`Reader::with_legacy_events`](super::Reader::with_legacy_events).
+    Flow,
 }
 
 /// The value of an annotation.
@@ -112,6 +119,7 @@ pub struct TrackInfo {
     pub(super) parent: Option<Arc<TrackInfo>>,
     pub(super) pid: Option<u32>,
     pub(super) tid: Option<u64>,
+    pub(super) machine: u32,
     /// How many ancestors it has.
     pub(super) depth: u32,
 }
@@ -135,6 +143,11 @@ impl TrackInfo {
     /// The process that it is, or belongs to.
     pub fn pid(&self) -> Option<u32> {
         self.pid
+    }
+
+    /// The id of its machine, in a trace of several. It is 0 for the one whose clock the trace uses.
+    pub fn machine(&self) -> u32 {
+        self.machine
     }
 
     /// The thread that it is, or belongs to.

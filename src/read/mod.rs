@@ -1,18 +1,19 @@
 //! Reads traces back: as [events](Reader), as a [timing summary](Summary), or into
 //! [Chrome's JSON](write_json).
 //!
-//! It takes the track events of any producer, in plain, compressed or gzip files. What it leaves
-//! out is a [`Warning`], and what it cannot read is an [`Error`](crate::Error) with the offset.
+//! It takes the track events of any producer, in plain or compressed files and in ZIP or TAR
+//! archives. What it leaves out is a [`Warning`], and what it cannot read is an [`Error`](crate::Error) with the offset.
 
+pub(crate) mod archive;
 pub(crate) mod decode;
 mod event;
 pub(crate) mod json;
-#[cfg(feature = "cli")]
 pub(crate) mod merge;
 mod pairing;
 mod reader;
 #[cfg(feature = "cli")]
 pub(crate) mod slowest;
+pub(crate) mod source;
 pub(crate) mod summary;
 mod symbols;
 mod usage;

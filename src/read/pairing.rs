@@ -182,7 +182,6 @@ impl<O: Observer> Pairer<O> {
     }
 
     /// Counts an edge, and does nothing with it.
-    #[cfg(feature = "cli")]
     pub fn pass_over(&mut self) {
         self.count_edge();
     }

@@ -2,13 +2,15 @@
 
 use super::decode::Decoded;
 use super::decode::details::Counters;
-use super::decode::framing::Packets;
+use super::decode::legacy::Legacy;
 use super::decode::packet::Packet;
 use super::decode::sequences::{Decoder, Kind};
 use super::decode::tracks::Tracks;
 use super::event::{Event, EventKind};
+use super::source::Packets;
 use super::warning::{Skips, Warning};
 use crate::vocabulary::error::{Error, Result};
+use crate::vocabulary::flow::Flow;
 use std::collections::VecDeque;
 use std::fmt;
 use std::fs::File;
@@ -51,14 +53,33 @@ impl Reader {
 impl<R: Read> Reader<R> {
     /// Reads any source, which needs no buffer of its own. It fails if that is not a trace.
     pub fn new(trace: R) -> Result<Self> {
-        Ok(Self { packets: Packets::new(trace)?, resolver: Resolver::default(), has_ended: false })
+        let packets = Packets::new(trace)?.taking(Legacy::None);
+        Ok(Self { packets, resolver: Resolver::default(), has_ended: false })
+    }
+
+    /// Also gives the events that Chromium writes in the style of its JSON format, which are
+    /// otherwise counted as skipped. A complete event comes as a begin and then an end.
+    ///
+    /// ```no_run
+    /// let reader = trackevent::read::Reader::open("chrome.pftrace")?.with_legacy_events();
+    /// # Ok::<(), trackevent::Error>(())
+    /// ```
+    #[must_use]
+    pub fn with_legacy_events(self) -> Self {
+        Self { packets: self.packets.taking(Legacy::All), ..self }
+    }
+
+    /// For a second pass, which knows the tracks. It puts each event's context among its annotations.
+    pub(super) fn for_export(packets: Packets<R>, tracks: Tracks) -> Self {
+        let resolver = Resolver { tracks, adds_context: true, ..Resolver::default() };
+        Self { packets, resolver, has_ended: false }
     }
 
     /// What has been left out so far. Ask after the last event.
     pub fn warnings(&self) -> Vec<Warning> {
         let Resolver { decoder, skips, .. } = &self.resolver;
         let skipped = decoder.skips.warnings().chain(skips.warnings());
-        self.packets.warning().into_iter().chain(skipped).collect()
+        self.packets.warnings().into_iter().chain(skipped).collect()
     }
 }
 
@@ -89,16 +110,26 @@ struct Resolver {
     tracks: Tracks,
     counters: Counters,
     skips: Skips,
+    adds_context: bool,
     /// One packet can hold an event and several samples.
     ready: VecDeque<Event>,
 }
 
 impl Resolver {
     fn take(&mut self, packet: &Packet<'_>) -> Decoded<()> {
-        let Self { decoder, tracks, counters, skips, ready } = self;
+        let Self { decoder, tracks, counters, skips, adds_context, ready } = self;
         packet.descriptor.map(|it| tracks.describe(it)).transpose()?;
         let Some(raw) = decoder.decode(packet)? else { return Ok(()) };
-        let (details, annotations) = (raw.details()?, raw.annotations()?);
+        let (mut details, mut annotations) = (raw.details()?, raw.annotations()?);
+        if *adds_context {
+            annotations.splice(..0, raw.context(skips)?);
+        }
+        details.ending_flows.extend(details.arriving_flow);
+        if let Some(link) = details.link {
+            let flows =
+                if link.phase == "f" { &mut details.ending_flows } else { &mut details.flows };
+            flows.push(Flow::from_id(link.id));
+        }
         let mut resolve =
             |sample, tracks: &Tracks| counters.resolve(sample, raw.sequence, tracks, skips);
         let event = |kind, uuid, tracks: &mut Tracks| {
@@ -107,13 +138,25 @@ impl Resolver {
                 EventKind::Counter(_) => track.name.clone().unwrap_or_default(),
                 _ => raw.name.to_shared(),
             };
-            let (category, annotations, flows, ending_flows) = Default::default();
-            Event { kind, time: raw.time, track, name, category, annotations, flows, ending_flows }
+            let (category, annotations, flows, ending_flows, link) = Default::default();
+            Event {
+                kind,
+                time: raw.time,
+                track,
+                name,
+                category,
+                annotations,
+                flows,
+                ending_flows,
+                link,
+            }
         };
         let kind = match raw.kind {
             Kind::Begin => Some(EventKind::Begin),
             Kind::End => Some(EventKind::End),
             Kind::Instant => Some(EventKind::Instant),
+            Kind::State => Some(EventKind::State),
+            Kind::Link => Some(EventKind::Flow),
             Kind::Counter | Kind::Skipped => {
                 details.sample.and_then(|it| resolve(it, tracks)).map(|it| EventKind::Counter(it.1))
             }
@@ -123,6 +166,7 @@ impl Resolver {
             annotations,
             flows: details.flows,
             ending_flows: details.ending_flows,
+            link: details.link,
             ..event(kind, raw.track, tracks)
         }));
         for sample in details.extra_samples.into_iter().flatten() {

@@ -3,8 +3,14 @@
 
 mod files;
 mod gate;
+mod machines;
 mod merge;
+mod merge_inputs;
+mod merge_pieces;
+mod merging;
 mod open;
+mod processes;
+mod record;
 mod slowest;
 mod summary;
 #[path = "../support/mod.rs"]

@@ -8,7 +8,7 @@ from perfetto.trace_builder.proto_builder import TraceProtoBuilder
 BEGIN, END = TrackEvent.TYPE_SLICE_BEGIN, TrackEvent.TYPE_SLICE_END
 INSTANT, COUNTER = TrackEvent.TYPE_INSTANT, TrackEvent.TYPE_COUNTER
 CLEARED, NEEDS_STATE = 1, 2
-MONOTONIC, BOOTTIME, OWN_CLOCK = 3, 6, 64
+REALTIME, MONOTONIC, BOOTTIME, OWN_CLOCK = 1, 3, 6, 64
 THREAD = 11
 
 trace = TraceProtoBuilder()
@@ -83,6 +83,76 @@ def unknown():
     packet(timestamp=11, trigger=dict(trigger_name="not a track event"))
     event(12, None, "old", legacy_event=dict(phase=ord("X"), duration_us=0))
     event(5_000, END)
+
+
+def legacy():
+    """Each phase that makes a slice, and both kinds of legacy flow."""
+    clear()
+
+    def old(time, phase, name=None, **fields):
+        event(time * 1000, None, name, categories=["old"], legacy_event=dict(phase=ord(phase), **fields))
+
+    old(10, "B", "begun")
+    old(12, "X", "complete", duration_us=5, bind_id=7, flow_direction="FLOW_OUT")
+    old(13, "s", "post", unscoped_id=9)
+    old(14, "I", "instant")
+    old(20, "E")
+    old(22, "I", "everywhere", instant_event_scope="SCOPE_GLOBAL")
+    for start, name in ((30, "first taker"), (40, "second taker")):
+        old(start, "X", name, duration_us=4, bind_id=7, flow_direction="FLOW_IN")
+    old(41, "f", "post", unscoped_id=9, bind_to_enclosing=True)
+    for time, phase, number in ((50, "b", 1), (51, "b", 2), (52, "n", 1), (55, "e", 1), (59, "e", 2)):
+        old(time, phase, "request", unscoped_id=number)
+    old(60, "S", "load", local_id=1)
+    old(68, "F", "load", local_id=1)
+    old(70, "R", "navigationStart")
+
+
+def oldest():
+    """A thread with no track, and times in the events themselves."""
+    packet(sequence_flags=CLEARED, thread_descriptor=dict(pid=70, tid=71, reference_timestamp_us=100))
+    for step, phase in ((5, "B"), (7, "E")):
+        packet(track_event=dict(timestamp_delta_us=step, name="old", legacy_event=dict(phase=ord(phase))))
+
+
+def snapshot(packet_fields={}, **clocks):
+    ids = dict(boot=BOOTTIME, monotonic=MONOTONIC, wall=REALTIME)
+    readings = [dict(clock_id=ids[name], timestamp=time) for name, time in clocks.items()]
+    packet(clock_snapshot=dict(clocks=readings), **packet_fields)
+
+
+def late_snapshot():
+    clear(timestamp_clock_id=MONOTONIC)
+    event(100, BEGIN, "early")
+    event(120, INSTANT, "also early")
+    snapshot(boot=9_000, monotonic=50)
+    event(300, END)
+
+
+def machines():
+    """Two machines that use all the same ids. The second one's boot clock is 4 us behind."""
+    remote = dict(machine_id=7)
+    snapshot(boot=5_000, wall=1_000_000)
+    snapshot(remote, boot=1_000, wall=1_000_000)
+    boot = lambda time: dict(clocks=[dict(clock_id=BOOTTIME, timestamp=time)])
+    rounds = [dict(client_clocks=boot(time), host_clocks=boot(time + 4_000)) for time in (1_000, 1_000)]
+    packet(remote_clock_sync=dict(synced_clocks=rounds), **remote)
+    packet(track_descriptor=dict(uuid=10, process=dict(pid=pid, process_name="remote")), **remote)
+    packet(track_descriptor=dict(uuid=THREAD, thread=dict(pid=pid, tid=pid + 1)), **remote)
+    for fields, name, start in ((dict(), "near", 6_000), (remote, "far", 2_300)):
+        fields = dict(fields, timestamp_clock_id=BOOTTIME)
+        event(start, BEGIN, name, fields, track_uuid=THREAD)
+        event(start + 600, END, None, fields, track_uuid=THREAD)
+
+
+def daemon():
+    """A long session, in which the daemon has flushed and read its buffers many times."""
+    snapshot(boot=1_000_000)
+    packet(trace_config=dict(write_into_file=True, flush_period_ms=1, buffers=[dict(size_kb=64)]))
+    for time in range(1_000_000, 1_020_000, 1_000):
+        event(time, INSTANT, "tick", track_uuid=THREAD)
+        packet(timestamp=time, service_event=dict(all_data_sources_flushed=True))
+        packet(timestamp=time, service_event=dict(read_tracing_buffers_completed=True))
 
 
 pid = int(sys.argv[2]) if sys.argv[2:] else 5

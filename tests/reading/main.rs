@@ -2,9 +2,12 @@
 
 mod bad_input;
 mod chromium;
+mod containers;
+mod context;
 mod events;
 mod json;
 mod judge;
+mod legacy;
 mod live;
 mod producers;
 mod summary;

@@ -2,12 +2,16 @@
 #![allow(dead_code, unused_imports, reason = "each test binary uses a part")]
 
 mod child;
+#[cfg(feature = "read")]
+mod packed;
 mod perfetto;
 mod recording;
 mod samples;
 mod sinks;
 
 pub use child::*;
+#[cfg(feature = "read")]
+pub use packed::*;
 pub use perfetto::{Imported, upstream_python};
 pub use recording::*;
 pub use samples::*;

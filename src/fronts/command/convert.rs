@@ -1,13 +1,18 @@
 //! `trackevent json` and `trackevent merge`.
 
 use super::files::{self, Content, Input};
-use super::messages::warn;
-use crate::read::decode::framing::Packets;
-use crate::read::{merge, write_json, write_json_from_zero};
+use super::messages::{say, warn};
+use crate::encoding::compress::Compressor;
+use crate::read::archive::{self, Member};
+use crate::read::decode::framing::{Frames, Opened};
+use crate::read::decode::legacy::Legacy;
+use crate::read::json::{self, Origin};
+use crate::read::merge;
 use crate::vocabulary::error::Error;
-use anyhow::{Result, ensure};
-use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
+use anyhow::{Context, Result, ensure};
+use std::collections::HashSet;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 #[derive(clap::Args)]
@@ -26,8 +31,10 @@ pub fn json(JsonArguments { trace, output, from_zero }: JsonArguments) -> Result
     let inputs @ [input] = &[Input::new(&trace)?];
     let warnings = files::write(&output, Content::Text, inputs, |out| {
         let trace = input.read().map_err(Error::Read);
-        let convert = if from_zero { write_json_from_zero } else { write_json };
-        trace.and_then(|trace| convert(trace, out)).map_err(|error| input.blame(error))
+        let origin = if from_zero { Origin::FirstEvent } else { Origin::Clock };
+        trace
+            .and_then(|trace| json::convert(trace, out, origin, Legacy::All))
+            .map_err(|error| input.blame(error))
     })?;
     warn(input, &warnings);
     Ok(())
@@ -35,52 +42,137 @@ pub fn json(JsonArguments { trace, output, from_zero }: JsonArguments) -> Result
 
 #[derive(clap::Args)]
 pub struct MergeArguments {
-    /// Traces of several processes, or the pieces of a rotated one
+    /// Traces of several processes or machines, the pieces of one recording, or archives of them
     #[arg(required = true, value_name = "TRACE")]
     traces: Vec<PathBuf>,
     /// Where the merged trace goes
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
-    /// Compresses the trace, which Perfetto still opens as it is
-    #[arg(short, long)]
-    compress: bool,
-    /// Leaves out slices that are shorter than this, such as 1ms or 10us
-    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
-    min_duration: Option<Duration>,
+    #[command(flatten)]
+    settings: MergeSettings,
 }
 
-pub fn merge(
-    MergeArguments { traces, output, compress, min_duration }: MergeArguments,
-) -> Result<()> {
+#[derive(clap::Args, Default)]
+pub struct MergeSettings {
+    /// Compresses the trace, which Perfetto still opens as it is
+    #[arg(short, long)]
+    pub compress: bool,
+    /// Leaves out slices that are shorter than this, such as 1ms or 10us
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    pub min_duration: Option<Duration>,
+    /// Moves the machine of a trace whose wall clock is off, such as db.perfetto-trace=-20ms
+    #[arg(long, value_name = "TRACE=TIME", value_parser = offset)]
+    pub offset: Vec<(PathBuf, i64)>,
+    /// Keeps each machine its own in Perfetto, even where that loses the arrows between them
+    #[arg(long)]
+    pub separate_machines: bool,
+}
+
+fn offset(text: &str) -> Result<(PathBuf, i64)> {
+    let (trace, time) =
+        text.rsplit_once('=').context("give a trace and a time, as in db.perfetto-trace=-20ms")?;
+    let length = humantime::parse_duration(time.strip_prefix(['+', '-']).unwrap_or(time))?;
+    let nanos = i64::try_from(length.as_nanos()).context("the time is too long")?;
+    Ok((trace.into(), if time.starts_with('-') { -nanos } else { nanos }))
+}
+
+pub fn merge(MergeArguments { traces, output, settings }: MergeArguments) -> Result<()> {
+    merge_files(&traces, &output, settings)
+}
+
+pub fn merge_files(traces: &[PathBuf], output: &Path, settings: MergeSettings) -> Result<()> {
     let mut seen = HashSet::new();
-    for path in &traces {
-        let real = path.canonicalize().unwrap_or_else(|_| path.clone());
-        ensure!(seen.insert(real), "{path:?} is given twice");
+    for path in traces {
+        ensure!(seen.insert(real(path)), "{path:?} is given twice");
     }
-    let inputs = in_order(traces.iter().map(|path| Input::new(path)).collect::<Result<_>>()?)?;
-    let min_duration_nanos =
-        min_duration.unwrap_or_default().as_nanos().try_into().unwrap_or(u64::MAX);
-    let warnings = files::write(&output, Content::Binary, &inputs, |out| {
-        merge::merge(&inputs, &merge::Options { min_duration_nanos, compress }, out)
-            .map_err(|merge::Failure(at, error)| inputs[at].blame(error))
+    let inputs: Vec<_> = traces.iter().map(|path| Input::new(path)).collect::<Result<_>>()?;
+    let mut parts = Vec::new();
+    for input in &inputs {
+        parts.extend(Part::all_in(input).map_err(|error| input.blame(error))?);
+    }
+    let locate = |(path, nanos): &(PathBuf, i64)| {
+        let at = parts.iter().position(|it| it.is(path));
+        at.zip(Some(*nanos))
+            .with_context(|| format!("--offset names {path:?}, which is not one of the traces"))
+    };
+    let options = merge::Options {
+        min_duration_nanos: settings
+            .min_duration
+            .unwrap_or_default()
+            .as_nanos()
+            .try_into()
+            .unwrap_or(u64::MAX),
+        offsets: settings.offset.iter().map(locate).collect::<Result<_>>()?,
+        keeps_machines_apart: settings.separate_machines,
+    };
+    let outcome = files::write(output, Content::Binary, &inputs, |out| {
+        let mut compressor = settings.compress.then(Compressor::new);
+        let mut write = |packets: &[u8]| {
+            match &mut compressor {
+                Some(compressor) => out.write_all(&compressor.compress(packets)?)?,
+                None => out.write_all(packets)?,
+            }
+            out.flush()
+        };
+        merge::merge(&parts, &options, &mut write)
+            .map_err(|merge::Failure(at, error)| parts[at].blame(error))
     })?;
-    inputs.iter().zip(warnings).for_each(|(input, warnings)| warn(input, &warnings));
+    parts.iter().zip(outcome.warnings).for_each(|(part, warnings)| warn(&part.name, &warnings));
+    outcome.notes.iter().for_each(|note| say(format_args!("note: {note}")));
     Ok(())
 }
 
-/// The pieces of one recording share their first packet. They go together, in order of name.
-fn in_order(inputs: Vec<Input>) -> Result<Vec<Input>> {
-    let (mut recordings, mut keyed) = (HashMap::new(), Vec::new());
-    for input in inputs {
-        let packets = input.file().map_err(Error::Read).and_then(Packets::new);
-        let first = packets.and_then(|mut it| it.next(|packet| Ok(packet.bytes.to_vec())));
-        let count = recordings.len();
-        let recording =
-            *recordings.entry(first.map_err(|error| input.blame(error))?).or_insert(count);
-        // The length comes first, so that piece 1000000 follows 999999.
-        let name = input.path.file_name().unwrap_or_default().to_owned();
-        keyed.push(((recording, name.len(), name), input));
+fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
+/// A file that is a trace, or one trace of a file that is an archive.
+struct Part<'a> {
+    input: &'a Input,
+    member: Option<Member>,
+    name: String,
+}
+
+impl<'a> Part<'a> {
+    fn all_in(input: &'a Input) -> Result<Vec<Self>, Error> {
+        let Opened::Archive(kind, bytes) = Frames::open(input.read().map_err(Error::Read)?)? else {
+            return Ok(vec![Self { input, member: None, name: input.to_string() }]);
+        };
+        let (members, warnings) = archive::unpack(kind, bytes)?;
+        warn(input, &warnings);
+        let part = |it: Member| Self {
+            input,
+            name: format!("{input}/{}", merge::Input::name(&it)),
+            member: Some(it),
+        };
+        Ok(members.into_iter().map(part).collect())
     }
-    keyed.sort_by(|a, b| a.0.cmp(&b.0));
-    Ok(keyed.into_iter().map(|(_, input)| input).collect())
+
+    /// A trace in an archive goes by its name there, with or without the archive's in front.
+    fn is(&self, path: &Path) -> bool {
+        match self.member {
+            Some(_) => Path::new(&self.name).ends_with(path),
+            None => real(&self.input.path) == real(path),
+        }
+    }
+
+    fn blame(&self, error: Error) -> anyhow::Error {
+        match (&self.member, error) {
+            (None, error) | (_, error @ Error::Io(_)) => self.input.blame(error),
+            (Some(_), error) => anyhow::Error::new(error).context(self.name.clone()),
+        }
+    }
+}
+
+impl merge::Input for Part<'_> {
+    fn open(&self) -> io::Result<Box<dyn Read + '_>> {
+        match &self.member {
+            Some(member) => member.open(),
+            None => Ok(Box::new(self.input.read()?)),
+        }
+    }
+
+    fn name(&self) -> &str {
+        &self.name
+    }
 }

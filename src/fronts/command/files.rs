@@ -1,6 +1,5 @@
 //! The command's inputs and outputs.
 
-use crate::read::merge;
 use crate::read::summary::table::printable;
 use crate::vocabulary::error::Error;
 use anyhow::{Context, Result, bail};
@@ -83,12 +82,6 @@ impl Input {
     }
 }
 
-impl merge::Input for Input {
-    fn open(&self) -> io::Result<impl io::Read> {
-        self.read()
-    }
-}
-
 impl fmt::Display for Input {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match is_standard(&self.path) {
@@ -140,6 +133,16 @@ pub fn write<T>(
     let filled = fill(draft.as_file_mut())?;
     draft.persist(&path).map_err(io::Error::from).with_context(cannot_write)?;
     Ok(filled)
+}
+
+/// For work that is too long to learn only at its end that its result has nowhere to go.
+pub fn check_writable(path: &Path) -> Result<()> {
+    let check = || match path.metadata() {
+        Ok(found) if found.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
+        Ok(found) if !found.is_file() => Ok(()),
+        _ => tempfile::tempfile_in(std::path::absolute(path)?.parent().unwrap_or(path)).map(drop),
+    };
+    check().with_context(|| format!("cannot write {}", printable(&path.to_string_lossy())))
 }
 
 fn is_file(handle: &Handle) -> bool {

@@ -1,6 +1,5 @@
 //! What the command says on standard error.
 
-use super::files::Input;
 use crate::read::Warning;
 use std::io::{self, Write};
 
@@ -9,6 +8,6 @@ pub fn say(message: impl std::fmt::Display) {
     let _ = writeln!(io::stderr(), "{message}");
 }
 
-pub fn warn(input: &Input, warnings: &[Warning]) {
+pub fn warn(input: &impl std::fmt::Display, warnings: &[Warning]) {
     warnings.iter().for_each(|warning| say(format_args!("warning: {input}: {warning}")));
 }

@@ -1,23 +1,29 @@
 //! The `trackevent` command.
 
+mod child;
 mod convert;
 mod files;
 mod messages;
 mod open;
+mod record;
 mod slowest;
 mod summary;
 
+use anyhow::Result;
 use clap::Parser;
 use messages::say;
+use std::ffi::OsStr;
 use std::io;
 use std::process::ExitCode;
 
-/// Summarizes, converts, merges and opens Perfetto traces.
+/// Records, summarizes, converts, merges and opens Perfetto traces.
 ///
 /// A path of `-` means standard input or output.
 #[derive(Parser)]
 #[command(name = "trackevent", version)]
 enum Command {
+    /// Runs a program, and records it and all its children into one trace
+    Record(record::Arguments),
     /// Shows where the time went
     Summary(summary::Arguments),
     /// Lists the longest slices, and says what each was doing
@@ -32,22 +38,43 @@ enum Command {
 
 /// The whole program.
 pub fn command() -> ExitCode {
-    let outcome = match Command::parse() {
-        Command::Summary(arguments) => match summary::run(arguments) {
-            Ok(code) => return code,
-            Err(error) => Err(error),
-        },
-        Command::Slowest(arguments) => slowest::run(arguments),
-        Command::Json(arguments) => convert::json(arguments),
-        Command::Merge(arguments) => convert::merge(arguments),
-        Command::Open(arguments) => open::run(arguments),
-    };
+    run(Command::parse())
+}
+
+fn run(command: Command) -> ExitCode {
+    let success = |()| ExitCode::SUCCESS;
+    status_of(match command {
+        Command::Record(arguments) => record_and_show(&arguments),
+        Command::Summary(arguments) => summary::run(arguments),
+        Command::Slowest(arguments) => slowest::run(arguments).map(success),
+        Command::Json(arguments) => convert::json(arguments).map(success),
+        Command::Merge(arguments) => convert::merge(arguments).map(success),
+        Command::Open(arguments) => open::run(arguments).map(success),
+    })
+}
+
+/// The program's own failure comes before any of ours.
+fn record_and_show(arguments: &record::Arguments) -> Result<ExitCode> {
+    let record::Ended { status, trace } = record::run(arguments)?;
+    let mut ours = status_of(trace.map(|()| ExitCode::SUCCESS));
+    for (is_wanted, name) in [(arguments.summary, "summary"), (arguments.open, "open")] {
+        if is_wanted && ours == ExitCode::SUCCESS {
+            let words = ["trackevent", name, "--"].map(OsStr::new);
+            ours =
+                run(Command::parse_from(words.into_iter().chain([arguments.output.as_os_str()])));
+        }
+    }
+    Ok(if status == 0 { ours } else { status.into() })
+}
+
+fn status_of(outcome: Result<ExitCode>) -> ExitCode {
     match outcome {
-        Err(error) if !is_closed_pipe(&error) => {
+        Ok(status) => status,
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
             say(format_args!("error: {error:#}"));
             ExitCode::FAILURE
         }
-        _ => ExitCode::SUCCESS,
     }
 }
 

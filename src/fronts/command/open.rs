@@ -2,7 +2,7 @@
 
 use super::files::Input;
 use super::messages::say;
-use crate::read::decode::framing::Packets;
+use crate::read::decode::framing::Frames;
 use crate::vocabulary::error::Error;
 use anyhow::{Context, Result, anyhow};
 use std::io::{self, Write};
@@ -30,7 +30,7 @@ pub fn run(Arguments { trace, no_browser, ui }: Arguments) -> Result<()> {
     })?;
     let input = Input::new(&trace)?;
     // The UI also opens JSON and other formats, so only a file that cannot be read is refused.
-    if let Err(error @ Error::Read(_)) = input.file().map_err(Error::Read).and_then(Packets::new) {
+    if let Err(error @ Error::Read(_)) = input.file().map_err(Error::Read).and_then(Frames::open) {
         return Err(input.blame(error));
     }
     let server = Server::http(ADDRESS).map_err(|error| {

@@ -2,7 +2,8 @@
 
 use super::Decoded;
 use super::fields::{Payload::*, each_field, text};
-use super::sequences::{RawEvent, State};
+use super::sequences::RawEvent;
+use super::state::State;
 use crate::encoding::schema::field::{debug_annotation::*, nested_value, track_event};
 use crate::read::event::{Data, Entries};
 use crate::vocabulary::error::BadTrace;

@@ -5,7 +5,7 @@ use crate::encoding::schema::ClockSnapshot;
 use crate::vocabulary::hash::KeyMap;
 use std::ops::Range;
 
-const SEQUENCE_CLOCKS: Range<u32> = 64..128;
+pub const SEQUENCE_CLOCKS: Range<u32> = 64..128;
 
 #[derive(Default)]
 struct Clock {
@@ -14,6 +14,8 @@ struct Clock {
     base: Option<u64>,
     /// In order: a reading, and the wrapping offset from there on.
     offsets: Vec<(u64, u64)>,
+    /// A global clock and the offset to it, from a snapshot that had no way to the trace's clock yet.
+    detour: Option<(u32, u64)>,
 }
 
 impl Clock {
@@ -42,7 +44,6 @@ impl OwnClocks {
         &mut self.0[at].1
     }
 
-    #[cfg(feature = "cli")]
     pub fn is_incremental(&self, id: u32) -> bool {
         self.0.iter().any(|(own, clock)| *own == id && clock.base.is_some())
     }
@@ -74,6 +75,10 @@ impl Clocks {
             let clock =
                 if is_own { own.get_or_add(id) } else { self.global.entry(id.into()).or_default() };
             (clock.unit_nanos, clock.base) = (unit, (is_own && is_incremental).then_some(nanos));
+            if now.is_none() {
+                let global = readings().find(|it| it.0 != id && !SEQUENCE_CLOCKS.contains(&it.0));
+                clock.detour = global.map(|other| (other.0, other.1.wrapping_sub(nanos)));
+            }
             if let Some(offset) = now.map(|now| now.wrapping_sub(nanos)) {
                 clock.offsets.truncate(clock.offsets.partition_point(|&(from, _)| from < nanos));
                 if clock.offsets.last().is_none_or(|&(_, last)| last != offset) {
@@ -96,6 +101,18 @@ impl Clocks {
             *base = base.wrapping_add(nanos);
             nanos = *base;
         }
-        clock.convert(nanos)
+        let detour = clock.detour;
+        clock.convert(nanos).or_else(|| {
+            let (id, offset) = detour?;
+            self.global.get(&id.into())?.convert(nanos.wrapping_add(offset))
+        })
+    }
+
+    /// What to add to a global clock to get the trace's, by the earliest snapshot that has it.
+    pub fn offset(&self, id: u32) -> Option<u64> {
+        match id == self.primary.unwrap_or(TRACE_CLOCK) {
+            true => Some(0),
+            false => Some(self.global.get(&id.into())?.offsets.first()?.1),
+        }
     }
 }

@@ -2,9 +2,12 @@
 
 use super::Decoded;
 use super::fields::{Payload::*, each_field};
+use super::legacy::{LegacyEvent, Link};
+use super::machines::scoped;
 use super::sequences::{Kind, RawEvent, Sequence};
 use super::tracks::Tracks;
 use crate::encoding::schema::field::track_event::*;
+use crate::encoding::schema::track_event::legacy_event::FlowDirection;
 use crate::read::warning::Skips;
 use crate::vocabulary::flow::Flow;
 use std::collections::HashMap;
@@ -20,6 +23,9 @@ pub struct Sample {
 pub struct Details {
     pub flows: Vec<Flow>,
     pub ending_flows: Vec<Flow>,
+    /// A legacy flow that has an arrow to here, and can still have more from where it was.
+    pub arriving_flow: Option<Flow>,
+    pub link: Option<Link>,
     /// A counter event's own.
     pub sample: Option<Sample>,
     /// Those that ride on the event: the integers, then the floats.
@@ -41,6 +47,18 @@ impl RawEvent<'_> {
                 (TERMINATING_FLOW_IDS, Fixed64(id)) | (TERMINATING_FLOW_IDS_OLD, Varint(id)) => {
                     details.ending_flows.push(Flow::from_id(id));
                 }
+                (LEGACY_EVENT, Bytes(legacy)) => {
+                    let legacy = LegacyEvent::parse(legacy)?;
+                    let flow = legacy.flow.map(Flow::from_id);
+                    details.link = legacy.link();
+                    match legacy.direction {
+                        FlowDirection::FlowOut | FlowDirection::FlowInout => {
+                            details.flows.extend(flow)
+                        }
+                        FlowDirection::FlowIn => details.arriving_flow = flow,
+                        FlowDirection::FlowUnspecified => {}
+                    }
+                }
                 (COUNTER_VALUE, Varint(it)) => value = Some(it as i64 as f64),
                 (DOUBLE_COUNTER_VALUE, Fixed64(it)) => value = Some(f64::from_bits(it)),
                 (EXTRA_COUNTER_VALUES, Varint(it)) => ride(0, it as i64 as f64),
@@ -58,7 +76,8 @@ impl RawEvent<'_> {
             details.extra_samples.iter_mut().zip(&tracks).zip(defaults)
         {
             let tracks = if given.is_empty() { default } else { given };
-            samples.iter_mut().zip(tracks).for_each(|(sample, uuid)| sample.track = Some(*uuid));
+            let tracks = tracks.iter().map(|&uuid| scoped(self.sequence.machine, uuid));
+            samples.iter_mut().zip(tracks).for_each(|(sample, uuid)| sample.track = Some(uuid));
         }
         details.sample = (self.kind == Kind::Counter)
             .then_some(Sample { track: value.and(Some(self.track)), value: value.unwrap_or(0.0) });
@@ -79,7 +98,7 @@ impl Counters {
         tracks: &Tracks,
         skips: &mut Skips,
     ) -> Option<(u64, f64)> {
-        let counter = sample.track.and_then(|uuid| Some((uuid, tracks.get(uuid)?.counter?)));
+        let counter = sample.track.and_then(|uuid| Some((uuid, tracks.get(uuid)?.counter()?)));
         let Some((uuid, scale)) = counter else {
             skips.count("samples with no value or no counter track");
             return None;

@@ -1,32 +1,28 @@
-//! A stream of bytes to packets: gzip, padding, compressed packets and a cut tail.
+//! A stream of bytes to packets: compression, padding and a cut tail.
 
+use super::Decoded;
+use super::compression::{Decompressed, Rejoined};
 use super::fields::{Payload, take_field};
+use super::file_kind::{self, Archive};
 use super::packet::Packet;
-use super::{Decoded, file_kind};
 use crate::encoding::schema::field::trace;
 use crate::encoding::wire::{PADDING_FIELD, WireType::Delimited, short_key, take_varint};
 use crate::read::warning::Warning;
 use crate::vocabulary::error::BadTrace::{self, Damaged};
 use crate::vocabulary::error::{Error, Result};
 use crate::vocabulary::limits::MAX_PACKET_BYTES;
-use flate2::read::{MultiGzDecoder, ZlibDecoder};
-use std::io::{self, Chain, Cursor, ErrorKind, Read};
+use std::io::{self, Cursor, ErrorKind, Read};
 use std::ops::Range;
 
 const PACKET_KEY: u8 = short_key(trace::PACKET, Delimited);
 const PADDING_KEY: u8 = short_key(PADDING_FIELD, Delimited);
+pub const NESTED_ARCHIVE: &str = "an archive within another";
 const READ_BYTES: u64 = 128 << 10;
 const MAX_VARINT_BYTES: usize = 10;
 
-type Rejoined<R> = Chain<Cursor<Vec<u8>>, R>;
-
-enum Source<R> {
-    Plain(Rejoined<R>),
-    Gzip(Box<MultiGzDecoder<Rejoined<R>>>),
-}
-
-pub struct Packets<R> {
-    source: Source<R>,
+/// The packets of one file, each once and in order.
+pub struct Frames<R> {
+    source: Decompressed<R>,
     /// The bytes before `taken` are done with. The first of all was at `buffer_offset`.
     buffer: Vec<u8>,
     taken: usize,
@@ -38,17 +34,25 @@ pub struct Packets<R> {
     is_cut: bool,
 }
 
-impl<R: Read> Packets<R> {
-    pub fn new(mut trace: R) -> Result<Self> {
-        let mut head = Vec::new();
-        trace.by_ref().take(2).read_to_end(&mut head).map_err(Error::Read)?;
-        let is_gzip = file_kind::is_gzip(&head);
-        let whole = Cursor::new(head).chain(trace);
-        let mut packets = Self {
-            source: match is_gzip {
-                true => Source::Gzip(Box::new(MultiGzDecoder::new(whole))),
-                false => Source::Plain(whole),
-            },
+/// What a file turns out to be.
+pub enum Opened<R> {
+    Trace(Frames<R>),
+    /// With all its bytes, decompressed.
+    Archive(Archive, Rejoined<Decompressed<R>>),
+}
+
+impl<R: Read> Frames<R> {
+    /// For a file that must not be an archive.
+    pub fn new(trace: R) -> Result<Self> {
+        match Self::open(trace)? {
+            Opened::Trace(frames) => Ok(frames),
+            Opened::Archive(..) => Err(Error::NotATrace(NESTED_ARCHIVE)),
+        }
+    }
+
+    pub fn open(file: R) -> Result<Opened<R>> {
+        let mut frames = Self {
+            source: Decompressed::new(file).map_err(Error::Read)?,
             buffer: Vec::new(),
             taken: 0,
             buffer_offset: 0,
@@ -57,14 +61,27 @@ impl<R: Read> Packets<R> {
             inflated_taken: 0,
             is_cut: false,
         };
-        packets.is_cut |= !packets.read_more()?;
-        let head = &packets.buffer[..packets.buffer.len().min(file_kind::HEAD_BYTES)];
-        file_kind::other_than_trace(head).map(Error::NotATrace).map_or(Ok(packets), Err)
+        frames.is_cut |= !frames.read_more()?;
+        let head = &frames.buffer[..frames.buffer.len().min(file_kind::HEAD_BYTES)];
+        match (Archive::of_file(head), file_kind::other_than_trace(head)) {
+            // It would have to be unpacked before its list of sizes could be read.
+            (Some(Archive::Zip), _) if frames.source.corruption().is_some() => {
+                Err(Error::NotATrace(NESTED_ARCHIVE))
+            }
+            (Some(kind), _) => {
+                Ok(Opened::Archive(kind, Cursor::new(frames.buffer).chain(frames.source)))
+            }
+            (None, Some(what)) => Err(Error::NotATrace(what)),
+            (None, None) => Ok(Opened::Trace(frames)),
+        }
     }
 
     /// Gives the next packet to `visit`. `None` at the end.
     #[inline(always)]
-    pub fn next<T>(&mut self, visit: impl FnOnce(&Packet<'_>) -> Decoded<T>) -> Result<Option<T>> {
+    pub fn next<T>(
+        &mut self,
+        visit: impl FnOnce(&mut Packet<'_>) -> Decoded<T>,
+    ) -> Result<Option<T>> {
         loop {
             let is_inner = self.inflated_taken < self.inflated.len();
             let bytes = if is_inner {
@@ -74,14 +91,14 @@ impl<R: Read> Packets<R> {
                 let Some(range) = self.next_outer()? else { return Ok(None) };
                 &self.buffer[range]
             };
-            let packet = Packet::parse(bytes).map_err(|cause| self.fault(cause))?;
+            let mut packet = Packet::parse(bytes).map_err(|cause| self.fault(cause))?;
             match packet.compressed {
-                None => return visit(&packet).map(Some).map_err(|cause| self.fault(cause)),
+                None => return visit(&mut packet).map(Some).map_err(|cause| self.fault(cause)),
                 Some(_) if is_inner => {
                     return Err(self.fault(Damaged("a compressed packet holds another")));
                 }
-                Some(stream) => {
-                    let inflated = inflate(stream).map_err(|cause| self.fault(cause))?;
+                Some((codec, stream)) => {
+                    let inflated = codec.inflate(stream).map_err(|cause| self.fault(cause))?;
                     (self.inflated, self.inflated_taken) = (inflated, 0);
                 }
             }
@@ -94,7 +111,7 @@ impl<R: Read> Packets<R> {
     }
 
     #[cold]
-    fn fault(&self, cause: BadTrace) -> Error {
+    pub fn fault(&self, cause: BadTrace) -> Error {
         Error::BadTrace { cause, offset: self.packet_offset }
     }
 
@@ -152,32 +169,15 @@ impl<R: Read> Packets<R> {
         self.buffer.drain(..self.taken);
         self.buffer_offset += std::mem::take(&mut self.taken) as u64;
         let before = self.buffer.len();
-        let (source, is_gzip): (&mut dyn Read, _) = match &mut self.source {
-            Source::Plain(source) => (source, false),
-            Source::Gzip(source) => (source, true),
-        };
-        let read = source.take(READ_BYTES).read_to_end(&mut self.buffer);
-        match read.as_ref().map_err(io::Error::kind) {
-            Err(ErrorKind::UnexpectedEof) if is_gzip => self.is_cut = true,
-            Err(ErrorKind::InvalidInput | ErrorKind::InvalidData) if is_gzip => {
+        let read = self.source.by_ref().take(READ_BYTES).read_to_end(&mut self.buffer);
+        match (read.as_ref().map_err(io::Error::kind), self.source.corruption()) {
+            (Err(ErrorKind::UnexpectedEof), Some(_)) => self.is_cut = true,
+            (Err(ErrorKind::InvalidInput | ErrorKind::InvalidData), Some(cause)) => {
                 self.packet_offset = self.buffer_offset + self.buffer.len() as u64;
-                return Err(self.fault(Damaged("its gzip stream is corrupt")));
+                return Err(self.fault(cause));
             }
             _ => _ = read.map_err(Error::Read)?,
         }
         Ok(self.buffer.len() > before)
-    }
-}
-
-fn inflate(stream: &[u8]) -> Decoded<Vec<u8>> {
-    let (mut packets, limit) = (Vec::new(), MAX_PACKET_BYTES as u64 + 1);
-    let read = match file_kind::is_gzip(stream) {
-        true => MultiGzDecoder::new(stream).take(limit).read_to_end(&mut packets),
-        false => ZlibDecoder::new(stream).take(limit).read_to_end(&mut packets),
-    };
-    match read {
-        Ok(..=MAX_PACKET_BYTES) => Ok(packets),
-        Ok(_) => Err(BadTrace::DecompressesTooLarge),
-        Err(_) => Err(Damaged("a compressed packet is corrupt")),
     }
 }

@@ -4,14 +4,20 @@
 //! packet over one string that is not UTF-8.
 
 pub mod annotations;
-mod clocks;
+pub mod clocks;
+pub mod compression;
+mod context;
 pub mod details;
 pub mod fields;
-mod file_kind;
+pub mod file_kind;
 pub mod framing;
+mod kind;
+pub mod legacy;
+pub mod machines;
 pub mod packet;
 pub mod profile;
 pub mod sequences;
+mod state;
 pub mod tracks;
 
 pub type Decoded<T> = Result<T, crate::vocabulary::error::BadTrace>;

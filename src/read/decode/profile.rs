@@ -2,6 +2,7 @@
 
 use super::Decoded;
 use super::fields::{Payload::*, each_field, find_varint, message, text};
+use super::machines::scoped;
 use super::packet::Packet;
 use super::tracks::Descriptor;
 use crate::encoding::schema::field::{interned_data, perf_sample, trace_packet};
@@ -22,6 +23,7 @@ pub enum ThreadState {
 /// What the last packet said of one thread.
 pub struct Finding {
     pub time: u64,
+    /// It is [`scoped`] to its machine.
     pub tid: u64,
     pub what: What,
 }
@@ -29,7 +31,7 @@ pub struct Finding {
 pub enum What {
     State(ThreadState),
     /// Its sequence and its stack's id, for [`Profile::innermost_function`].
-    Sample(#[cfg_attr(not(feature = "cli"), expect(dead_code))] (u32, u64)),
+    Sample(#[cfg_attr(not(feature = "cli"), expect(dead_code))] (u64, u64)),
 }
 
 /// Of one sequence, by id.
@@ -66,15 +68,16 @@ impl Profile {
     #[inline(never)]
     pub(super) fn follow(&mut self, packet: &Packet<'_>) -> Decoded<()> {
         if let Some(track) = packet.descriptor.map(Descriptor::parse).transpose()? {
-            let tid = track.tid.or_else(|| self.thread_of(track.parent?));
+            let own = track.tid().map(|tid| scoped(track.machine, tid));
+            let tid = own.or_else(|| self.thread_of(track.parent()?));
             self.threads.extend(tid.map(|tid| (track.uuid, tid)));
         }
         let Some(all) = &mut self.stacks else { return Ok(()) };
         if packet.clears_state {
-            all.remove(&packet.sequence.into());
+            all.remove(&packet.sequence_key());
         }
         each_field(packet.interned.unwrap_or_default(), |number, payload| {
-            let (Bytes(entry), stacks) = (payload, all.entry(packet.sequence.into()).or_default())
+            let (Bytes(entry), stacks) = (payload, all.entry(packet.sequence_key()).or_default())
             else {
                 return Ok(());
             };
@@ -113,15 +116,18 @@ impl Profile {
                 | TaskStateEnum::TaskStateUninterruptibleSleep => ThreadState::Sleeping,
                 _ => ThreadState::Gone,
             };
-            self.finding =
-                Some(Finding { time, tid: event.tid() as u64, what: What::State(state) });
+            self.finding = Some(Finding {
+                time,
+                tid: scoped(packet.machine, event.tid() as u64),
+                what: What::State(state),
+            });
         } else if field == trace_packet::PERF_SAMPLE && self.stacks.is_some() {
             let found = find_varint(body, perf_sample::TID)?
                 .zip(find_varint(body, perf_sample::CALLSTACK_IID)?);
             self.finding = found.map(|(tid, stack)| Finding {
                 time,
-                tid,
-                what: What::Sample((packet.sequence, stack)),
+                tid: scoped(packet.machine, tid),
+                what: What::Sample((packet.sequence_key(), stack)),
             });
         }
         Ok(())
@@ -129,8 +135,8 @@ impl Profile {
 
     /// Its name, or else its file and address.
     #[cfg(feature = "cli")]
-    pub fn innermost_function(&self, (sequence, stack): (u32, u64)) -> Option<String> {
-        let stacks = self.stacks.as_ref()?.get(&sequence.into())?;
+    pub fn innermost_function(&self, (sequence, stack): (u64, u64)) -> Option<String> {
+        let stacks = self.stacks.as_ref()?.get(&sequence)?;
         let frame = stacks.frames.get(stacks.innermost_frames.get(&stack)?)?;
         stacks
             .functions

@@ -1,64 +1,44 @@
 //! Follows the state of each sequence, and finds what every event needs: its kind, time and track.
 
 use super::Decoded;
-use super::clocks::{Clocks, OwnClocks};
+use super::clocks::OwnClocks;
 use super::fields::{Payload::*, each_field, find_varint, message, text};
-use super::packet::Packet;
+pub use super::kind::Kind;
+use super::legacy::{Legacy, LegacyEvent};
+use super::machines::{Machines, scoped};
+use super::packet::{Packet, Revisit};
 use super::profile::{Finding, Profile};
-use super::tracks::Descriptor;
-use crate::encoding::schema::field::{event_name, interned_data, legacy_event, track_event::*};
-use crate::encoding::schema::track_event::Type;
-use crate::encoding::schema::{TracePacketDefaults, TrackEventDefaults};
+use super::state::State;
+use super::tracks::{Descriptor, Form, Role, made_up_uuid};
+use crate::encoding::schema::BuiltinClock;
+use crate::encoding::schema::field::{thread_descriptor, trace_packet, track_event::*};
 use crate::read::symbols::{Label, SharedText};
 use crate::read::warning::Skips;
 use crate::vocabulary::hash::KeyMap;
 use std::borrow::Cow;
 
-/// What a clear forgets.
-#[derive(Default)]
-pub struct State {
-    categories: KeyMap<SharedText>,
-    names: KeyMap<SharedText>,
-    pub keys: KeyMap<SharedText>,
-    pub values: KeyMap<SharedText>,
-    default_clock: u32,
-    pub defaults: TrackEventDefaults,
-}
-
 #[derive(Default)]
 pub struct Sequence {
     pub id: u32,
+    pub machine: u32,
     pub state: State,
     /// Incremental counters start from zero whenever this changes.
     pub clears: u64,
     has_valid_state: bool,
     clocks: OwnClocks,
     /// Where an event goes if nothing names its track.
-    last_thread: u64,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    Begin,
-    End,
-    Instant,
-    Counter,
-    /// Counted as skipped. It may still carry samples.
-    Skipped,
-}
-
-impl Kind {
-    /// Whether it starts or ends a slice.
-    #[inline(always)]
-    pub fn is_edge(self) -> bool {
-        matches!(self, Self::Begin | Self::End | Self::Instant)
-    }
+    default_track: u64,
+    /// The uuid and pid of the thread that it described last.
+    last_thread: (u64, u32),
+    /// The oldest producers give each time as microseconds since this one.
+    reference_micros: u64,
 }
 
 /// An event whose annotations, flows and samples are still encoded.
 pub struct RawEvent<'a> {
     pub kind: Kind,
     pub time: u64,
+    /// It is [`scoped`] to its machine.
     pub track: u64,
     pub name: Label<'a>,
     pub category: Label<'a>,
@@ -71,8 +51,12 @@ pub struct RawEvent<'a> {
 #[derive(Default)]
 pub struct Decoder {
     sequences: KeyMap<Sequence>,
-    clocks: Clocks,
+    pub machines: Machines,
+    /// The uuids of threads, by their made-up ones, for legacy events that name a pid and a tid.
+    threads: KeyMap<u64>,
     pub skips: Skips,
+    /// The time of the last packet that had no track event, such as part of a profile.
+    pub profile_time: Option<u64>,
     /// `None` if profiles are to be skipped.
     pub profile: Option<Profile>,
 }
@@ -89,18 +73,16 @@ impl Decoder {
 
     #[inline(always)]
     pub fn decode<'a>(&'a mut self, packet: &Packet<'a>) -> Decoded<Option<RawEvent<'a>>> {
-        let Self { sequences, clocks, skips, profile } = self;
-        let new = || Sequence { id: packet.sequence, ..Sequence::default() };
-        let sequence = sequences.entry(packet.sequence.into()).or_insert_with(new);
-        if packet.clears_state
-            || packet.follows_loss
-            || packet.defaults.or(packet.interned).or(packet.descriptor).is_some()
-        {
-            sequence.update(packet)?;
+        let Self { sequences, machines, threads, skips, profile_time, profile } = self;
+        let new =
+            || Sequence { id: packet.sequence, machine: packet.machine, ..Sequence::default() };
+        let sequence = sequences.entry(packet.sequence_key()).or_insert_with(new);
+        if packet.revisit.is_none() && (packet.has_state() || packet.descriptor.is_some()) {
+            sequence.update(packet, threads)?;
             profile.as_mut().map(|it| it.follow(packet)).transpose()?;
         }
         if let Some(snapshot) = packet.snapshot {
-            clocks.add_snapshot(&message(snapshot)?, &mut sequence.clocks);
+            machines.clocks(packet.machine).add_snapshot(&message(snapshot)?, &mut sequence.clocks);
             return Ok(None);
         }
         if packet.needs_state && !sequence.has_valid_state {
@@ -109,40 +91,58 @@ impl Decoder {
         }
         // Any packet with a timestamp moves an incremental clock.
         let clock = packet.clock.unwrap_or(sequence.state.default_clock);
-        let time = packet.timestamp.map(|time| clocks.read(clock, time, &mut sequence.clocks));
+        let mut time = match (packet.revisit, packet.timestamp) {
+            (Some(Revisit::End(time)), _) => Ok(time),
+            (_, None) => Err(NO_TIME),
+            (_, Some(time)) => {
+                machines.read(packet.machine, clock, time, &mut sequence.clocks).ok_or(NO_CLOCK)
+            }
+        };
         let Some(body) = packet.event else {
-            if let (Some(profile), Some(_)) = (profile, packet.profile) {
-                profile.take(packet, time.flatten())?;
+            *profile_time = time.ok();
+            if let Some(sync) = packet.note_in(trace_packet::REMOTE_CLOCK_SYNC) {
+                machines.add_sync(packet.machine, &message(sync)?);
+            } else if let (Some(profile), Some(_)) = (profile, packet.profile) {
+                profile.take(packet, time.ok())?;
             } else if let (Some(what), None) = (packet.unread, packet.descriptor) {
                 skips.count(what);
             }
             return Ok(None);
         };
-        let (mut event, is_legacy) = sequence.event(body, skips)?;
+        match time {
+            Err(NO_TIME) => time = sequence.legacy_time(body, packet.legacy, machines)?,
+            Err(_) if packet.can_retry => {
+                packet.wanted_revisit.set(Some(Revisit::Retry));
+                return Ok(None);
+            }
+            _ => {}
+        }
+        let (mut event, legacy) = sequence.event(body, skips)?;
         event.profile = profile.as_ref();
         match time {
-            Some(Some(time)) if time <= i64::MAX as u64 => event.time = time,
+            Ok(time) if time <= i64::MAX as u64 => event.time = time,
             _ => {
-                skips.count(match time {
-                    _ if is_legacy => LEGACY,
-                    None => "events with no time",
-                    Some(None) => "events on a clock that no snapshot gives",
-                    Some(Some(_)) => "events whose time is out of range",
-                });
+                skips.count(time.err().unwrap_or("events whose time is out of range"));
                 return Ok(None);
             }
         }
-        if is_legacy || event.kind == Kind::Skipped {
-            skips.count(if is_legacy { LEGACY } else { "events of an unknown type" });
-            event.kind = Kind::Skipped;
+        if let Some(legacy) = legacy {
+            event.apply_legacy(legacy, packet, threads, skips)?;
+        } else if event.kind == Kind::Skipped {
+            skips.count(UNKNOWN_TYPE);
         }
         Ok(Some(event))
     }
 
+    /// The clock of a packet that was just decoded.
+    pub fn clock_of(&self, packet: &Packet<'_>) -> u32 {
+        let default = || Some(self.sequences.get(&packet.sequence_key())?.state.default_clock);
+        packet.clock.or_else(default).unwrap_or(0)
+    }
+
     /// If a packet that was just decoded moved an incremental clock, that clock's id.
-    #[cfg(feature = "cli")]
     pub fn clock_moved_by(&self, packet: &Packet<'_>) -> Option<u32> {
-        let sequence = self.sequences.get(&packet.sequence.into())?;
+        let sequence = self.sequences.get(&packet.sequence_key())?;
         let clock = packet.clock.unwrap_or(sequence.state.default_clock);
         let was_read =
             packet.snapshot.is_none() && (sequence.has_valid_state || !packet.needs_state);
@@ -154,45 +154,71 @@ impl Decoder {
 }
 
 const LEGACY: &str = "legacy events";
+const UNKNOWN_TYPE: &str = "events of an unknown type";
+const NO_TIME: &str = "events with no time";
+const NO_CLOCK: &str = "events on a clock that no snapshot gives";
 
 impl Sequence {
     #[inline(never)]
-    fn update(&mut self, packet: &Packet<'_>) -> Decoded<()> {
+    fn update(&mut self, packet: &Packet<'_>, threads: &mut KeyMap<u64>) -> Decoded<()> {
         if packet.clears_state {
             (self.state, self.has_valid_state) = (State::default(), true);
             self.clears += 1;
         } else if packet.follows_loss {
             self.has_valid_state = false;
         }
-        if let Some(defaults) = packet.defaults {
-            let defaults: TracePacketDefaults = message(defaults)?;
-            self.state.default_clock = defaults.timestamp_clock_id();
-            self.state.defaults = defaults.track_event_defaults.unwrap_or_default();
-        }
-        if let Some(descriptor) = packet.descriptor.map(Descriptor::parse).transpose()?
-            && descriptor.tid.is_some()
+        self.state.update(packet)?;
+        if let Some(described) = packet.descriptor
+            && let Descriptor { uuid, role: Role::Thread { pid, tid }, .. } =
+                Descriptor::parse(described)?
         {
-            self.last_thread = descriptor.uuid;
+            self.last_thread = (uuid, pid);
+            if packet.legacy != Legacy::None {
+                threads.insert(made_up_uuid(self.machine, pid, Some(tid)), uuid);
+            }
+            if described.form == Form::Thread {
+                let reference = thread_descriptor::REFERENCE_TIMESTAMP_US;
+                self.reference_micros = find_varint(described.bytes, reference)?.unwrap_or(0);
+            }
         }
-        each_field(packet.interned.unwrap_or_default(), |number, payload| {
-            let table = match number {
-                interned_data::EVENT_CATEGORIES => &mut self.state.categories,
-                interned_data::EVENT_NAMES => &mut self.state.names,
-                interned_data::DEBUG_ANNOTATION_NAMES => &mut self.state.keys,
-                interned_data::DEBUG_ANNOTATION_STRING_VALUES => &mut self.state.values,
-                _ => return Ok(()),
-            };
-            if let Bytes(entry) = payload { intern(table, entry) } else { Ok(()) }
+        let default = self.state.defaults.track_uuid.map(|uuid| scoped(self.machine, uuid));
+        self.default_track = default.unwrap_or(self.last_thread.0);
+        Ok(())
+    }
+
+    /// The time of an event whose packet has none, or else why it is skipped.
+    #[cold]
+    fn legacy_time(
+        &mut self,
+        event: &[u8],
+        taken: Legacy,
+        machines: &mut Machines,
+    ) -> Decoded<Result<u64, &'static str>> {
+        let step = find_varint(event, TIMESTAMP_DELTA_US)?;
+        self.reference_micros = self.reference_micros.wrapping_add(step.unwrap_or(0));
+        let micros =
+            step.and(Some(self.reference_micros)).or(find_varint(event, TIMESTAMP_ABSOLUTE_US)?);
+        Ok(match micros.map(|micros| micros.saturating_mul(1000)) {
+            None => Err(NO_TIME),
+            Some(_) if taken == Legacy::None => Err(LEGACY),
+            Some(nanos) => {
+                let clock = BuiltinClock::Monotonic as u32;
+                Ok(machines.read(self.machine, clock, nanos, &mut self.clocks).unwrap_or(nanos))
+            }
         })
     }
 
-    /// Also returns whether it is a legacy event.
+    /// Also returns its legacy part, if it has one.
     #[inline(always)]
-    fn event<'a>(&'a self, body: &'a [u8], skips: &mut Skips) -> Decoded<(RawEvent<'a>, bool)> {
+    fn event<'a>(
+        &'a self,
+        body: &'a [u8],
+        skips: &mut Skips,
+    ) -> Decoded<(RawEvent<'a>, Option<&'a [u8]>)> {
         let mut event = RawEvent {
             kind: Kind::Skipped,
             time: 0,
-            track: self.state.defaults.track_uuid.unwrap_or(self.last_thread),
+            track: self.default_track,
             name: Label::None,
             category: Label::None,
             body,
@@ -200,51 +226,86 @@ impl Sequence {
             sequence: self,
             profile: None,
         };
-        let mut is_legacy = false;
-        let mut find = |table: &'a KeyMap<SharedText>, iid| {
-            table.get(&iid).map(Label::Interned).unwrap_or_else(|| {
-                skips.count("names that the trace does not define");
-                Label::None
-            })
-        };
+        let mut legacy = None;
         each_field(
             body,
             #[inline(always)]
             |number, payload| {
                 match (number, payload) {
-                    (TYPE, Varint(kind)) => event.kind = kind_of(kind),
-                    (NAME_IID, Varint(iid)) => event.name = find(&self.state.names, iid),
+                    (TYPE, Varint(kind)) => event.kind = Kind::of_type(kind),
+                    (NAME_IID, Varint(iid)) => event.name = find(&self.state.names, iid, skips),
                     (CATEGORY_IIDS, Varint(iid)) => {
-                        join(&mut event.category, find(&self.state.categories, iid));
+                        join(&mut event.category, find(&self.state.categories, iid, skips));
                     }
-                    (TRACK_UUID, Varint(uuid)) => event.track = uuid,
+                    (TRACK_UUID, Varint(uuid)) => event.track = scoped(self.machine, uuid),
                     (NAME, Bytes(name)) => event.name = Label::Inline(text(name)),
                     (CATEGORIES, Bytes(name)) => {
                         join(&mut event.category, Label::Inline(text(name)))
                     }
                     (DEBUG_ANNOTATIONS, _) => event.has_annotations = true,
-                    (LEGACY_EVENT, Bytes(legacy)) => {
-                        is_legacy |= find_varint(legacy, legacy_event::PHASE)?.is_some();
-                    }
-                    (TIMESTAMP_DELTA_US | TIMESTAMP_ABSOLUTE_US, _) => is_legacy = true,
+                    (LEGACY_EVENT, Bytes(bytes)) => legacy = Some(bytes),
                     _ => {}
                 }
                 Ok(())
             },
         )?;
-        Ok((event, is_legacy))
+        Ok((event, legacy))
+    }
+}
+
+impl<'a> RawEvent<'a> {
+    /// A legacy part overrides the event's type, and can move it to another track.
+    #[cold]
+    fn apply_legacy(
+        &mut self,
+        legacy: &[u8],
+        packet: &Packet<'_>,
+        threads: &KeyMap<u64>,
+        skips: &mut Skips,
+    ) -> Decoded<()> {
+        let (legacy, sequence) = (LegacyEvent::parse(legacy)?, self.sequence);
+        self.kind = match packet.legacy {
+            Legacy::None if legacy.phase.is_some() => Kind::Skipped,
+            taken => legacy.kind(self.kind, taken),
+        };
+        if self.kind == Kind::Skipped {
+            skips.count(if legacy.phase.is_some() { LEGACY } else { UNKNOWN_TYPE });
+            return Ok(());
+        }
+        if let (Label::None, Some(iid)) = (&self.name, legacy.name_iid) {
+            self.name = find(&sequence.state.names, iid, skips);
+        }
+
+        // A uuid of 0 says that the event is not on its sequence's default track.
+        let pid = legacy.pid.unwrap_or(sequence.last_thread.1);
+        let names_no_track = self.track == scoped(sequence.machine, 0)
+            || self.track == sequence.last_thread.0 && sequence.state.defaults.track_uuid.is_none();
+        if let Some(track) = legacy.own_track(self.name.text(), self.category.text(), pid) {
+            self.track = scoped(sequence.machine, track);
+        } else if names_no_track && (legacy.pid.is_some() || legacy.tid.is_some()) {
+            let made_up = made_up_uuid(sequence.machine, pid, legacy.tid);
+            self.track = threads.get(&made_up).copied().unwrap_or(made_up);
+        } else if names_no_track && legacy.phase.is_some() {
+            self.track = sequence.last_thread.0;
+        }
+
+        if let Some(Revisit::End(_)) = packet.revisit {
+            (self.kind, self.body, self.has_annotations) = (Kind::End, &[], false);
+        } else if legacy.is_complete() {
+            let nanos = legacy.duration_micros.saturating_mul(1000);
+            let end = (self.time as i64).saturating_add(nanos);
+            packet.wanted_revisit.set(Some(Revisit::End(end as u64)));
+        }
+        Ok(())
     }
 }
 
 #[inline(always)]
-fn kind_of(number: u64) -> Kind {
-    match Type::try_from(number as i32) {
-        Ok(Type::SliceBegin) => Kind::Begin,
-        Ok(Type::SliceEnd) => Kind::End,
-        Ok(Type::Instant) => Kind::Instant,
-        Ok(Type::Counter) => Kind::Counter,
-        Ok(Type::Unspecified | Type::State) | Err(_) => Kind::Skipped,
-    }
+fn find<'a>(table: &'a KeyMap<SharedText>, iid: u64, skips: &mut Skips) -> Label<'a> {
+    table.get(&iid).map(Label::Interned).unwrap_or_else(|| {
+        skips.count("names that the trace does not define");
+        Label::None
+    })
 }
 
 /// Repeating an interned category could otherwise make a text far larger than its packet.
@@ -258,19 +319,4 @@ fn join<'a>(categories: &mut Label<'a>, next: Label<'a>) {
         Label::Inline(Cow::Owned(all)) if all.len() > MAX_JOINED_BYTES => {}
         _ => *categories = Label::Inline([categories.text(), next.text()].join(",").into()),
     }
-}
-
-/// All four tables have entries of this shape. The first definition of an id stands.
-fn intern(table: &mut KeyMap<SharedText>, entry: &[u8]) -> Decoded<()> {
-    let (mut iid, mut name) = (0, &[][..]);
-    each_field(entry, |number, payload| {
-        match (number, payload) {
-            (event_name::IID, Varint(id)) => iid = id,
-            (event_name::NAME, Bytes(bytes)) => name = bytes,
-            _ => {}
-        }
-        Ok(())
-    })?;
-    table.entry(iid).or_insert_with(|| SharedText::new(&text(name)));
-    Ok(())
 }

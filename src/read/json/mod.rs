@@ -7,9 +7,11 @@ mod plan;
 pub mod record;
 mod rows;
 
-use super::event::{Event, EventKind};
+use super::decode::legacy::Legacy;
+use super::event::{Data, Event, EventKind};
 use super::pairing;
 use super::reader::Reader;
+use super::source::Packets;
 use super::warning::Warning;
 use crate::vocabulary::error::{Error, Result};
 use plan::{Plan, Step};
@@ -37,7 +39,7 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 /// # Ok::<(), trackevent::Error>(())
 /// ```
 pub fn write_json(trace: impl Read + Seek, json: impl Write) -> Result<Vec<Warning>> {
-    convert(trace, json, |_| 0)
+    convert(trace, json, Origin::Clock, Legacy::AllButMarks)
 }
 
 /// As [`write_json`], with times counted from the first event. It avoids [`Warning::LargeTimes`].
@@ -54,39 +56,48 @@ pub fn write_json(trace: impl Read + Seek, json: impl Write) -> Result<Vec<Warni
 /// # Ok::<(), trackevent::Error>(())
 /// ```
 pub fn write_json_from_zero(trace: impl Read + Seek, json: impl Write) -> Result<Vec<Warning>> {
-    convert(trace, json, |plan| plan.first_time)
+    convert(trace, json, Origin::FirstEvent, Legacy::AllButMarks)
+}
+
+/// Where the exported times count from.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin {
+    Clock,
+    FirstEvent,
 }
 
 /// From here on, a 64-bit float of microseconds cannot hold every nanosecond.
 const LARGE_TIME: u64 = 1000 << 42;
 
-fn convert(
+pub fn convert(
     mut trace: impl Read + Seek,
     json: impl Write,
-    origin: fn(&Plan) -> u64,
+    origin: Origin,
+    legacy: Legacy,
 ) -> Result<Vec<Warning>> {
     let start = trace.stream_position().map_err(Error::Read)?;
-    let plan = pairing::exactly(&mut trace, |trace, disordered| Plan::make(trace, disordered))?;
+    let mut plan = pairing::exactly(&mut trace, |trace, disordered| {
+        Plan::make(Packets::new(trace)?.taking(legacy), disordered)
+    })?;
     // A trace that is still being written has grown since.
     let len = trace.stream_position().map_err(Error::Read)?.saturating_sub(start);
     trace.seek(SeekFrom::Start(start)).map_err(Error::Read)?;
 
-    let mut reader = Reader::new(trace.take(len))?;
-    let mut export = Export {
-        out: Records::open(json).map_err(Error::Io)?,
-        rows: Rows::new(&plan),
-        plan: &plan,
-        edges: 0,
-        held: HashMap::new(),
-    };
-    export.rows.write_names(&mut export.out).map_err(Error::Io)?;
-    let (origin, mut last_time) = (origin(&plan), 0);
+    let packets = Packets::new(trace.take(len))?.taking(legacy);
+    let (rows, mut out) = (Rows::new(&plan), Records::open(json).map_err(Error::Io)?);
+    rows.write_names(&plan.tracks, &mut out).map_err(Error::Io)?;
+    let mut reader = Reader::for_export(packets, std::mem::take(&mut plan.tracks));
+    let (held, states) = Default::default();
+    let mut export = Export { out, rows, plan: &plan, edges: 0, held, states };
+    let origin = if origin == Origin::FirstEvent { plan.first_time } else { 0 };
+    let mut last_time = 0;
     for event in reader.by_ref() {
         let mut event = event?;
         event.time = event.time.saturating_sub(origin);
         last_time = last_time.max(event.time);
         export.write(event).map_err(Error::Io)?;
     }
+    export.write_states().map_err(Error::Io)?;
     export.out.close().map_err(Error::Io)?;
     let large = (last_time >= LARGE_TIME).then_some(Warning::LargeTimes);
     Ok(reader.warnings().into_iter().chain(plan.skips.warnings()).chain(large).collect())
@@ -94,20 +105,45 @@ fn convert(
 
 struct Export<'a, W: Write> {
     out: Records<W>,
-    rows: Rows<'a>,
+    rows: Rows,
     plan: &'a Plan,
     edges: usize,
     /// Begins that wait for the annotations of their ends, by index.
     held: HashMap<usize, Event>,
+    /// A state lasts until the next in time, which may be anywhere in the file.
+    states: Vec<Event>,
 }
 
 impl<W: Write> Export<'_, W> {
-    fn write(&mut self, event: Event) -> io::Result<()> {
-        let place = self.rows.place(event.track.uuid);
-        if let EventKind::Counter(value) = event.kind {
-            let (name, id) = self.rows.counter(event.track.uuid);
-            let args = Args::Value(value);
-            return self.out.write(&Record { name, id, args, ..place.record("C", event.time) });
+    fn write(&mut self, mut event: Event) -> io::Result<()> {
+        let place = self.rows.place(&event.track);
+        if let (EventKind::Begin | EventKind::Instant | EventKind::State, Place::Async { .. }) =
+            (event.kind, place)
+            && let Some(path) = rows::path(&event.track)
+        {
+            event.annotations.insert(0, ("track".into(), Data::Text(path.into())));
+        }
+        match (event.kind, event.link) {
+            (EventKind::Counter(value), _) => {
+                let (name, id) = (event.name(), self.rows.counter_id(&event.track));
+                let args = Args::Value(value);
+                return self.out.write(&Record { name, id, args, ..place.record("C", event.time) });
+            }
+            (EventKind::State, _) => {
+                self.states.push(event);
+                return Ok(());
+            }
+            (EventKind::Flow, None) => return Ok(()),
+            (EventKind::Flow, Some(link)) => {
+                return self.out.write(&Record {
+                    name: event.name(),
+                    cat: event.category(),
+                    id: Some(format!("{:#x}", link.id)),
+                    bp: link.is_enclosed.then_some("e"),
+                    ..place.record(link.phase, event.time)
+                });
+            }
+            (EventKind::Begin | EventKind::End | EventKind::Instant, _) => {}
         }
         let index = self.edges;
         self.edges += 1;
@@ -145,6 +181,24 @@ impl<W: Write> Export<'_, W> {
         }
     }
 
+    /// Each state becomes an async slice. As in Perfetto, repeating a state only extends it.
+    fn write_states(&mut self) -> io::Result<()> {
+        self.states.sort_by_key(|it| (it.track.uuid, it.time));
+        self.states.dedup_by(|a, b| (a.track.uuid, a.name()) == (b.track.uuid, b.name()));
+        for (at, state) in self.states.iter().enumerate().filter(|(_, it)| !it.name.is_empty()) {
+            let (place, name, cat) =
+                (self.rows.place(&state.track), state.name(), state.category());
+            let args = Args::Entries(&state.annotations);
+            self.out.write(&Record { name, cat, args, ..place.record("b", state.time) })?;
+            if let Some(next) =
+                self.states.get(at + 1).filter(|it| it.track.uuid == state.track.uuid)
+            {
+                self.out.write(&Record { name, cat, ..place.record("e", next.time) })?;
+            }
+        }
+        Ok(())
+    }
+
     /// Writes what starts a slice, and then its arrows, which attach to the innermost slice.
     fn start(
         &mut self,
@@ -153,7 +207,7 @@ impl<W: Write> Export<'_, W> {
         index: usize,
         duration: Option<u64>,
     ) -> io::Result<()> {
-        let place = self.rows.place(event.track.uuid);
+        let place = self.rows.place(&event.track);
         self.out.write(&Record {
             name: event.name(),
             cat: event.category(),

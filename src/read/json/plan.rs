@@ -5,11 +5,12 @@
 //! its time, and a slice of no length is never a `B` and an `E`.
 
 use crate::read::decode::Decoded;
-use crate::read::decode::framing::Packets;
+use crate::read::decode::machines::scoped;
 use crate::read::decode::packet::Packet;
 use crate::read::decode::sequences::{Decoder, Kind};
 use crate::read::decode::tracks::Tracks;
 use crate::read::pairing::{Edge, Ending, Observer, Open, Pairer};
+use crate::read::source::Packets;
 use crate::read::symbols::{Symbol, Symbols};
 use crate::read::warning::Skips;
 use crate::vocabulary::error::Result;
@@ -49,7 +50,15 @@ struct FlowUse {
     time: u64,
     edge: usize,
     id: u64,
-    is_last: bool,
+    role: FlowRole,
+}
+
+#[derive(Clone, Copy)]
+enum FlowRole {
+    Step,
+    /// The next arrow leaves from where this one did.
+    Branch,
+    Last,
 }
 
 pub struct Plan {
@@ -65,8 +74,8 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn make(trace: impl Read, disordered: &mut KeySet) -> Result<Self> {
-        let (mut packets, mut decoder) = (Packets::new(trace)?, Decoder::default());
+    pub fn make(mut packets: Packets<impl Read>, disordered: &mut KeySet) -> Result<Self> {
+        let mut decoder = Decoder::default();
         let mut pairer = Pairer::new(Planner::default(), Symbols::unlimited, disordered);
         let (mut tracks, mut tracks_with_flows) = (Tracks::default(), BTreeSet::new());
         let (mut uses, mut first_time) = (Vec::new(), u64::MAX);
@@ -76,19 +85,25 @@ impl Plan {
             first_time = first_time.min(event.time);
             // Whatever is damaged must be found before anything is written.
             let (details, annotations) = (event.details()?, event.annotations()?);
+            if event.kind == Kind::Link {
+                tracks_with_flows.insert(event.track);
+            }
             if !event.kind.is_edge() {
                 return Ok(());
             }
             let (time, edge) = (event.time, pairer.observer.steps.len());
             pairer.observer.steps.push(Step::Nothing);
-            let flows = details.flows.iter().map(|flow| (flow, false));
-            for (flow, is_last) in flows.chain(details.ending_flows.iter().map(|flow| (flow, true)))
-            {
-                uses.push(FlowUse { time, edge, id: flow.id(), is_last });
+            let steps = details.flows.iter().map(|flow| (flow, FlowRole::Step));
+            let branches = details.arriving_flow.iter().map(|flow| (flow, FlowRole::Branch));
+            let lasts = details.ending_flows.iter().map(|flow| (flow, FlowRole::Last));
+            for (flow, role) in branches.chain(steps).chain(lasts) {
+                uses.push(FlowUse { time, edge, id: scoped(packet.machine, flow.id()), role });
                 pairer.observer.slices.insert(edge as u64, None);
                 tracks_with_flows.insert(event.track);
             }
-            pairer.add(&event, !annotations.is_empty());
+            let has_context =
+                event.kind == Kind::End && !event.context(&mut Skips::default())?.is_empty();
+            pairer.add(&event, has_context || !annotations.is_empty());
             Ok(())
         };
         while packets.next(&mut take)?.is_some() {}
@@ -125,9 +140,13 @@ type Slice = (u64, usize);
 fn arrow_ends(mut uses: Vec<FlowUse>, slices: &KeyMap<Option<Slice>>) -> Vec<ArrowEnd> {
     uses.sort_by_key(|it| it.time);
     let (mut latest, mut ends) = (KeyMap::<Slice>::default(), Vec::new());
-    for FlowUse { edge, id, is_last, .. } in uses {
+    for FlowUse { edge, id, role, .. } in uses {
         let Some(slice) = slices[&(edge as u64)] else { continue };
-        let previous = if is_last { latest.remove(&id) } else { latest.insert(id, slice) };
+        let previous = match role {
+            FlowRole::Step => latest.insert(id, slice),
+            FlowRole::Branch => latest.get(&id).copied(),
+            FlowRole::Last => latest.remove(&id),
+        };
         if let Some(previous) = previous {
             let arrow = ends.len() / 2 + 1;
             ends.push(ArrowEnd { slice: previous.min(slice).1, is_head: false, arrow });

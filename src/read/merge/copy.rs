@@ -3,102 +3,112 @@
 //! Times and some counters are steps from the packet before. The steps of what goes are owed to the
 //! next packet that stays.
 
-use super::ids::Renaming;
-use super::input::{EdgeSet, Failure, Input, Part, each_packet};
+use super::input::{Failure, PacketSet};
+use super::recording::Recording;
 use super::rewrite::{Changes, rewrite_packet};
-use crate::encoding::compress::Compressor;
-use crate::encoding::header::TRACE_CLOCK;
-use crate::encoding::schema::field::trace;
-use crate::encoding::schema::{ClockSnapshot, clock_snapshot};
+use super::snapshots;
+use crate::encoding::header::WALL_CLOCK;
+use crate::encoding::schema::ClockSnapshot;
+use crate::encoding::schema::field::{trace, trace_packet, tracing_service_event};
 use crate::encoding::wire::Out;
 use crate::read::decode::Decoded;
+use crate::read::decode::clocks::SEQUENCE_CLOCKS;
 use crate::read::decode::details::Sample;
-use crate::read::decode::fields::message;
+use crate::read::decode::fields::{find_varint, message};
+use crate::read::decode::machines::HOST;
 use crate::read::decode::packet::Packet;
 use crate::read::decode::sequences::{Decoder, RawEvent};
-use crate::read::decode::tracks::Tracks;
+use crate::read::decode::tracks::Descriptor;
 use crate::vocabulary::error::Error;
-use prost::Message;
-use std::collections::HashMap;
-use std::io::{self, Write};
+use crate::vocabulary::hash::{KeyMap, KeySet};
+use std::collections::{HashMap, HashSet};
+use std::io;
 
 /// Perfetto's schema asks that a compressed packet stay under 512 KB.
 const BATCH_BYTES: usize = 256 << 10;
-/// The last of the ids that belong to a sequence.
-const SPARE_CLOCK: u32 = 127;
 
+/// `batch` has the packets that go first.
 pub fn copy(
-    inputs: &[impl Input],
-    parts: &[Part],
-    left_out: &EdgeSet,
-    compress: bool,
-    mut out: impl Write,
+    recordings: &[Recording<'_>],
+    mut batch: Vec<u8>,
+    short: &PacketSet,
+    write: &mut dyn FnMut(&[u8]) -> io::Result<()>,
 ) -> Result<(), Failure> {
-    let mut compressor = compress.then(Compressor::new);
-    let mut write = |batch: &mut Vec<u8>| -> io::Result<()> {
-        match &mut compressor {
-            Some(compressor) if !batch.is_empty() => out.write_all(&compressor.compress(batch)?)?,
-            _ => out.write_all(batch)?,
+    let mut flush = |batch: &mut Vec<u8>| write(batch).map(|()| batch.clear()).map_err(Error::Io);
+    let (mut earlier_packets, mut introduced) = (0, HashSet::new());
+    for recording in recordings {
+        let (renaming, mut heaps) = (&recording.renaming, KeyMap::default());
+        let is_new = introduced.insert(renaming.machine);
+        if is_new && renaming.machine != HOST {
+            snapshots::append_sync(&mut batch, renaming.machine, renaming.lead);
         }
-        batch.clear();
-        out.flush()
-    };
-    let mut edges = 0;
-    for (input, part) in inputs.iter().enumerate().zip(parts) {
-        let (decoder, tracks, owed_time, owed_counts, batch) = Default::default();
-        let renaming = &part.renaming;
-        let mut copier =
-            Copier { renaming, left_out, edges, decoder, tracks, owed_time, owed_counts, batch };
-        let write_if_full = |copier: &mut Copier<'_>| match copier.batch.len() {
-            BATCH_BYTES.. => write(&mut copier.batch).map_err(Error::Io),
-            _ => Ok(()),
-        };
-        each_packet(input, part.packets, &mut copier, Copier::take, write_if_full)?;
-        write(&mut copier.batch).map_err(|error| Failure(input.0, Error::Io(error)))?;
-        edges = copier.edges;
+        for piece in &recording.pieces {
+            let (decoder, incremental, owed_time, owed_counts) = Default::default();
+            let (batch, heaps) = (&mut batch, &mut heaps);
+            let mut copier =
+                Copier { recording, decoder, incremental, owed_time, owed_counts, heaps, batch };
+            let take = |copier: &mut Copier<'_>, number, packet: &Packet<'_>| {
+                copier.take(
+                    packet,
+                    piece.left_out.contains(number) || short.contains(earlier_packets + number),
+                )
+            };
+            let flush_if_full = |copier: &mut Copier<'_>| match copier.batch.len() {
+                BATCH_BYTES.. => flush(copier.batch),
+                _ => Ok(()),
+            };
+            piece.file.each_packet_then(&mut copier, take, flush_if_full)?;
+            earlier_packets += piece.file.packets;
+        }
+        if let Some(name) =
+            renaming.machine_name.as_ref().filter(|_| is_new && !renaming.labels_processes)
+        {
+            snapshots::append_name(&mut batch, renaming.machine, name);
+        }
     }
-    Ok(())
+    if batch.is_empty() { Ok(()) } else { flush(&mut batch).map_err(|error| Failure(0, error)) }
 }
 
 struct Copier<'a> {
-    renaming: &'a Renaming,
-    left_out: &'a EdgeSet,
-    edges: usize,
+    recording: &'a Recording<'a>,
     decoder: Decoder,
-    tracks: Tracks,
+    /// The counters whose samples are steps.
+    incremental: KeySet,
     /// By sequence and clock.
-    owed_time: HashMap<(u32, u32), u64>,
+    owed_time: HashMap<(u64, u32), u64>,
     /// By sequence, its clears, and track.
     owed_counts: HashMap<(u32, u64, u64), f64>,
-    batch: Vec<u8>,
+    /// How many heap profiles each sequence has had. Perfetto takes a break in their numbers for a loss.
+    heaps: &'a mut KeyMap<u64>,
+    batch: &'a mut Vec<u8>,
 }
 
 impl Copier<'_> {
-    fn take(&mut self, packet: &Packet<'_>) -> Decoded<()> {
-        let mut changes = Changes::default();
-        packet.descriptor.map(|it| self.tracks.describe(it)).transpose()?;
-        if let Some(event) = self.decoder.decode(packet)? {
-            changes.drops_event = event.kind.is_edge() && self.left_out.contains(self.edges);
-            self.edges += usize::from(event.kind.is_edge());
-            if changes.drops_event || !self.owed_counts.is_empty() {
-                let owed = &mut self.owed_counts;
-                changes.extra_samples =
-                    settle_counts(owed, &self.tracks, &event, changes.drops_event)?;
-            }
+    fn take(&mut self, packet: &Packet<'_>, drops_event: bool) -> Decoded<()> {
+        let (renaming, sequence) = (&self.recording.renaming, packet.sequence_key());
+        let mut changes = Changes { drops_event, ..Changes::default() };
+        if let Some(event) = self.decoder.decode(packet)?
+            && !self.incremental.is_empty()
+            && (drops_event || !self.owed_counts.is_empty())
+        {
+            changes.extra_samples =
+                settle_counts(&mut self.owed_counts, &self.incremental, &event, drops_event)?;
+        }
+        if (packet.descriptor.is_some() || packet.note.is_some())
+            && !self.takes_declaration(packet)?
+        {
+            return Ok(());
         }
         if let Some(snapshot) = packet.snapshot {
             let snapshot: ClockSnapshot = message(snapshot)?;
             for clock in &snapshot.clocks {
-                self.owed_time.remove(&(packet.sequence, clock.clock_id()));
+                self.owed_time.remove(&(sequence, clock.clock_id()));
             }
-            changes.snapshot = set_apart(snapshot).filter(|_| packet.sequence != 0);
+            changes.snapshot = snapshots::adapt(snapshot, packet.sequence, renaming.shift());
         }
 
-        let has_state = packet.clears_state
-            || packet.follows_loss
-            || packet.interned.or(packet.defaults).is_some();
-        let moved = self.decoder.clock_moved_by(packet).map(|clock| (packet.sequence, clock));
-        if changes.drops_event && !has_state {
+        let moved = self.decoder.clock_moved_by(packet).map(|clock| (sequence, clock));
+        if drops_event && !packet.has_state() {
             if let Some((clock, step)) = moved.zip(packet.timestamp) {
                 let owed = self.owed_time.entry(clock).or_default();
                 *owed = owed.wrapping_add(step);
@@ -106,46 +116,83 @@ impl Copier<'_> {
             return Ok(());
         }
         changes.added_time = moved.and_then(|clock| self.owed_time.remove(&clock)).unwrap_or(0);
-
-        match changes {
-            Changes { drops_event: false, added_time: 0, extra_samples: None, snapshot: None }
-                if self.renaming.is_empty() =>
-            {
-                self.batch.bytes_field(trace::PACKET, packet.bytes);
-                Ok(())
+        if renaming.shift() != 0 {
+            // The other clocks follow through their snapshots.
+            let clock = self.decoder.clock_of(packet);
+            if clock != WALL_CLOCK && !SEQUENCE_CLOCKS.contains(&clock) {
+                changes.added_time = renaming.shift();
             }
-            _ => rewrite_packet(&mut self.batch, packet.bytes, self.renaming, &changes),
         }
+        if let (Some((trace_packet::PROFILE_PACKET, _)), [_, _, ..]) =
+            (packet.profile, &*self.recording.pieces)
+        {
+            changes.heap_index =
+                Some(*self.heaps.entry(sequence).and_modify(|it| *it += 1).or_insert(0));
+        }
+
+        if changes.is_empty() && renaming.is_empty() {
+            self.batch.bytes_field(trace::PACKET, packet.bytes);
+            return Ok(());
+        }
+        rewrite_packet(self.batch, packet, renaming, &changes)
+    }
+
+    /// Returns whether the packet stays.
+    fn takes_declaration(&mut self, packet: &Packet<'_>) -> Decoded<bool> {
+        let Recording { renaming, described_ahead, command_line, .. } = self.recording;
+        if let Some(track) = packet.descriptor.map(Descriptor::parse).transpose()? {
+            self.incremental
+                .extend(track.counter().filter(|it| it.is_incremental).map(|_| track.uuid));
+            return Ok(!described_ahead.contains(&track.uuid)
+                || packet.has_state()
+                || packet.timestamp.is_some());
+        }
+        Ok(match packet.note {
+            // After two of these, Perfetto expects no earlier event, and discards any that comes.
+            Some((trace_packet::SERVICE_EVENT, event)) => {
+                use tracing_service_event::{
+                    ALL_DATA_SOURCES_FLUSHED, READ_TRACING_BUFFERS_COMPLETED,
+                };
+                let flush = find_varint(event, ALL_DATA_SOURCES_FLUSHED)?;
+                flush.or(find_varint(event, READ_TRACING_BUFFERS_COMPLETED)?).is_none()
+            }
+            // It ties a machine to one that is no longer the host.
+            Some((trace_packet::REMOTE_CLOCK_SYNC, sync)) if renaming.machine != HOST => {
+                let lead = self.decoder.machines.synced(packet.machine).unwrap_or(0);
+                let machine = renaming.machine(packet.machine);
+                snapshots::append_moved_sync(
+                    self.batch,
+                    message(sync)?,
+                    machine,
+                    lead.wrapping_add(renaming.lead),
+                );
+                false
+            }
+            // These describe the machine that it is no longer on.
+            Some((trace_packet::SYSTEM_INFO | trace_packet::TRACE_ATTRIBUTES, _)) => {
+                renaming.shift() == 0
+            }
+            _ => command_line.as_deref() != Some(packet.bytes),
+        })
     }
 }
 
 /// For an event that stays, its samples with what was owed to them, if anything was.
 fn settle_counts(
     owed: &mut HashMap<(u32, u64, u64), f64>,
-    tracks: &Tracks,
+    incremental: &KeySet,
     event: &RawEvent<'_>,
     goes: bool,
 ) -> Decoded<Option<[Vec<Sample>; 2]>> {
     let (mut samples, mut has_changed) = (event.details()?.extra_samples, false);
     for sample in samples.iter_mut().flatten() {
-        let Some(track) = sample.track.and_then(|uuid| tracks.get(uuid)) else { continue };
-        let key = (event.sequence.id, event.sequence.clears, track.uuid);
-        if goes && track.counter.is_some_and(|it| it.is_incremental) {
+        let Some(track) = sample.track.filter(|uuid| incremental.contains(uuid)) else { continue };
+        let key = (event.sequence.id, event.sequence.clears, track);
+        if goes {
             *owed.entry(key).or_default() += sample.value;
         } else if let Some(steps) = owed.remove(&key) {
             (sample.value, has_changed) = (sample.value + steps, true);
         }
     }
     Ok(has_changed.then_some(samples))
-}
-
-/// Perfetto rejects a snapshot that is earlier than the last one with the same clocks, which may
-/// now be another input's. A clock of its own sequence sets it apart from those.
-fn set_apart(mut snapshot: ClockSnapshot) -> Option<Vec<u8>> {
-    let boot = *snapshot.clocks.iter().find(|it| it.clock_id() == TRACE_CLOCK)?;
-    if snapshot.clocks.iter().any(|it| (64..=SPARE_CLOCK).contains(&it.clock_id())) {
-        return None;
-    }
-    snapshot.clocks.push(clock_snapshot::Clock { clock_id: Some(SPARE_CLOCK), ..boot });
-    Some(snapshot.encode_to_vec())
 }

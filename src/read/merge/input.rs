@@ -1,8 +1,7 @@
 //! What each pass over the inputs works with.
 
-use super::ids::Renaming;
 use crate::read::decode::Decoded;
-use crate::read::decode::framing::Packets;
+use crate::read::decode::framing::Frames;
 use crate::read::decode::packet::Packet;
 use crate::read::warning::Warning;
 use crate::vocabulary::error::{Error, Result};
@@ -10,52 +9,69 @@ use std::io::{self, Read};
 
 /// A trace that can be read many times.
 pub trait Input {
-    fn open(&self) -> io::Result<impl Read>;
+    fn open(&self) -> io::Result<Box<dyn Read + '_>>;
+
+    /// Its path, as it can be shown.
+    fn name(&self) -> &str;
 }
 
 /// An error, and the index of the input that was being read.
 pub struct Failure(pub usize, pub Error);
 
-/// What the survey found of one input.
-pub struct Part {
-    /// A trace that is still being written has more by the next pass.
-    pub packets: u64,
-    pub renaming: Renaming,
-    pub warnings: Vec<Warning>,
+#[derive(Clone, Copy)]
+pub struct File<'a> {
+    pub input: &'a dyn Input,
+    pub index: usize,
+    /// How many a pass reads. A trace that is still being written has more by the next one.
+    pub packets: usize,
 }
 
-/// Visits the packets that the survey saw. `after` does what may fail for other reasons.
-pub fn each_packet<S>(
-    (at, input): (usize, &impl Input),
-    count: u64,
-    state: &mut S,
-    mut visit: impl FnMut(&mut S, &Packet<'_>) -> Decoded<()>,
-    mut after: impl FnMut(&mut S) -> Result<()>,
-) -> Result<Option<Warning>, Failure> {
-    let mut read = || {
-        let mut packets = Packets::new(input.open().map_err(Error::Read)?)?;
-        for _ in 0..count {
-            if packets.next(|packet| visit(state, packet))?.is_none() {
-                break;
-            }
-            after(state)?;
-        }
-        Ok(packets.warning())
-    };
-    read().map_err(|error| Failure(at, error))
-}
-
-/// Begins, ends and instants, numbered through all the inputs.
-#[derive(Clone, Default)]
-pub struct EdgeSet(Vec<u64>);
-
-impl EdgeSet {
-    pub fn insert(&mut self, edge: usize) {
-        self.0.resize(self.0.len().max(edge / 64 + 1), 0);
-        self.0[edge / 64] |= 1 << (edge % 64);
+impl File<'_> {
+    /// Without its folders.
+    pub fn short_name(&self) -> &str {
+        self.input.name().rsplit(std::path::is_separator).next().unwrap_or_default()
     }
 
-    pub fn contains(&self, edge: usize) -> bool {
-        self.0.get(edge / 64).is_some_and(|word| word & 1 << (edge % 64) != 0)
+    /// Gives each packet with its number. Returns a warning if the file is cut.
+    pub fn each_packet(
+        &self,
+        mut visit: impl FnMut(usize, &Packet<'_>) -> Decoded<()>,
+    ) -> Result<Option<Warning>, Failure> {
+        self.each_packet_then(&mut (), |(), number, packet| visit(number, packet), |()| Ok(()))
+    }
+
+    /// `after` does what may fail for other reasons than the packet.
+    pub fn each_packet_then<S>(
+        &self,
+        state: &mut S,
+        mut visit: impl FnMut(&mut S, usize, &Packet<'_>) -> Decoded<()>,
+        mut after: impl FnMut(&mut S) -> Result<()>,
+    ) -> Result<Option<Warning>, Failure> {
+        let mut read = || {
+            let mut frames = Frames::new(self.input.open().map_err(Error::Read)?)?;
+            for number in 0..self.packets {
+                if frames.next(|packet| visit(state, number, packet))?.is_none() {
+                    break;
+                }
+                after(state)?;
+            }
+            Ok(frames.warning())
+        };
+        read().map_err(|error| Failure(self.index, error))
+    }
+}
+
+/// Packets, by their numbers.
+#[derive(Clone, Default)]
+pub struct PacketSet(Vec<u64>);
+
+impl PacketSet {
+    pub fn insert(&mut self, packet: usize) {
+        self.0.resize(self.0.len().max(packet / 64 + 1), 0);
+        self.0[packet / 64] |= 1 << (packet % 64);
+    }
+
+    pub fn contains(&self, packet: usize) -> bool {
+        self.0.get(packet / 64).is_some_and(|word| word & 1 << (packet % 64) != 0)
     }
 }

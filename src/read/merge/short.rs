@@ -1,45 +1,46 @@
 //! Finds the slices that are too short to keep.
 
-use super::input::{EdgeSet, Failure, Input, Part, each_packet};
-use crate::read::decode::packet::Packet;
+use super::input::{Failure, PacketSet};
+use super::recording::Recording;
 use crate::read::decode::sequences::{Decoder, Kind};
 use crate::read::pairing::{Edge, Ending, Observer, Open, Pairer};
 use crate::read::symbols::Symbols;
 use crate::vocabulary::hash::KeySet;
 
-pub fn leave_out(
-    inputs: &[impl Input],
-    parts: &[Part],
-    min_nanos: u64,
-    left_out: &mut EdgeSet,
-) -> Result<(), Failure> {
+/// Their begins and ends, numbered through the packets of all the recordings.
+pub fn find(recordings: &[Recording<'_>], min_nanos: u64) -> Result<PacketSet, Failure> {
+    if min_nanos == 0 {
+        return Ok(PacketSet::default());
+    }
     let pass = |disordered: &KeySet| {
-        let sieve = Sieve { min_nanos, left_out: left_out.clone() };
-        let (mut pairer, mut edges) = (Pairer::new(sieve, Symbols::unlimited, disordered), 0);
-        for (input, part) in inputs.iter().enumerate().zip(parts) {
-            let visit = |decoder: &mut Decoder, packet: &Packet<'_>| {
-                let event = decoder.decode(packet)?;
-                let Some(mut event) = event.filter(|it| it.kind.is_edge()) else { return Ok(()) };
-                event.track = part.renaming.track(event.track);
-                match left_out.contains(edges) || event.kind == Kind::Instant {
-                    true => pairer.pass_over(),
-                    false => pairer.add(&event, false),
-                }
-                edges += 1;
-                Ok(())
-            };
-            each_packet(input, part.packets, &mut Decoder::default(), visit, |_| Ok(()))?;
+        let sieve = Sieve { min_nanos, left_out: PacketSet::default() };
+        let mut pairer = Pairer::new(sieve, Symbols::unlimited, disordered);
+        for Recording { pieces, renaming, .. } in recordings {
+            for piece in pieces {
+                let mut decoder = Decoder::default();
+                piece.file.each_packet(|number, packet| {
+                    let event =
+                        decoder.decode(packet)?.filter(|_| !piece.left_out.contains(number));
+                    match event.filter(|it| matches!(it.kind, Kind::Begin | Kind::End)) {
+                        Some(mut event) => {
+                            event.track = renaming.merged_track(event.track);
+                            pairer.add(&event, false);
+                        }
+                        None => pairer.pass_over(),
+                    }
+                    Ok(())
+                })?;
+            }
         }
         Ok((pairer.finish(), pairer.observer.left_out))
     };
     let (disordered, first) = pass(&KeySet::default())?;
-    *left_out = if disordered.is_empty() { first } else { pass(&disordered)?.1 };
-    Ok(())
+    Ok(if disordered.is_empty() { first } else { pass(&disordered)?.1 })
 }
 
 struct Sieve {
     min_nanos: u64,
-    left_out: EdgeSet,
+    left_out: PacketSet,
 }
 
 impl Observer for Sieve {

@@ -1,123 +1,200 @@
-//! Reads every input once, and finds the begins that must not be written.
-//!
-//! A piece of a rotated trace starts by repeating the begins of the slices that were open. Where an
-//! earlier piece has the begin, the repeat goes. Where a piece is missing, so is the end of each
-//! slice that is not repeated, and its begin goes: it would take the end of the slice around it.
+//! Reads every input once, and gathers what the other steps need to know.
 
-use super::ids::UsedIds;
-use super::input::{EdgeSet, Failure, Input, Part, each_packet};
-use crate::encoding::header::TRACE_CLOCK;
+use super::input::{Failure, File, Input};
+use super::overlap;
+use super::recording::{Header, Identity, Piece, Recording};
+use crate::encoding::header::{BOOT_ID_KEY, HEADER_CLOCK, TRACE_CLOCK, WALL_CLOCK};
 use crate::encoding::marks;
+use crate::encoding::schema::field::trace_packet;
+use crate::encoding::schema::{ClockSnapshot, TraceAttributes};
 use crate::read::decode::Decoded;
+use crate::read::decode::clocks::SEQUENCE_CLOCKS;
+use crate::read::decode::fields::message;
+use crate::read::decode::machines::HOST;
 use crate::read::decode::packet::Packet;
-use crate::read::decode::sequences::{Decoder, Kind, RawEvent};
-use crate::read::decode::tracks::Tracks;
-use crate::read::warning::Skips;
-use crate::vocabulary::hash::{KeyMap, KeySet};
-use crate::vocabulary::limits::MAX_OPEN_SLICES;
+use crate::read::decode::sequences::{Decoder, Kind};
+use crate::read::decode::tracks::{Described, Descriptor, Form, Role};
+use crate::vocabulary::hash::{self, KeyMap};
+use std::collections::HashMap;
 
-pub struct Survey {
-    pub parts: Vec<Part>,
-    pub left_out: EdgeSet,
-}
-
-pub fn survey(inputs: &[impl Input]) -> Result<Survey, Failure> {
-    let (mut slices, mut used, mut parts) = (Surveyor::default(), UsedIds::default(), Vec::new());
-    for (at, input) in inputs.iter().enumerate() {
-        let (mut decoder, mut tracks) = (Decoder::default(), Tracks::default());
-        let (mut sequences, mut packets) = (KeySet::default(), 0);
-        let visit = |slices: &mut Surveyor, packet: &Packet<'_>| {
-            packets += 1;
-            sequences.insert(packet.sequence.into());
-            packet.descriptor.map(|it| tracks.describe(it)).transpose()?;
-            slices.follow(&mut decoder, packet)
-        };
-        let cut = each_packet((at, input), u64::MAX, &mut slices, visit, |_| Ok(()))?;
-        slices.end_repeats();
-        let warnings =
-            cut.into_iter().chain(std::mem::take(&mut slices.skips).warnings()).collect();
-        parts.push(Part { packets, renaming: used.admit(at, &sequences, &tracks), warnings });
+pub fn survey<'a>(inputs: &[&'a dyn Input]) -> Result<Vec<Recording<'a>>, Failure> {
+    let mut recordings = group(inputs)?;
+    let wants_tracks = recordings.len() > 1;
+    for recording in &mut recordings {
+        let (mut pieces, identities, processes) =
+            (std::mem::take(&mut recording.pieces), KeyMap::default(), HashMap::new());
+        let wants_runs = pieces.len() > 1;
+        let mut surveyor = Surveyor { recording, wants_tracks, wants_runs, identities, processes };
+        pieces.iter_mut().try_for_each(|piece| surveyor.read(piece))?;
+        recording.pieces = pieces;
     }
-    Ok(Survey { parts, left_out: slices.left_out })
+    Ok(recordings)
 }
 
-struct UnendedBegin {
-    start: u64,
-    edge: usize,
-    sequence: u32,
+/// The pieces of one recording share their first packet. They go together, in order of name.
+fn group<'a>(inputs: &[&'a dyn Input]) -> Result<Vec<Recording<'a>>, Failure> {
+    let file = |(index, &input)| File { input, index, packets: usize::MAX };
+    let mut files: Vec<_> = inputs.iter().enumerate().map(file).collect();
+    // The length comes first, so that piece 1000000 follows 999999.
+    files.sort_by_cached_key(|it| (it.short_name().len(), it.short_name().to_owned()));
+
+    let (mut recordings, mut places) = (Vec::<Recording<'_>>::new(), HashMap::new());
+    for file in files {
+        let (mut header, mut at) = (None, recordings.len());
+        File { packets: 1, ..file }.each_packet(|_, packet| {
+            header = packet.snapshot.map(message).transpose()?.and_then(|it| our_header(&it));
+            if header.is_some_and(|it| it.started.is_some()) {
+                at = *places.entry(packet.bytes.to_vec()).or_insert(at);
+            }
+            Ok(())
+        })?;
+        if at == recordings.len() {
+            recordings.push(Recording { header, ..Recording::default() });
+        }
+        let (warnings, begins, runs, left_out) = Default::default();
+        recordings[at].pieces.push(Piece { file, warnings, begins, runs, left_out });
+    }
+    Ok(recordings)
 }
 
-#[derive(Default)]
-struct Surveyor {
-    tracks: KeyMap<Vec<UnendedBegin>>,
-    /// While begins are being repeated: how many each track has had, and from which sequence.
-    repeats: KeyMap<(usize, u32)>,
-    edges: usize,
-    left_out: EdgeSet,
-    skips: Skips,
+fn our_header(snapshot: &ClockSnapshot) -> Option<Header> {
+    match snapshot.clocks.iter().map(|it| it.clock_id()).collect::<Vec<_>>()[..] {
+        [TRACE_CLOCK, WALL_CLOCK, HEADER_CLOCK] => {
+            Some(Header { started: snapshot.clocks[0].timestamp })
+        }
+        [TRACE_CLOCK, HEADER_CLOCK] => Some(Header { started: None }),
+        _ => None,
+    }
 }
 
-impl Surveyor {
-    fn follow(&mut self, decoder: &mut Decoder, packet: &Packet<'_>) -> Decoded<()> {
-        if packet.snapshot.is_some() {
-            self.end_repeats();
-        }
-        let event = decoder.decode(packet)?;
-        // No later pass looks inside annotations, so their damage would be copied unseen.
-        event.as_ref().map(RawEvent::annotations).transpose()?;
-        let Some(event) = event.filter(|event| event.kind.is_edge()) else { return Ok(()) };
-        let slice = UnendedBegin { start: event.time, edge: self.edges, sequence: packet.sequence };
-        self.edges += 1;
-        if event.kind == Kind::Begin
-            && packet.clock == Some(TRACE_CLOCK)
-            && event.is_marked(marks::CARRIED)?
-        {
-            self.repeat(event.track, slice);
-            return Ok(());
-        }
-        self.end_repeats();
-        let open = self.tracks.entry(event.track).or_default();
-        if event.kind == Kind::Begin {
-            open.push(slice);
-        } else if event.kind == Kind::End {
-            let mut nearest = open.iter().rev().take(MAX_OPEN_SLICES);
-            let from_top = nearest.position(|it| it.start <= event.time);
-            from_top.map(|from_top| open.remove(open.len() - 1 - from_top));
-        }
-        if open.is_empty() {
-            self.tracks.remove(&event.track);
+struct Surveyor<'a, 'b> {
+    recording: &'a mut Recording<'b>,
+    wants_tracks: bool,
+    wants_runs: bool,
+    /// Places in the recording's list, by uuid.
+    identities: KeyMap<usize>,
+    /// The uuid of the latest process, by machine and pid.
+    processes: HashMap<(u32, u32), u64>,
+}
+
+impl Surveyor<'_, '_> {
+    fn read(&mut self, piece: &mut Piece<'_>) -> Result<(), Failure> {
+        let (mut decoder, mut count, file) = (Decoder::default(), 0, piece.file);
+        let cut = file.each_packet(|number, packet| {
+            count += 1;
+            if packet.event.is_none() || packet.descriptor.is_some() {
+                self.take_declaration(packet)?;
+            }
+            self.recording.has_other_times |= packet.machine != HOST;
+            self.recording.sequences.insert(packet.sequence.into());
+            self.take_event(&mut decoder, piece, number, packet)
+        })?;
+        piece.file.packets = count;
+        piece.warnings.extend(cut);
+        let clocks = decoder.machines.clocks(HOST);
+        let offsets = clocks.offset(TRACE_CLOCK).zip(clocks.offset(WALL_CLOCK));
+        self.recording.boot_time = offsets.map(|(boot, wall)| boot.wrapping_sub(wall) as i64);
+        Ok(())
+    }
+
+    fn take_event(
+        &mut self,
+        decoder: &mut Decoder,
+        piece: &mut Piece<'_>,
+        number: usize,
+        packet: &Packet<'_>,
+    ) -> Decoded<()> {
+        let recording = &mut *self.recording;
+        let time = match decoder.decode(packet)? {
+            Some(event) => {
+                // No later pass looks inside annotations, so their damage would be copied unseen.
+                let is_carried = event.has_annotations && event.is_marked(marks::CARRIED)?;
+                recording.span.add(event.time);
+                if self.wants_tracks && event.kind != Kind::Instant {
+                    recording.tracks.entry(event.track).or_default().span.add(event.time);
+                }
+                if is_carried {
+                    recording.has_carried_events = true;
+                    return Ok(());
+                } else if (event.name.text(), event.category.text())
+                    == (marks::RECORD_BEGINS, marks::CATEGORY)
+                    && piece
+                        .runs
+                        .iter()
+                        .all(|(&id, run)| id == packet.sequence_key() || run.landmark.is_none())
+                {
+                    piece.begins = Some((number, event.time));
+                    piece.runs.clear();
+                    return Ok(());
+                }
+                Some(event.time)
+            }
+            None => packet.profile.and(decoder.profile_time),
+        };
+        if let (Some(time), true) = (time, self.wants_runs) {
+            overlap::extend(piece.runs.entry(packet.sequence_key()).or_default(), packet, time);
         }
         Ok(())
     }
 
-    fn repeat(&mut self, track: u64, slice: UnendedBegin) {
-        let (count, sequence) = self.repeats.entry(track).or_insert((0, slice.sequence));
-        let open = self.tracks.entry(track).or_default();
-        // Slices that another recording left open on this thread are not ours to judge.
-        *count += open.iter().skip(*count).take_while(|it| it.sequence != *sequence).count();
-        let same = open.iter().skip(*count).position(|it| it.start == slice.start);
-        for lost in open.drain(*count..same.map_or(open.len(), |same| *count + same)) {
-            self.left_out.insert(lost.edge);
-            self.skips.count(LOST_END);
+    fn take_declaration(&mut self, packet: &Packet<'_>) -> Decoded<()> {
+        let recording = &mut *self.recording;
+        recording.has_profile |= packet.profile.is_some();
+        recording.has_other_times |= packet.unread.is_some();
+        if let Some(snapshot) = packet.snapshot {
+            let is_plain =
+                |id| matches!(id, TRACE_CLOCK | WALL_CLOCK) || SEQUENCE_CLOCKS.contains(&id);
+            let snapshot: ClockSnapshot = message(snapshot)?;
+            recording.has_other_times |= !snapshot.clocks.iter().all(|it| is_plain(it.clock_id()))
+                || snapshot.primary_trace_clock == Some(WALL_CLOCK as i32);
         }
-        *count += 1;
-        match same {
-            Some(_) => self.left_out.insert(slice.edge),
-            None => open.push(slice),
+        // Another producer's attributes need not be valid text.
+        let attributes =
+            packet.note_in(trace_packet::TRACE_ATTRIBUTES).filter(|_| packet.machine == HOST);
+        if let Some(TraceAttributes { attribute }) = attributes.and_then(|it| message(it).ok()) {
+            let id =
+                attribute.iter().find(|it| it.key() == BOOT_ID_KEY).and_then(|it| it.long_value);
+            recording.boot_id = recording.boot_id.or(id);
         }
+        if packet.note_in(trace_packet::PROCESS_TREE).is_some() && recording.tracks.is_empty() {
+            recording.command_line = recording.header.map(|_| packet.bytes.to_vec());
+        }
+        packet.descriptor.filter(|_| self.wants_tracks).map_or(Ok(()), |it| self.describe(it))
     }
 
-    fn end_repeats(&mut self) {
-        if self.repeats.is_empty() {
-            return;
-        }
-        for (track, (count, _)) in std::mem::take(&mut self.repeats) {
-            for lost in self.tracks.entry(track).or_default().drain(count..) {
-                self.left_out.insert(lost.edge);
-                self.skips.count(LOST_END);
+    fn describe(&mut self, described: Described<'_>) -> Decoded<()> {
+        let track = Descriptor::parse(described)?;
+        let (mut parent, name) =
+            (track.parent(), track.name.as_deref().unwrap_or_default().as_bytes());
+        // A thread or process may have been renamed, so its name is no part of its shape.
+        let shape = match track.role {
+            Role::Other => hash::text(0, name),
+            Role::Counter { multiplier, is_incremental } => {
+                hash::text(multiplier.to_bits() ^ u64::from(is_incremental), name)
+            }
+            Role::Process { pid } => {
+                self.processes.insert((track.machine, pid), track.uuid);
+                pid.into()
+            }
+            Role::Thread { pid, tid } => {
+                parent = parent.or(self.processes.get(&(track.machine, pid)).copied());
+                hash::combine(pid.into(), tid)
+            }
+        };
+        let facts = self.recording.tracks.entry(track.uuid).or_default();
+        facts.shape = hash::combine(shape, track.parent().unwrap_or(0));
+        facts.parent = parent.unwrap_or(0);
+
+        if track.pid().is_some() && described.form == Form::Track {
+            let all = &mut self.recording.identities;
+            let at = *self.identities.entry(track.uuid).or_insert(all.len());
+            let identity = Identity { bytes: described.bytes.to_vec(), track };
+            match all.get_mut(at) {
+                None => all.push(identity),
+                Some(old) if identity.track.name.is_some() => *old = identity,
+                Some(_) => {}
             }
         }
+        Ok(())
     }
 }
-
-const LOST_END: &str = "slices that end in a missing piece before this one";

@@ -3,12 +3,12 @@
 use super::find::Found;
 use crate::encoding::marks;
 use crate::read::decode::Decoded;
-use crate::read::decode::framing::Packets;
 use crate::read::decode::packet::Packet;
 use crate::read::decode::profile::{Finding, Profile, ThreadState, What};
 use crate::read::decode::sequences::Decoder;
 use crate::read::decode::tracks::Tracks;
 use crate::read::event::{Entries, TrackInfo};
+use crate::read::source::Packets;
 use crate::read::usage::{self, Usage};
 use crate::vocabulary::error::Result;
 use crate::vocabulary::hash::KeyMap;

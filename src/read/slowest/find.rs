@@ -1,11 +1,11 @@
 //! Finds the longest slices, and the longest children of each.
 
 use crate::read::decode::Decoded;
-use crate::read::decode::framing::Packets;
 use crate::read::decode::packet::Packet;
 use crate::read::decode::profile::Profile;
 use crate::read::decode::sequences::{Decoder, Kind};
 use crate::read::pairing::{self, Edge, Ending, Observer, Open, Pairer};
+use crate::read::source::Packets;
 use crate::read::symbols::Symbols;
 use crate::read::warning::Warning;
 use crate::vocabulary::error::Result;
@@ -75,7 +75,7 @@ pub fn find(
         let unfinished = (unfinished > 0)
             .then_some(Warning::Skipped { what: "slices that never ended", count: unfinished });
         let warnings =
-            packets.warning().into_iter().chain(decoder.skips.warnings()).chain(unfinished);
+            packets.warnings().into_iter().chain(decoder.skips.warnings()).chain(unfinished);
         Ok((found.into_sorted_vec().into_iter().map(with_thread).collect(), warnings.collect()))
     })
 }

@@ -3,9 +3,10 @@
 use super::Summary;
 use super::groups::Grouping;
 use super::summarizer::Summarizer;
-use crate::read::decode::framing::Packets;
+use crate::read::decode::legacy::Legacy;
 use crate::read::decode::profile::{Finding, ThreadState, What};
 use crate::read::pairing;
+use crate::read::source::Packets;
 use crate::read::usage::Timelines;
 use crate::vocabulary::error::{Error, Result};
 use crate::vocabulary::hash::KeySet;
@@ -49,13 +50,14 @@ fn pass(
     timelines: Timelines,
     grouping: Grouping,
 ) -> Result<(Summary, bool)> {
-    let (mut packets, mut decoder) = (Packets::new(trace)?, Summarizer::decoder());
+    let (mut packets, mut decoder) =
+        (Packets::new(trace)?.taking(Legacy::AllButMarks), Summarizer::decoder());
     let mut summarizer = Summarizer::new(disordered, timelines, grouping);
     while packets.next(|packet| summarizer.add(&mut decoder, packet))?.is_some() {}
     let is_exact = !summarizer.timelines.is_inexact;
     let mut summary;
     (summary, *disordered) = summarizer.finish();
-    summary.warnings.splice(..0, packets.warning().into_iter().chain(decoder.skips.warnings()));
+    summary.warnings.splice(..0, packets.warnings().into_iter().chain(decoder.skips.warnings()));
     Ok((summary, is_exact))
 }
 
