@@ -1,6 +1,9 @@
 //! What we add to a trace to show that something was not recorded as given. Stored traces hold
 //! these, so they cannot change.
 
+// Each feature writes or reads only some of them.
+#![cfg_attr(not(all(feature = "tracing", feature = "profile", feature = "read")), allow(dead_code))]
+
 /// The category of the events below, and of a panic's.
 pub const CATEGORY: &str = "trackevent";
 

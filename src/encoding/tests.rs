@@ -307,6 +307,7 @@ fn any_events(seed: u64) -> usize {
                 iid: None,
                 file_name: Some(file.clone()),
                 line_number: Some(line),
+                function_name: None,
             };
             (want.source_location, want.correlation_id) = (line.map(at), *correlation);
         }
@@ -385,6 +386,7 @@ fn prost_reads_back_what_sites_stamped_from_their_templates() {
                         iid: None,
                         file_name: Some(file.into()),
                         line_number: Some(line),
+                        function_name: None,
                     }),
                     ..Default::default()
                 };

@@ -55,7 +55,8 @@ fn each_boot_is_a_machine_at_its_wall_clocks_time() {
         .map(|it| it.unwrap().time().to_string());
     let (mut ours, mut perfettos) =
         (Vec::from_iter(events), merge(&scratch, "a b c").0.rows("select ts from slice"));
-    (ours.sort(), perfettos.sort());
+    ours.sort();
+    perfettos.sort();
     assert_eq!(ours, perfettos);
 
     printed(&scratch, "merge a b -o two");

@@ -14,7 +14,8 @@ fn containers_that_are_both_pid_1_stay_apart() {
         let recording = Recording::builder().process_name(name).start(output).unwrap();
         let start = if name == "web" { 1_000 } else { 1_300 };
         let work = || _ = (begin!(at: start, name), end!(at: start + 600));
-        (work(), on_thread(&format!("{name} worker"), work));
+        work();
+        on_thread(&format!("{name} worker"), work);
         recording.finish().unwrap();
     });
     let scratch = Scratch::new();
@@ -53,7 +54,8 @@ fn released(name: &str, tid: u32, start: u64) -> Vec<u8> {
     let [mut snapshot, mut packet, mut header] = [const { Vec::<u8>::new() }; 3];
     for (id, time) in [(6, start), (1, start + (1 << 60)), (65, start)] {
         let mut clock = Vec::new();
-        (uint64::encode(1, &id, &mut clock), uint64::encode(2, &time, &mut clock));
+        uint64::encode(1, &id, &mut clock);
+        uint64::encode(2, &time, &mut clock);
         bytes::encode(1, &clock, &mut snapshot);
     }
     bytes::encode(6, &snapshot, &mut packet);

@@ -65,10 +65,14 @@ fn mistakes_are_refused_in_every_build() {
 #[test]
 fn the_manual_has_the_compilers_words_for_each_mistake() {
     let manual = include_str!("../../docs/mistakes.md");
-    let held = "fn spawn(_: impl Send) {} async fn a() { function!(); async {}.await; } spawn(a());";
+    let held =
+        "fn spawn(_: impl Send) {} async fn a() { function!(); async {}.await; } spawn(a());";
     for (body, words) in [
         (r#"let _g = scope!("a");"#, "expected expression, found `let` statement"),
-        (r#"scope!(cat = "io", "a");"#, "expected `key = value`, `variable`, `?variable` or `%variable`"),
+        (
+            r#"scope!(cat = "io", "a");"#,
+            "expected `key = value`, `variable`, `?variable` or `%variable`",
+        ),
         (r#"span!("a");"#, "unused `Span` that must be used"),
         (held, "future cannot be sent between threads safely"),
         ("Recording::from_env().unwrap();", "unused `Recording` that must be used"),

@@ -21,6 +21,18 @@ fn try_out(name: &'static str, dependency: &str, source: [&str; 2]) {
     assert!(String::from_utf8(table).unwrap().contains("\nparse,2,"));
 }
 
+/// `cargo install --locked` looks up even the optional dependencies that are off. The registry has
+/// the macro crate of a version only once that is published, so this offers its package instead.
+fn stand_in_for_the_registry(scratch: &Scratch, library: &str) {
+    let name = concat!("trackevent-macros-", env!("CARGO_PKG_VERSION"));
+    let archive = workshop().join(format!("package/{name}.crate"));
+    run(Command::new("tar").arg("-xzf").arg(archive).current_dir(scratch.dir.path()));
+    let patch = format!("patch.crates-io.trackevent-macros.path = '{name}'");
+    std::fs::create_dir(scratch.join(".cargo")).unwrap();
+    std::fs::write(scratch.join(".cargo/config.toml"), patch).unwrap();
+    run(cargo(library.as_ref()).args(["update", "trackevent-macros"]));
+}
+
 #[test]
 fn from_the_packaged_crate() {
     run(cargo(repository()).args(["package", "--allow-dirty", "--no-verify"]));
@@ -28,6 +40,7 @@ fn from_the_packaged_crate() {
     let archive = workshop().join(format!("package/{name}.crate"));
     run(Command::new("tar").arg("-xzf").arg(archive).current_dir(scratch.dir.path()));
     let path = scratch.join(name).display().to_string();
+    stand_in_for_the_registry(&scratch, &path);
     try_out("from_package", &format!("path = '{path}'"), ["--path", &path]);
 }
 

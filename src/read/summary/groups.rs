@@ -3,6 +3,8 @@
 use crate::encoding::marks;
 use crate::encoding::schema::TrackDescriptor;
 use crate::encoding::schema::log_message::Priority;
+use crate::read::decode::machines::scoped;
+use crate::read::decode::tracks::{Described, Form};
 use crate::read::symbols::{Label, Symbol, Symbols};
 use crate::vocabulary::hash::{KeyHasher, KeyMap};
 use prost::Message;
@@ -50,14 +52,17 @@ impl Groups {
     }
 
     #[inline(never)]
-    pub fn describe(&mut self, descriptor: &[u8]) {
-        let track = TrackDescriptor::decode(descriptor).unwrap_or_default();
+    pub fn describe(&mut self, described: Described<'_>) {
+        if described.form != Form::Track {
+            return;
+        }
+        let track = TrackDescriptor::decode(described.bytes).unwrap_or_default();
         let life = match (track.name(), track.description()) {
             (marks::TASKS, _) if track.sibling_merge_key_int.is_some() => Life::OfTask,
             (_, marks::SPAN_LIVES) => Life::OfSpan,
             _ => return,
         };
-        self.lanes.insert(track.uuid(), life);
+        self.lanes.insert(scoped(described.machine, track.uuid()), life);
     }
 
     /// The name that all log lines of one level are counted under.

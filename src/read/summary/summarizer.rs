@@ -64,7 +64,7 @@ impl Summarizer {
     #[inline(always)]
     pub fn add(&mut self, decoder: &mut Decoder, packet: &Packet<'_>) -> Decoded<()> {
         let Some(event) = decoder.decode(packet)? else {
-            packet.descriptor.inspect(|descriptor| self.groups.describe(descriptor));
+            packet.descriptor.inspect(|&described| self.groups.describe(described));
             if let Some(Finding { time, tid, what: What::State(state) }) = decoder.take_finding() {
                 self.timelines.is_inexact |= time < self.latest_before_states;
                 self.timelines.add(time, tid, state);
