@@ -53,6 +53,9 @@ pub use fronts::span::Span;
 pub use fronts::thread::{set_thread_name, set_thread_rank};
 pub use fronts::trigger::trigger;
 pub use outputs::Output;
+#[cfg(all(fuzzing, feature = "read"))]
+#[doc(hidden)]
+pub use read::merge::fuzz as __merge;
 pub use recording::{Handle, Recording, RecordingBuilder, Report};
 /// Traces a function, or each function of an impl block, a trait or a module in braces.
 ///

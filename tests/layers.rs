@@ -71,7 +71,7 @@ fn read_folder(folder: &Path, module: &[String], files: &mut BTreeMap<Module, Pa
         };
         if path.is_dir() {
             read_folder(&path, &own, files);
-        } else {
+        } else if path.extension() == Some("rs".as_ref()) {
             let file = syn::parse_file(&std::fs::read_to_string(&path).unwrap()).unwrap();
             files.entry(own).or_default().visit_file(&file);
         }

@@ -47,6 +47,8 @@ pub struct Declarations {
     /// The revisions of tracks, and the uuids of lanes.
     described: KeySet,
     recent: RecentTracks,
+    /// Room to put a location together, which is kept so that looking one up does not allocate.
+    location_text: Vec<u8>,
     declared_bytes: usize,
     budget_bytes: usize,
 }
@@ -62,6 +64,7 @@ impl Declarations {
             omits_locations: false,
             described: KeySet::default(),
             recent: RecentTracks::default(),
+            location_text: Vec::new(),
             declared_bytes: 0,
             budget_bytes,
         }
@@ -100,13 +103,16 @@ impl Declarations {
     pub fn location(&mut self, site: SiteId) -> Option<Reference> {
         let (file, line) = site.location.filter(|_| !self.omits_locations)?;
         let file = site_id::without_cargo_home(file).as_bytes();
-        let text = [file, &line.to_le_bytes()].concat();
-        let known = self.strings.get(Namespace::Location, &text);
+        let mut text = std::mem::take(&mut self.location_text);
+        text.clear();
+        [file, &line.to_le_bytes()].iter().for_each(|part| text.extend_from_slice(part));
         // An event may pass the budget by its location, and the ids have room for that.
-        known.or_else(|| {
+        let reference = self.strings.get(Namespace::Location, &text).or_else(|| {
             (text.len() <= intern::MAX_TEXT_BYTES)
                 .then(|| self.add_string(Namespace::Location, &text))
-        })
+        });
+        self.location_text = text;
+        reference
     }
 
     /// Declares a log message's body for one use, and returns its id. A body cannot stand in place.

@@ -23,10 +23,6 @@ pub const RECORD_BEGINS: &str = "record begins";
 pub const WINDOW_CUT: &str = "window cut short by the ring's size";
 /// The track of triggers, which is also Perfetto's name for that of its own.
 pub const TRIGGERS: &str = "Trace Triggers";
-/// The track that has the lives of tasks.
-pub const TASKS: &str = "Tasks";
-/// The description of the track that has the whole lives of `tracing`'s spans.
-pub const SPAN_LIVES: &str = "Each span from its creation to its close";
 /// An instant with a panic's `message` and `location`.
 pub const PANIC: &str = "panic";
 /// An instant with the details of an end whose slice had been ended early.

@@ -91,6 +91,8 @@ pub fn parse(setting: &OsStr, options: &str) -> Result<Parsed> {
             }
         }
     }
+    // `trackevent record` sets this for programs of any release. As a word in TRACKEVENT_OUTPUT, it
+    // would be an error in those that do not know it.
     let asked = std::env::var("TRACKEVENT_COMMAND_LINE").unwrap_or_default().to_lowercase();
     let has_command_line = matches!(unquoted(&asked), "1" | "on" | "true" | "yes");
     let own = own.map(|output| Output { has_command_line, is_inherited: true, ..output });
@@ -184,11 +186,11 @@ fn default_name_in(folder: &Path) -> Result<PathBuf> {
     Ok(folder.join(format!("{program}.{}.perfetto-trace", os::process_id())))
 }
 
-/// Replaces `%p` with the pid, and `%r` with a random word, for where pids repeat.
+/// Replaces `%p` with the pid, and `%{random}` with a random word, for where pids repeat.
 fn with_pid(path: &OsStr) -> PathBuf {
     let (pid, random) = (os::process_id().to_string(), format!("{:016x}", os::random()));
     let replace = |part: &OsStr| match part.to_str() {
-        Some(part) => part.replace("%p", &pid).replace("%r", &random).into(),
+        Some(part) => part.replace("%p", &pid).replace("%{random}", &random).into(),
         None => OsString::from(part),
     };
     Path::new(path).iter().map(replace).collect()

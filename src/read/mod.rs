@@ -2,7 +2,8 @@
 //! [Chrome's JSON](write_json).
 //!
 //! It takes the track events of any producer, in plain or compressed files and in ZIP or TAR
-//! archives. What it leaves out is a [`Warning`], and what it cannot read is an [`Error`](crate::Error) with the offset.
+//! archives. What it leaves out is a [`Warning`], and what it cannot read is an
+//! [`Error`](crate::Error) with the offset. This module needs the feature `read`.
 
 pub(crate) mod archive;
 pub(crate) mod decode;

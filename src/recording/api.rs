@@ -71,9 +71,10 @@ impl Recording {
     ///
     /// | Variable | Meaning |
     /// |---|---|
-    /// | `TRACKEVENT` | The trace's path, where `%p` is the pid. A folder, or `1` for the current one, gives `PROGRAM.PID.perfetto-trace` there. `0` or `off` records nothing, and `summary` is [that output](Output::summary). |
+    /// | `TRACKEVENT` | The trace's path, where `%p` is the pid, and `%{random}` a random word. A folder, or `1` for the current one, gives `PROGRAM.PID.perfetto-trace` there. `0` or `off` records nothing, and `summary` is [that output](Output::summary). |
     /// | `TRACKEVENT_FILTER` | A [filter](RecordingBuilder::filter). |
     /// | `TRACKEVENT_PROFILE` | `all`, or parts of a [`Profile`] with commas between: `states`, `stacks`, `cpu-time`, `allocations`, `process`. |
+    /// | `TRACKEVENT_COMMAND_LINE` | `1` records the [command line](Output::with_command_line). |
     /// | `TRACKEVENT_OUTPUT` | Words from the next table, with commas between. |
     ///
     /// | Word | Meaning |

@@ -1,15 +1,14 @@
 //! Where slices on lanes go unless they name a track.
 
-use crate::encoding::marks;
-use crate::vocabulary::track::Track;
+use crate::vocabulary::track::{self, Track};
 use std::sync::LazyLock;
 
 pub static SPANS: LazyLock<Track> = LazyLock::new(|| Track::new("Spans"));
-pub static TASKS: LazyLock<Track> = LazyLock::new(|| Track::new(marks::TASKS));
+pub static TASKS: LazyLock<Track> = LazyLock::new(|| Track::new(track::TASKS));
 /// Apart from `SPANS`, so that a reader can tell a span's life from its entries.
 #[cfg(feature = "tracing")]
 pub static LIVES: LazyLock<Track> =
-    LazyLock::new(|| Track::new("Spans").id(1).description(marks::SPAN_LIVES));
+    LazyLock::new(|| Track::new("Spans").id(1).description(track::SPAN_LIVES));
 
 /// Call this before any site is enabled. Making a track allocates, and an allocator that opens a span
 /// would then wait for the very track that is being made.

@@ -46,16 +46,20 @@ impl SiteInfo {
 /// built the program. This starts such a path at the crate's own folder.
 #[cfg(feature = "writer")]
 pub fn without_cargo_home(file: &str) -> &str {
-    let folders: Vec<_> = file.split_inclusive(['/', '\\']).collect();
-    let names =
-        folders.iter().map(|folder| folder.trim_end_matches(['/', '\\'])).collect::<Vec<_>>();
-    // The folder after `registry/src` is that of the registry.
-    let start = (0..names.len()).find_map(|at| match names[at..] {
-        [".cargo" | "cargo", "registry", "src", _, _, ..] => Some(at + 4),
-        [".cargo" | "cargo", "git", "checkouts", _, ..] => Some(at + 3),
-        _ => None,
-    });
-    &file[folders[..start.unwrap_or(0)].iter().map(|folder| folder.len()).sum()..]
+    // This runs for any event that misses the fast way, so it must not allocate.
+    const SEPARATORS: [char; 2] = ['/', '\\'];
+    let (mut last_folders, mut rest) = ([""; 4], file);
+    while let Some((folder, after)) = rest.split_once(SEPARATORS) {
+        last_folders.rotate_left(1);
+        (last_folders[3], rest) = (folder, after);
+        // The folder after `registry/src` is that of the registry.
+        if let [".cargo" | "cargo", "registry", "src", _]
+        | [_, ".cargo" | "cargo", "git", "checkouts"] = last_folders
+        {
+            return rest;
+        }
+    }
+    file
 }
 
 #[test]

@@ -59,10 +59,11 @@ pub fn run(arguments: &Arguments) -> Result<Ended> {
     let folder = tempfile::Builder::new().prefix("trackevent-").tempdir();
     let folder = folder.context("cannot make a temporary folder")?;
 
+    let path = std::path::absolute(folder.path().join("%p.%{random}.perfetto-trace"))?;
     let mut program = Command::new(&command[0]);
     program
         .args(&command[1..])
-        .env("TRACKEVENT", std::path::absolute(folder.path().join("%p.%r.perfetto-trace"))?)
+        .env("TRACKEVENT", path)
         .env("TRACKEVENT_OUTPUT", if cfg!(unix) { "durable" } else { "file" })
         .env("TRACKEVENT_COMMAND_LINE", "1")
         .envs(filter.iter().map(|it| ("TRACKEVENT_FILTER", it)))

@@ -1,12 +1,12 @@
 //! Says which row a slice belongs to. Usually that is the row of its name.
 
-use crate::encoding::marks;
 use crate::encoding::schema::TrackDescriptor;
 use crate::encoding::schema::log_message::Priority;
 use crate::read::decode::machines::scoped;
 use crate::read::decode::tracks::{Described, Form};
 use crate::read::symbols::{Label, Symbol, Symbols};
 use crate::vocabulary::hash::{KeyHasher, KeyMap};
+use crate::vocabulary::track::{SPAN_LIVES, TASKS};
 use prost::Message;
 use std::collections::HashMap;
 use std::hash::BuildHasherDefault;
@@ -58,8 +58,8 @@ impl Groups {
         }
         let track = TrackDescriptor::decode(described.bytes).unwrap_or_default();
         let life = match (track.name(), track.description()) {
-            (marks::TASKS, _) if track.sibling_merge_key_int.is_some() => Life::OfTask,
-            (_, marks::SPAN_LIVES) => Life::OfSpan,
+            (TASKS, _) if track.sibling_merge_key_int.is_some() => Life::OfTask,
+            (_, SPAN_LIVES) => Life::OfSpan,
             _ => return,
         };
         self.lanes.insert(scoped(described.machine, track.uuid()), life);

@@ -2,6 +2,7 @@
 
 use crate::encoding::header::TRACE_CLOCK;
 use crate::encoding::marks;
+use crate::encoding::scan;
 use crate::encoding::schema::trace_packet::Data;
 use crate::encoding::schema::{
     DebugAnnotation, SourceLocation, Trace, TracePacket, TrackDescriptor, debug_annotation,
@@ -32,9 +33,11 @@ impl Alone {
     }
 }
 
-/// We wrote these bytes ourselves, so they decode.
-pub fn decode(packets: &[u8]) -> impl Iterator<Item = TracePacket> {
-    Trace::decode(packets).unwrap_or_default().packet.into_iter()
+/// We wrote these bytes ourselves, so they decode. That happens one packet at a time, because a decoded
+/// one takes many times its bytes, and all of a sequence's declarations would take megabytes.
+pub fn decode(mut packets: &[u8]) -> impl Iterator<Item = TracePacket> {
+    std::iter::from_fn(move || scan::take_packet(&mut packets, &mut 0))
+        .flat_map(|(packet, _)| Trace::decode(packet).unwrap_or_default().packet)
 }
 
 /// A sequence's declarations, decoded.
@@ -45,7 +48,7 @@ pub struct Declared {
     names: KeyMap<String>,
     keys: KeyMap<String>,
     locations: KeyMap<SourceLocation>,
-    tracks: KeyMap<TrackDescriptor>,
+    tracks: KeyMap<Box<TrackDescriptor>>,
     /// The uuids of processes, by pid.
     processes: BTreeMap<i32, u64>,
 }
@@ -68,7 +71,7 @@ impl Declared {
                 .extend(locations.map(|it| (it.iid(), SourceLocation { iid: None, ..it })));
             if let Some(Data::TrackDescriptor(track)) = packet.data {
                 all.processes.extend(track.process.as_ref().map(|it| (it.pid(), track.uuid())));
-                all.tracks.insert(track.uuid(), track);
+                all.tracks.insert(track.uuid(), Box::new(track));
             }
         }
         all
@@ -76,7 +79,7 @@ impl Declared {
 
     /// The packets that describe the track, from its furthest ancestor down.
     fn descriptors_of(&self, uuid: Option<u64>) -> Vec<Vec<u8>> {
-        let find = |uuid: Option<u64>| self.tracks.get(&uuid?);
+        let find = |uuid: Option<u64>| self.tracks.get(&uuid?).map(Box::as_ref);
         let process =
             |track: &TrackDescriptor| self.processes.get(&track.thread.as_ref()?.pid()).copied();
         let chain = std::iter::successors(find(uuid), |it| find(it.parent_uuid.or(process(it))));
