@@ -34,6 +34,24 @@ fn it_compiles_out() {
     assert!(!file.windows(8).any(|bytes| bytes == b"telltale"));
 }
 
+/// Checks that a program has just these errors, each given as its place and some of its words.
+fn assert_errors(name: &'static str, main: &str, expected: &[(&str, &str)]) {
+    let project = without_recording(name, main);
+    let said = project.cargo().args(["check", "--message-format=short"]).output().unwrap().stderr;
+    let said = String::from_utf8(said).unwrap();
+    let errors: Vec<_> = said
+        .lines()
+        .filter(|line| line.starts_with("src/main.rs") && line.contains("error"))
+        .collect();
+    for (place, words) in expected {
+        assert!(
+            errors.iter().any(|line| line.contains(place) && line.contains(words)),
+            "{place}\n{said}"
+        );
+    }
+    assert_eq!(errors.len(), expected.len(), "{said}");
+}
+
 #[test]
 fn errors_stay_where_they_are() {
     let main = "use trackevent::trace;
@@ -44,33 +62,29 @@ fn errors_stay_where_they_are() {
     let _ = 1;
     \"text\"
 }
-#[trace] const fn early() {}
-#[trace(category = \"a\")] fn unknown() {}
 #[trace(args(missing))] fn absent() {}
-#[trace] struct Data;
-fn main() { early(); unknown(); }";
-    let project = without_recording("attribute_errors", main);
-    let said = project.cargo().args(["check", "--message-format=short"]).output().unwrap().stderr;
-    let said = String::from_utf8(said).unwrap();
-    let errors: Vec<_> = said
-        .lines()
-        .filter(|line| line.starts_with("src/main.rs") && line.contains("error"))
-        .collect();
+fn main() {}";
     let expected = [
         (":3:5:", "mismatched types"),
         (":7:5:", "mismatched types"),
-        (":9:10:", "a `const fn` cannot be traced"),
-        (":10:9:", "`category` is unknown"),
-        (":11:14:", "cannot find value `missing`"),
-        (":12:1:", "`trace` goes on a function"),
+        (":9:14:", "cannot find value `missing`"),
     ];
-    for (place, words) in expected {
-        assert!(
-            errors.iter().any(|line| line.contains(place) && line.contains(words)),
-            "{place}\n{said}"
-        );
-    }
-    assert_eq!(errors.len(), expected.len(), "{said}");
+    assert_errors("attribute_errors", main, &expected);
+}
+
+#[test]
+fn a_wrong_use_is_named_and_causes_no_further_errors() {
+    let main = "use trackevent::trace;
+#[trace] const fn early() {}
+#[trace(category = \"a\")] fn unknown() {}
+#[trace] struct Data;
+fn main() { early(); unknown(); }";
+    let expected = [
+        (":2:10:", "a `const fn` cannot be traced"),
+        (":3:9:", "`category` is unknown"),
+        (":4:1:", "`trace` goes on a function"),
+    ];
+    assert_errors("attribute_misuse", main, &expected);
 }
 
 #[test]
