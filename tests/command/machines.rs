@@ -25,15 +25,20 @@ fn three_traces(flow: Option<Flow>) -> Scratch {
     scratch
 }
 
-/// How much later `b` stands than its wall clock says, to the nearest 10 ms.
-fn lateness(trace: &Imported) -> i64 {
+/// How much later an event stands than its wall clock and `a` say, to the nearest 10 ms.
+fn lateness_of(name: &str, trace: &Imported) -> i64 {
     let lead = |name| {
         trace.int(&format!(
             "select ts - extract_arg(arg_set_id, 'debug.wall') from slice where name = '{name}'"
         ))
     };
-    assert!((lead("c") - lead("a")).abs() < 5 * MS);
-    (lead("b") - lead("a") + 5 * MS).div_euclid(10 * MS) * 10
+    (lead(name) - lead("a") + 5 * MS).div_euclid(10 * MS) * 10
+}
+
+/// Of `b`, where `a` and `c` must agree.
+fn lateness(trace: &Imported) -> i64 {
+    assert_eq!(lateness_of("c", trace), 0);
+    lateness_of("b", trace)
 }
 
 fn machines(trace: &Imported) -> usize {
@@ -75,6 +80,16 @@ fn an_offset_moves_a_whole_machine() {
         ("a b --offset b", "give a trace and a time"),
     ] {
         assert!(refusal(&scratch, &format!("merge -o out {flags}")).contains(cause), "{flags}");
+    }
+}
+
+#[test]
+fn a_machine_can_come_again_with_another_offset() {
+    let scratch = three_traces(None);
+    printed(&scratch, "merge a b -o two");
+    for millis in [-250, 250] {
+        let trace = merge(&scratch, &format!("two c --offset c={millis}ms")).0;
+        assert_eq!((lateness_of("b", &trace), lateness_of("c", &trace)), (0, millis));
     }
 }
 

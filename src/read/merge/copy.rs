@@ -6,7 +6,7 @@
 use super::input::{Failure, PacketSet};
 use super::recording::Recording;
 use super::rewrite::{Changes, rewrite_packet};
-use super::snapshots;
+use super::snapshots::{self, Syncs};
 use crate::encoding::header::WALL_CLOCK;
 use crate::encoding::schema::ClockSnapshot;
 use crate::encoding::schema::field::{trace, trace_packet, tracing_service_event};
@@ -36,17 +36,26 @@ pub fn copy(
 ) -> Result<(), Failure> {
     let mut flush = |batch: &mut Vec<u8>| write(batch).map(|()| batch.clear()).map_err(Error::Io);
     let (mut earlier_packets, mut introduced) = (0, HashSet::new());
+    let syncs = &mut Syncs::default();
     for recording in recordings {
         let (renaming, mut heaps) = (&recording.renaming, KeyMap::default());
         let is_new = introduced.insert(renaming.machine);
         if is_new && renaming.machine != HOST {
-            snapshots::append_sync(&mut batch, renaming.machine, renaming.lead);
+            syncs.append(&mut batch, renaming.machine, renaming.lead);
         }
         for piece in &recording.pieces {
             let (decoder, incremental, owed_time, owed_counts) = Default::default();
             let (batch, heaps) = (&mut batch, &mut heaps);
-            let mut copier =
-                Copier { recording, decoder, incremental, owed_time, owed_counts, heaps, batch };
+            let mut copier = Copier {
+                recording,
+                decoder,
+                incremental,
+                owed_time,
+                owed_counts,
+                heaps,
+                syncs,
+                batch,
+            };
             let take = |copier: &mut Copier<'_>, number, packet: &Packet<'_>| {
                 copier.take(
                     packet,
@@ -80,6 +89,7 @@ struct Copier<'a> {
     owed_counts: HashMap<(u32, u64, u64), f64>,
     /// How many heap profiles each sequence has had. Perfetto takes a break in their numbers for a loss.
     heaps: &'a mut KeyMap<u64>,
+    syncs: &'a mut Syncs,
     batch: &'a mut Vec<u8>,
 }
 
@@ -156,17 +166,15 @@ impl Copier<'_> {
                 let flush = find_varint(event, ALL_DATA_SOURCES_FLUSHED)?;
                 flush.or(find_varint(event, READ_TRACING_BUFFERS_COMPLETED)?).is_none()
             }
-            // It ties a machine to one that is no longer the host.
-            Some((trace_packet::REMOTE_CLOCK_SYNC, sync)) if renaming.machine != HOST => {
-                let lead = self.decoder.machines.synced(packet.machine).unwrap_or(0);
-                let machine = renaming.machine(packet.machine);
-                snapshots::append_moved_sync(
-                    self.batch,
-                    message(sync)?,
-                    machine,
-                    lead.wrapping_add(renaming.lead),
-                );
-                false
+            Some((trace_packet::REMOTE_CLOCK_SYNC, sync)) => {
+                let (sync, machine) = (message(sync)?, renaming.machine(packet.machine));
+                // It ties a machine to the input's host, which may no longer be the host.
+                let stays = renaming.machine == HOST && self.syncs.keep(machine, &sync);
+                if !stays {
+                    let lead = self.decoder.machines.synced(packet.machine).unwrap_or(0);
+                    self.syncs.replace(self.batch, sync, machine, lead.wrapping_add(renaming.lead));
+                }
+                stays
             }
             // These describe the machine that it is no longer on.
             Some((trace_packet::SYSTEM_INFO | trace_packet::TRACE_ATTRIBUTES, _)) => {
