@@ -110,6 +110,7 @@ def legacy():
 
 def oldest():
     """A thread with no track, and times in the events themselves."""
+    snapshot(boot=9_000, monotonic=1_000)
     packet(sequence_flags=CLEARED, thread_descriptor=dict(pid=70, tid=71, reference_timestamp_us=100))
     for step, phase in ((5, "B"), (7, "E")):
         packet(track_event=dict(timestamp_delta_us=step, name="old", legacy_event=dict(phase=ord(phase))))
@@ -133,10 +134,12 @@ def machines():
     """Two machines that use all the same ids. The second one's boot clock is 4 us behind."""
     remote = dict(machine_id=7)
     snapshot(boot=5_000, wall=1_000_000)
-    snapshot(remote, boot=1_000, wall=1_000_000)
     boot = lambda time: dict(clocks=[dict(clock_id=BOOTTIME, timestamp=time)])
     rounds = [dict(client_clocks=boot(time), host_clocks=boot(time + 4_000)) for time in (1_000, 1_000)]
     packet(remote_clock_sync=dict(synced_clocks=rounds), **remote)
+    # Without a time ahead of it, Perfetto v58 would take this snapshot's clock for the whole trace's.
+    packet(timestamp=1_000, timestamp_clock_id=BOOTTIME, **remote)
+    snapshot(remote, boot=1_000, wall=1_000_000)
     packet(track_descriptor=dict(uuid=10, process=dict(pid=pid, process_name="remote")), **remote)
     packet(track_descriptor=dict(uuid=THREAD, thread=dict(pid=pid, tid=pid + 1)), **remote)
     for fields, name, start in ((dict(), "near", 6_000), (remote, "far", 2_300)):
