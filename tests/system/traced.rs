@@ -81,17 +81,20 @@ impl Sockets {
             let caught = status.lines().find_map(|it| it.strip_prefix("SigCgt:")).unwrap();
             u64::from_str_radix(caught.trim(), 16).unwrap() & 1 << (libc::SIGINT - 1) != 0
         });
-        Session { process, scratch }
+        Session { process, scratch, tool: self.tool("bin/perfetto") }
     }
 }
 
 pub struct Session {
     process: Process,
     scratch: Scratch,
+    tool: Command,
 }
 
 impl Session {
-    pub fn stop(self) -> Vec<u8> {
+    pub fn stop(mut self) -> Vec<u8> {
+        // A daemon that has not yet noticed that a program has gone would ask it to flush, in vain.
+        run(self.tool.arg("--query"));
         self.process.signal(libc::SIGINT);
         self.wait()
     }
