@@ -76,7 +76,9 @@ fn init(backend: Backends) {
 
 pub fn scopes_for_daemon(run: &mut Run) {
     init(Backends::SYSTEM);
+    let started = std::time::Instant::now();
     while !perfetto_sdk::track_event_category_enabled!("bench") {
+        assert!(started.elapsed().as_secs() < 30, "no session has started");
         std::thread::sleep(std::time::Duration::from_millis(1));
     }
     run.time(scope);

@@ -9,9 +9,10 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 use trackevent::{Output, Recording};
 
-/// The policy is the default one, under which a full shared buffer drops events.
-const CONFIG: &str =
-    r#"buffers { size_kb: 262144 } data_sources { config { name: "track_event" } }"#;
+/// The policy is the default one, under which a full shared buffer drops events. perfetto-sdk records
+/// no category unless the config enables it.
+const CONFIG: &str = r#"buffers { size_kb: 262144 }
+    data_sources { config { name: "track_event" track_event_config { enabled_categories: "*" } } }"#;
 const MARKER: &str = "/sys/kernel/tracing/trace_marker";
 
 pub fn cases() -> Vec<Case> {
