@@ -76,7 +76,7 @@ fn in_session(run: &mut Run, work: impl FnOnce(&mut Run)) {
         // SAFETY: the process has one thread so far.
         unsafe { std::env::set_var(name, sockets.path().join(socket)) };
     }
-    let daemon = tool("sbin/traced").spawn().unwrap();
+    let mut daemon = tool("sbin/traced").spawn().unwrap();
     while !tool("bin/perfetto").arg("--query").status().unwrap().success() {}
     let mut session = tool("bin/perfetto")
         .args(["--txt", "-c", "-", "-o"])
@@ -86,7 +86,9 @@ fn in_session(run: &mut Run, work: impl FnOnce(&mut Run)) {
         .unwrap();
     session.stdin.take().unwrap().write_all(CONFIG.as_bytes()).unwrap();
     work(run);
-    [session, daemon].into_iter().for_each(interrupt);
+    interrupt(session);
+    // It has no handler for SIGINT, which a shell's background jobs ignore.
+    daemon.kill().and_then(|()| daemon.wait()).unwrap();
 }
 
 fn interrupt(mut child: Child) {
