@@ -46,6 +46,9 @@ parser!(tracing_spans, ($name) => let _entered = tracing::info_span!($name).ente
 parser!(sdk_scopes, ($name) => use crate::sdk::perfetto_te_ns; perfetto_sdk::scoped_track_event!("bench", $name););
 
 fn parse(parse: fn(&str) -> usize) -> impl FnMut(u64) {
+    // Once glibc has freed a block this large, it stops returning the parser's memory to the kernel
+    // after each parse. Some tracers happen to free one, so every case does.
+    drop(black_box(vec![0_u8; 16 << 20]));
     move |_| _ = black_box(parse(black_box(INPUT)))
 }
 

@@ -119,7 +119,7 @@ impl Layer {
     fn adopt<S: Subscriber + for<'a> LookupSpan<'a>>(&self, id: &Id, context: &Context<'_, S>) {
         if let Some(metadata) = context.metadata(id) {
             let (key, data) = (self.key(id), Data::new(Callsite::of(metadata), |_| {}));
-            spans::insert(key, Span::new(key, data, Epoch::default()));
+            spans::insert(key, || Span::new(key, data, Epoch::default()));
         }
     }
 }
@@ -147,15 +147,25 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
             }
         });
         let (key, running) = (self.key(id), emit::running());
-        let mut span = Span::new(key, data, running.epoch());
-        if !attributes.is_root() {
-            span.parent =
-                entries::parent_of_new(self.number, attributes.parent().map(|id| self.key(id)));
-        }
-        if self.has_lifetimes && !running.is_empty() {
-            span.life = lives::open(&span.data, parent_key());
-        }
-        spans::insert(key, span);
+        let parent = match attributes.is_root() {
+            true => None,
+            false => {
+                entries::parent_of_new(self.number, attributes.parent().map(|id| self.key(id)))
+            }
+        };
+        let life = match self.has_lifetimes && !running.is_empty() {
+            true => lives::open(&data, parent_key()),
+            false => None,
+        };
+        spans::insert(
+            key,
+            #[inline(always)]
+            || {
+                let mut span = Span::new(key, data, running.epoch());
+                (span.parent, span.life) = (parent, life);
+                span
+            },
+        );
     }
 
     fn on_record(&self, id: &Id, values: &Record<'_>, _: Context<'_, S>) {
@@ -194,16 +204,14 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
     }
 
     fn on_close(&self, id: Id, _: Context<'_, S>) {
-        spans::remove(self.key(&id), |span| {
-            entries::forget_child(span.parent);
-            match &span.life {
-                Some(life) => lives::end(life, span),
-                None if span.last_visit.is_some() && (span.has_news || !span.flows.is_empty()) => {
-                    notes::write(&span.data, span.last_visit, &span.flows, span.has_news);
-                }
-                None => {}
+        let parent = spans::remove(self.key(&id), |span| match &span.life {
+            Some(life) => lives::end(life, span),
+            None if span.last_visit.is_some() && (span.has_news || !span.flows.is_empty()) => {
+                notes::write(&span.data, span.last_visit, &span.flows, span.has_news);
             }
+            None => {}
         });
+        entries::forget_child(parent);
     }
 
     fn on_follows_from(&self, id: &Id, follows: &Id, _: Context<'_, S>) {

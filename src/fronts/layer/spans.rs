@@ -197,13 +197,18 @@ impl Data {
     }
 }
 
+/// `make` builds the span in its place, since moving one costs as much as the lock.
 #[inline(always)]
-pub fn insert(key: Key, span: Span) {
+pub fn insert(key: Key, make: impl FnOnce() -> Span) {
     let Some(mut spans) = lock(key) else { return };
-    match spans.first {
-        None => spans.first = Some((key.word(), span)),
-        Some(_) => allocating(|| _ = spans.rest.insert(key.word(), span)),
-    }
+    let place = match &mut spans.first {
+        place @ None => place,
+        Some(_) => {
+            let span = make();
+            return allocating(|| _ = spans.rest.insert(key.word(), span));
+        }
+    };
+    *place = Some((key.word(), make()));
 }
 
 /// `None` if the span is one that an allocator makes while this thread holds the lock.
@@ -245,20 +250,41 @@ pub fn amend(key: Key, later: &Fields) {
     });
 }
 
+/// Returns the span's parent. `close` is called only for a span that may have something left to write.
 #[inline(always)]
-pub fn remove(key: Key, close: impl FnOnce(&Span)) {
-    let removed = lock(key).and_then(|mut spans| {
-        let first = spans.first.take_if(|(first, _)| *first == key.word());
-        let span = first.map(|(_, span)| span).or_else(|| spans.rest.remove(&key.word()))?;
-        span.last_visit.inspect(|&visit| spans.remember(key, &span.data, visit));
-        Some(span)
-    });
-    if let Some(span) = removed {
-        close(&span);
-        if SPARE.with(|spare| spare.arm(|| SPARE.with(|spare| spare.disarm().set(None)))) {
-            SPARE.with(|spare| spare.set(Some(span.data)));
+pub fn remove(key: Key, close: impl FnOnce(&Span)) -> Option<Parent> {
+    let mut spans = lock(key)?;
+    let is_done = |(word, span): &mut (u64, Span)| {
+        *word == key.word() && span.life.is_none() && span.flows.is_empty() && !span.has_news
+    };
+    // Of most spans only these fields are needed, which saves moving the rest.
+    let (data, parent) = match spans.first.take_if(is_done) {
+        Some((_, Span { data, parent, last_visit, flows, .. })) => {
+            last_visit.inspect(|&visit| spans.remember(key, &data, visit));
+            drop(spans);
+            drop(flows);
+            (data, parent)
         }
+        None => remove_any(key, spans, close)?,
+    };
+    if SPARE.with(|spare| spare.arm(|| SPARE.with(|spare| spare.disarm().set(None)))) {
+        SPARE.with(|spare| spare.set(Some(data)));
     }
+    parent
+}
+
+#[inline(never)]
+fn remove_any(
+    key: Key,
+    mut spans: Held<'static, Spans>,
+    close: impl FnOnce(&Span),
+) -> Option<(Arc<Data>, Option<Parent>)> {
+    let first = spans.first.take_if(|(first, _)| *first == key.word());
+    let span = first.map(|(_, span)| span).or_else(|| spans.rest.remove(&key.word()))?;
+    span.last_visit.inspect(|&visit| spans.remember(key, &span.data, visit));
+    drop(spans);
+    close(&span);
+    Some((span.data, span.parent))
 }
 
 impl Spans {
