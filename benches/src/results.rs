@@ -9,7 +9,7 @@ const TABLES: [&[(&str, &str, usize)]; 3] = [
     &[
         ("caller", "Caller, ns", 1),
         ("on disk", "Until on disk, ns", 1),
-        ("events", "Events", 0),
+        ("events", "Events", 4),
         ("bytes", "Bytes", 1),
         ("allocations", "Allocations", 2),
         ("peak", "Peak MiB", 1),
