@@ -77,8 +77,13 @@ fn a_saved_summary_is_a_baseline_however_it_was_saved() {
         assert_eq!(outcome(&scratch, "288 --tree --baseline saved --fail-if p50>+1%").0, 3);
     }
     assert!(refusal(&scratch, "summary 130 --baseline saved").contains("saved with --tree"));
-    std::fs::write(scratch.join("saved"), r#"[{"total_ns": 1}]"#).unwrap();
-    assert!(refusal(&scratch, "summary 130 --baseline saved").contains("is not what"));
+    let in_a_run = json.replace("        \"count\": 1,", "        \"count\": 1.5,");
+    for damaged in
+        [r#"[{"total_ns": 1}]"#, &in_a_run, &json.replace("\"depth\": 0", "\"depth\": -1")]
+    {
+        std::fs::write(scratch.join("saved"), damaged).unwrap();
+        assert!(refusal(&scratch, "summary 130 --tree --baseline saved").contains("is not what"));
+    }
 }
 
 #[test]

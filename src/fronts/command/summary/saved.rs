@@ -10,7 +10,8 @@ use std::io::Read;
 use std::iter::Peekable;
 
 const MAX_BYTES: u64 = 256 << 20;
-const NOT_A_SUMMARY: &str = "this JSON is not what `trackevent summary --format json` writes";
+const NOT_A_SUMMARY: &str = "this JSON is not what `trackevent summary --format json` writes: \
+    each row needs a name, and a whole number in each column";
 
 struct Saved<'a> {
     key: (&'a str, Option<&'a str>),
@@ -58,11 +59,14 @@ fn parse(object: &Value) -> Option<Saved<'_>> {
             .try_into()
             .ok()
     };
-    let runs = match object["runs"].as_array() {
-        Some(runs) => runs.iter().map(columns).collect(),
+    let of_run = |run: &Value| if run.is_null() { Some(None) } else { columns(run).map(Some) };
+    let runs = match object.get("runs") {
+        Some(runs) => runs.as_array()?.iter().map(of_run).collect::<Option<_>>()?,
         None => vec![Some(columns(object)?)],
     };
-    let depth = Some(object["depth"].as_u64().unwrap_or(0))
+    let depth = object
+        .get("depth")
+        .map_or(Some(0), Value::as_u64)
         .filter(|&it| it <= 2 * MAX_OPEN_SLICES as u64)?;
     Some(Saved { key: (object["name"].as_str()?, object["category"].as_str()), depth, runs })
 }
