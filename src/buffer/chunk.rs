@@ -20,7 +20,8 @@ pub const STAMP_BYTES: usize = 272;
 enum Owner {
     Heap(Arc<[MaybeUninit<UnsafeCell<u8>>]>),
     /// Keeps the file mapped.
-    File(#[expect(dead_code, reason = "it is only held")] Arc<dyn Send + Sync>),
+    #[expect(dead_code, reason = "it is only held, and only Unix makes one")]
+    File(Arc<dyn Send + Sync>),
 }
 
 #[derive(Clone)]
