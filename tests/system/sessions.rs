@@ -8,6 +8,8 @@ use tracing_subscriber::prelude::*;
 use trackevent::*;
 
 const STALL: &str = "buffer_exhausted_policy: BUFFER_EXHAUSTED_STALL_THEN_DROP";
+/// A session that stalls has a slice for each wait, and the machine's load decides how many.
+const NO_WAIT: &str = "slice.name is not 'waiting for the output'";
 
 fn poll_once(future: impl Future) {
     let _ = std::pin::pin!(future).poll(&mut Context::from_waker(Waker::noop()));
@@ -49,7 +51,9 @@ fn a_session_has_exactly_what_a_file_has() {
     let (system, file) = (session.import(), scratch.import());
     assert_eq!(counts(&recording.finish().unwrap()), [0; 3]);
     for sql in [
-        "select ts, dur, slice.name, category, track.name from slice join track on track.id = track_id order by ts, 1",
+        &format!(
+            "select ts, dur, slice.name, category, track.name from slice join track on track.id = track_id where {NO_WAIT} order by ts, 1"
+        ),
         "select name, key, length(display_value) from slice join args using (arg_set_id) where key glob 'debug.*' order by ts, key",
         "select ts, value from counter",
     ] {
@@ -143,7 +147,7 @@ fn slices_keep_their_names_and_times_after_the_ring_has_wrapped() {
         let trace = Imported::lenient(&session.stop());
         let right = trace.count("name = 'busy' and ts = extract_arg(arg_set_id, 'debug.time')");
         assert!((4_000..20_000).contains(&right), "{right}");
-        assert_eq!([trace.count("name = 'quiet'"), trace.count("1")], [1, right + 1]);
+        assert_eq!([trace.count("name = 'quiet'"), trace.count(NO_WAIT)], [1, right + 1]);
     }
 }
 
