@@ -40,6 +40,8 @@ pub struct Others {
 struct Thread {
     name: String,
     state: Option<State>,
+    /// When it got that state.
+    since: u64,
     /// Each CPU, and the event that we listen to there. A thread can have inherited one, and got another.
     events: Vec<(u32, u64)>,
 }
@@ -242,7 +244,10 @@ impl States {
         } else {
             self.on_cpu.retain(|_, thread| *thread != tid);
         }
-        self.threads.entry(tid.into()).or_default().state = Some(state);
+        // From v58 on, Perfetto takes two states of one thread at one time for an error.
+        let thread = self.threads.entry(tid.into()).or_default();
+        let time = time.max(thread.since + 1);
+        (thread.state, thread.since) = (Some(state), time);
         self.write_state(time, tid, cpu, state);
     }
 

@@ -46,18 +46,16 @@ impl Latest {
             profile_packets::append(out, sequence_id, (time, Some(TRACE_CLOCK)), field, body)
         };
         for (time, event) in self.states.values() {
-            // Joined to the file before, the thread would start to run twice, which is an error.
-            let runnable = GenericKernelTaskStateEvent {
-                state: Some(State::TaskStateRunnable.into()),
-                ..*event
-            };
-            for event in (event.state() == State::TaskStateRunning)
-                .then_some(&runnable)
-                .into_iter()
-                .chain([event])
-            {
-                append(*time, GENERIC_KERNEL_TASK_STATE_EVENT, &event.encode_to_vec());
+            let mut time = *time;
+            if event.state() == State::TaskStateRunning {
+                // Joined to the file before, the thread would start to run twice, which is an error.
+                // From v58 on, so are two states of one thread at one time.
+                let state = Some(State::TaskStateRunnable.into());
+                let runnable = GenericKernelTaskStateEvent { state, ..*event };
+                append(time + 1, GENERIC_KERNEL_TASK_STATE_EVENT, &runnable.encode_to_vec());
+                time += 2;
             }
+            append(time, GENERIC_KERNEL_TASK_STATE_EVENT, &event.encode_to_vec());
         }
         let Some((time, mut body)) = self.heap.clone() else { return 0 };
         profile_packets::lower_heap_index(&mut body, self.heaps - 1);
