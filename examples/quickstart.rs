@@ -22,7 +22,9 @@ struct Job {
 
 fn main() -> io::Result<()> {
     let mut args = env::args_os().skip(1).map(PathBuf::from);
-    let folder = args.next().unwrap_or(Path::new(env!("CARGO_MANIFEST_DIR")).join("src"));
+    // This file is also built from `quickstart/`, which is one level below the library's sources.
+    let sources = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().map(|it| it.join("src"));
+    let folder = args.next().or(sources.take(2).find(|it| it.is_dir())).unwrap_or(".".into());
     let trace = args.next().unwrap_or("quickstart.perfetto-trace".into());
 
     let recording = Recording::start(&trace)?;

@@ -61,3 +61,12 @@ fn from_a_git_url() {
     let url = format!("file://{}", snapshot.display());
     try_out("from_git", &format!("git = '{url}'"), ["--git", &url]);
 }
+
+#[test]
+fn the_readmes_run_command_leaves_a_trace() {
+    let (scratch, manifest) = (Scratch::new(), repository().join("Cargo.toml"));
+    let command = ["run", "-p", "quickstart", "--manifest-path"];
+    run(cargo(scratch.dir.path()).args(command).arg(manifest));
+    let trace = Imported::file(&scratch.join("quickstart.perfetto-trace"));
+    assert!(trace.count("name = 'index file'") > 100);
+}
