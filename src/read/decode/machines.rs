@@ -2,7 +2,8 @@
 
 use super::clocks::{Clocks, OwnClocks};
 use crate::encoding::header::{TRACE_CLOCK, WALL_CLOCK};
-use crate::encoding::schema::{ClockSnapshot, RemoteClockSync};
+use crate::encoding::schema::remote_clock_sync::SyncedClocks;
+use crate::encoding::schema::{RemoteClockSync, clock_snapshot::Clock};
 use crate::vocabulary::hash::{self, KeyMap};
 
 /// The machine of the packets that name none. Its clock is the trace's.
@@ -12,6 +13,13 @@ pub const HOST: u32 = 0;
 #[inline(always)]
 pub fn scoped(machine: u32, id: u64) -> u64 {
     if machine == HOST { id } else { hash::combine(id, machine.into()) }
+}
+
+/// The boot clocks of the host and of the client, if a round of a sync has both.
+pub fn boot_clocks(round: &SyncedClocks) -> Option<(&Clock, &Clock)> {
+    let [host, client] = [&round.host_clocks, &round.client_clocks]
+        .map(|side| side.as_ref()?.clocks.iter().find(|it| it.clock_id() == TRACE_CLOCK));
+    host.zip(client)
 }
 
 #[derive(Default)]
@@ -39,13 +47,9 @@ impl Machines {
 
     /// Averages over the rounds, in each of which both machines read their clocks.
     pub fn add_sync(&mut self, machine: u32, sync: &RemoteClockSync) {
-        let boot = |clocks: &Option<ClockSnapshot>| {
-            let boot = clocks.as_ref()?.clocks.iter().find(|it| it.clock_id() == TRACE_CLOCK)?;
-            Some(i128::from(boot.timestamp()))
-        };
-        let rounds = sync.synced_clocks.iter();
-        let rounds: Vec<_> =
-            rounds.filter_map(|it| boot(&it.host_clocks).zip(boot(&it.client_clocks))).collect();
+        let time = |clock: &Clock| i128::from(clock.timestamp());
+        let rounds = sync.synced_clocks.iter().filter_map(boot_clocks);
+        let rounds: Vec<_> = rounds.map(|(host, client)| (time(host), time(client))).collect();
         // The host reads its clock between two readings of the client, and the other way round.
         let trips =
             rounds.iter().zip(rounds.iter().skip(1)).filter(|(a, b)| b.1 - a.1 < ROUND_NANOS);

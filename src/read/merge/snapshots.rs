@@ -7,7 +7,7 @@ use crate::encoding::schema::{
     ClockSnapshot, RemoteClockSync, SystemInfo, TracePacket, clock_snapshot,
 };
 use crate::read::decode::clocks::SEQUENCE_CLOCKS;
-use crate::read::decode::machines::HOST;
+use crate::read::decode::machines::{HOST, boot_clocks};
 use prost::Message;
 use std::collections::HashMap;
 
@@ -73,12 +73,9 @@ impl Syncs {
 
     /// Returns whether an input's own `sync` can come next as it is. If so, it counts as the last.
     pub fn keep(&mut self, machine: u32, sync: &RemoteClockSync) -> bool {
-        let boot = |clocks: &Option<ClockSnapshot>| {
-            clocks.as_ref()?.clocks.iter().find(|it| it.clock_id() == TRACE_CLOCK)?.timestamp
-        };
-        let mut rounds = sync.synced_clocks.iter().rev();
-        let both = |it: &SyncedClocks| boot(&it.client_clocks).zip(boot(&it.host_clocks));
-        let Some((client, host)) = rounds.find_map(both) else { return true };
+        let mut rounds = sync.synced_clocks.iter().rev().filter_map(boot_clocks);
+        let times = rounds.find_map(|(host, client)| host.timestamp.zip(client.timestamp));
+        let Some((host, client)) = times else { return true };
         let last = self.last(machine);
         let follows = client >= last.client && host >= last.host;
         if follows {
