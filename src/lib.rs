@@ -33,25 +33,33 @@ mod profile;
 
 mod recording;
 
-mod fronts;
+mod api;
 
+#[cfg(feature = "cli")]
+mod command;
+#[cfg(feature = "tracing")]
+mod layer;
+
+#[cfg(feature = "profile")]
+pub use api::allocator::Allocator;
+#[cfg(feature = "read")]
+pub use api::capture::{Capture, Captured, capture};
+pub use api::future::{Traced, TracedFuture};
+#[doc(hidden)]
+pub use api::private as __private;
+pub use api::scope::Scope;
+pub use api::span::Span;
+pub use api::thread::{set_thread_name, set_thread_rank};
+pub use api::trigger::trigger;
 pub use clock::now;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub use command::command as __command;
 #[cfg(all(fuzzing, has_daemon))]
 #[doc(hidden)]
 pub use daemon::messages::parse_all as __parse_daemon_messages;
-#[cfg(feature = "profile")]
-pub use fronts::allocator::Allocator;
-#[cfg(feature = "read")]
-pub use fronts::capture::{Capture, Captured, capture};
-pub use fronts::future::{Traced, TracedFuture};
 #[cfg(feature = "tracing")]
-pub use fronts::layer::{Layer, layer};
-#[doc(hidden)]
-pub use fronts::private as __private;
-pub use fronts::scope::Scope;
-pub use fronts::span::Span;
-pub use fronts::thread::{set_thread_name, set_thread_rank};
-pub use fronts::trigger::trigger;
+pub use layer::{Layer, layer};
 pub use outputs::Output;
 #[cfg(all(fuzzing, feature = "read"))]
 #[doc(hidden)]

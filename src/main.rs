@@ -1,5 +1,5 @@
 //! The `trackevent` command.
 
 fn main() -> std::process::ExitCode {
-    trackevent::__private::command()
+    trackevent::__command()
 }

@@ -18,7 +18,9 @@ const LAYERS: &[&str] = &[
     "outputs",
     "profile",
     "recording",
-    "fronts",
+    "layer",
+    "api",
+    "command",
 ];
 
 /// A module's path from the crate's root.

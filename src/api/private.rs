@@ -1,7 +1,5 @@
-//! What the macros expand to, and the command's entry. None of it is stable.
+//! What the macros expand to. None of it is stable.
 
-#[cfg(feature = "cli")]
-pub use super::command::command;
 pub use super::function_name::{function_name, short_name};
 pub use super::future::run_task;
 pub use super::scope::Scope;

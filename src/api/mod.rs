@@ -4,13 +4,9 @@
 pub mod allocator;
 #[cfg(feature = "read")]
 pub mod capture;
-#[cfg(feature = "cli")]
-mod command;
 mod function_name;
 pub mod future;
 mod grammar;
-#[cfg(feature = "tracing")]
-pub mod layer;
 mod macros;
 #[doc(hidden)]
 pub mod private;

@@ -1,6 +1,6 @@
 //! Reads a summary that was saved with `--format json`.
 
-use crate::fronts::command::files::Input;
+use crate::command::files::Input;
 use crate::read::Row;
 use crate::read::summary::columns::{Columns, KEYS};
 use crate::vocabulary::limits::MAX_OPEN_SLICES;
