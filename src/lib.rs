@@ -1,8 +1,8 @@
 #![doc = include_str!("overview.md")]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 #![cfg_attr(
-    not(feature = "record"),
-    allow(dead_code, unused_imports, reason = "much of the lower layers serves the recorder")
+    not(all(has_daemon, has_mirrors, has_profiler, feature = "tracing", feature = "cli")),
+    allow(dead_code, unused_imports, reason = "parts of the lower layers serve one feature alone")
 )]
 
 // The layers, each of which uses only those above it.
@@ -25,28 +25,33 @@ pub mod read;
 
 #[cfg(feature = "record")]
 mod buffer;
-#[cfg(has_daemon)]
-mod daemon;
+#[cfg(feature = "record")]
 mod outputs;
-#[cfg(has_meter)]
-mod profile;
-
 mod recording;
+
+// The optional features, which attach to a recording from outside.
+#[cfg(feature = "tracing")]
+mod layer;
+#[cfg(has_mirrors)]
+mod mirrors;
+#[cfg(feature = "profile")]
+mod profile;
+#[cfg(has_daemon)]
+mod system;
 
 mod api;
 
 #[cfg(feature = "cli")]
 mod command;
-#[cfg(feature = "tracing")]
-mod layer;
 
-#[cfg(feature = "profile")]
-pub use api::allocator::Allocator;
 #[cfg(feature = "read")]
 pub use api::capture::{Capture, Captured, capture};
 pub use api::future::{Traced, TracedFuture};
+pub use api::output::Output;
 #[doc(hidden)]
 pub use api::private as __private;
+pub use api::recording::{Handle, Recording, RecordingBuilder};
+pub use api::report::Report;
 pub use api::scope::Scope;
 pub use api::span::Span;
 pub use api::thread::{set_thread_name, set_thread_rank};
@@ -55,16 +60,16 @@ pub use clock::now;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use command::command as __command;
-#[cfg(all(fuzzing, has_daemon))]
-#[doc(hidden)]
-pub use daemon::messages::parse_all as __parse_daemon_messages;
 #[cfg(feature = "tracing")]
 pub use layer::{Layer, layer};
-pub use outputs::Output;
+#[cfg(feature = "profile")]
+pub use profile::allocator::Allocator;
 #[cfg(all(fuzzing, feature = "read"))]
 #[doc(hidden)]
 pub use read::merge::fuzz as __merge;
-pub use recording::{Handle, Recording, RecordingBuilder, Report};
+#[cfg(all(fuzzing, has_daemon))]
+#[doc(hidden)]
+pub use system::messages::parse_all as __parse_daemon_messages;
 /// Traces a function, or each function of an impl block, a trait or a module in braces.
 ///
 /// This needs the `attributes` feature.

@@ -14,11 +14,12 @@ const LAYERS: &[&str] = &[
     "writer",
     "read",
     "buffer",
-    "daemon",
     "outputs",
-    "profile",
     "recording",
     "layer",
+    "mirrors",
+    "profile",
+    "system",
     "api",
     "command",
 ];
@@ -135,4 +136,35 @@ fn no_layer_uses_one_above_it() {
         wrong.extend(above.map(|it| format!("{} uses crate::{}", file.join("::"), it.join("::"))));
     }
     assert_eq!(wrong, [""; 0]);
+}
+
+#[test]
+fn the_core_knows_no_optional_feature() {
+    fn gates_in(path: &Path, found: &mut Vec<String>) {
+        if path.is_dir() {
+            return path.read_dir().unwrap().for_each(|it| gates_in(&it.unwrap().path(), found));
+        }
+        // `record` is the core itself.
+        let text = std::fs::read_to_string(path).unwrap().replace("feature = \"record\"", "");
+        let is_gate = |line: &&str| {
+            line.contains("cfg") && (line.contains("feature") || line.contains("has_"))
+        };
+        found.extend(text.lines().filter(is_gate).map(|it| format!("{}: {it}", path.display())));
+    }
+    let mut found = Vec::new();
+    for folder in ["src/recording", "src/outputs"] {
+        gates_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join(folder), &mut found);
+    }
+    assert_eq!(found, [""; 0]);
+}
+
+#[test]
+fn no_optional_feature_uses_another() {
+    let is_feature = |module: &Module| {
+        module.first().is_some_and(|it| ["layer", "mirrors", "profile", "system"].contains(&&**it))
+    };
+    for (file, used) in imports().into_iter().filter(|(file, _)| is_feature(file)) {
+        let other = used.iter().find(|it| is_feature(it) && it[0] != file[0]);
+        assert_eq!(other, None, "in {}", file.join("::"));
+    }
 }

@@ -1,7 +1,8 @@
 //! The events of one closure, for tests.
 
+#[cfg(feature = "record")]
+use super::capturing::record;
 use crate::read::{Event, EventKind, Reader, Summary};
-use crate::recording::capturing;
 use crate::recording::membership::Membership;
 use crate::vocabulary::error::{Error, Result};
 use std::io::Cursor;
@@ -28,11 +29,17 @@ use std::path::Path;
 /// If the system cannot start a thread, which a capture needs as any recording does.
 #[track_caller]
 pub fn capture<T>(work: impl FnOnce() -> T) -> (T, Captured) {
-    let captured = capturing::record(work).and_then(|(value, trace)| {
+    let captured = record(work).and_then(|(value, trace)| {
         let events = Reader::new(&*trace)?.collect::<Result<Vec<_>>>()?;
         Ok((value, Captured::new(events, Summary::read(Cursor::new(&trace))?, trace)))
     });
     captured.unwrap_or_else(|error| panic!("trackevent cannot capture: {error}"))
+}
+
+/// A build that cannot record captures an empty trace.
+#[cfg(not(feature = "record"))]
+fn record<T>(work: impl FnOnce() -> T) -> Result<(T, Vec<u8>)> {
+    Ok((work(), crate::origin::new_trace(&Default::default()).1))
 }
 
 /// What a [`capture`] saw. This needs the `read` feature.

@@ -1,17 +1,36 @@
-//! Thin fronts on the recording and the reader.
+//! What a program calls: the macros, tasks, `Recording`, and the choice of output.
+//!
+//! The [`macros`] are parsed by [`grammar`], and expand to the items in [`private`]. Those pass each
+//! event to `recording::emit`, as do a [`span`] and a [`task`].
+//!
+//! An [`output::Output`] only describes where a trace goes, and [`environment`] reads such a
+//! description from variables. [`start`] refuses one with [`conflicts`], [`open`]s its sink, and adds
+//! the optional features that it needs. This folder is the only one that knows all of them.
 
-#[cfg(feature = "profile")]
-pub mod allocator;
 #[cfg(feature = "read")]
 pub mod capture;
+#[cfg(all(feature = "record", feature = "read"))]
+mod capturing;
+#[cfg(feature = "record")]
+mod conflicts;
+mod environment;
 mod function_name;
 pub mod future;
 mod grammar;
 mod macros;
+#[cfg(feature = "record")]
+mod open;
+pub mod output;
 #[doc(hidden)]
 pub mod private;
+pub mod recording;
+pub mod report;
 pub mod scope;
 pub mod span;
+#[cfg(feature = "record")]
+mod start;
+#[cfg(all(feature = "record", feature = "read"))]
+mod summary_sink;
 mod task;
 pub mod thread;
 pub mod trigger;

@@ -79,12 +79,6 @@ fn outside_segment(clock: &ThreadClock) -> u64 {
     time.unwrap_or_else(os::boot_time)
 }
 
-/// The calling thread's latest. An event with an earlier time was given that time.
-#[cfg(has_meter)]
-pub fn last_reading() -> u64 {
-    CLOCK.with(|clock| clock.last.get())
-}
-
 /// Call this every 50 ms, and no other thread has to measure.
 #[cfg(feature = "record")]
 pub fn plan_ahead() {

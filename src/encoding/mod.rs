@@ -1,6 +1,7 @@
 //! Events to bytes. No I/O, threads or globals: both the writer and the recorder build on this.
 
 pub mod arg_list;
+pub mod codec;
 #[cfg(feature = "compress")]
 pub mod compress;
 mod declarations;

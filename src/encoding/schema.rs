@@ -11,6 +11,7 @@ pub mod field {
 impl TracePacket {
     /// Appends this packet as it stands in a file.
     pub fn append_to(&self, out: &mut Vec<u8>) {
-        prost::encoding::message::encode(field::trace::PACKET, self, out);
+        out.push(super::wire::short_key(field::trace::PACKET, super::wire::WireType::Delimited));
+        prost::Message::encode_length_delimited(self, out).expect("a vector grows as needed");
     }
 }

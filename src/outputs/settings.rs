@@ -1,12 +1,8 @@
 //! What an output asks of the streams that write to it.
 
-#[cfg(has_mirrors)]
-use super::mirrors::Mirror;
-use super::privacy::Privacy;
 use crate::buffer::chunk::Chunk;
 use crate::buffer::exchange::Limits;
 use crate::encoding::sequence::DECLARATION_BUDGET_BYTES;
-use crate::vocabulary::profile::Profile;
 use std::sync::Arc;
 
 /// An output that provides the memory which threads write to.
@@ -20,7 +16,6 @@ pub trait ChunkSource: Send + Sync {
 pub enum WhenBehind {
     Wait,
     /// For an output that is another process, which must not be able to stop this one.
-    #[cfg_attr(not(has_daemon), expect(dead_code))]
     WaitUnlessHung,
     Drop,
 }
@@ -30,12 +25,11 @@ pub struct StreamSettings {
     pub limits: Limits,
     pub declaration_budget: usize,
     pub when_behind: WhenBehind,
-    pub privacy: Privacy,
-    pub profile: Profile,
     pub omits_locations: bool,
-    /// Takes the events in place of our own encoder.
-    #[cfg(has_mirrors)]
-    pub mirror: Option<Arc<Mirror>>,
+    /// False if the output has a format of its own, to which a tap converts each event.
+    pub takes_packets: bool,
+    /// False if each event gets the time at which it is written, as a kernel marker does.
+    pub takes_given_times: bool,
 }
 
 impl StreamSettings {
@@ -53,11 +47,9 @@ impl StreamSettings {
             },
             declaration_budget: eighth.min(DECLARATION_BUDGET_BYTES),
             when_behind,
-            privacy: Privacy::default(),
-            profile: Profile::new(),
             omits_locations: false,
-            #[cfg(has_mirrors)]
-            mirror: None,
+            takes_packets: true,
+            takes_given_times: true,
         }
     }
 }

@@ -1,9 +1,11 @@
 //! What a recording has lost or has to say, noted by whichever thread finds out.
 
 use crate::os;
+use crate::vocabulary::totals::Totals;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::Duration;
 
 const MAX_WARNINGS: usize = 32;
 
@@ -19,6 +21,8 @@ pub struct Tally {
     /// The files that triggers have caused and that are still there, oldest first.
     dumps: Mutex<Vec<PathBuf>>,
     pub is_dumping: AtomicBool,
+    /// What goes to standard error when the recording has ended, such as a summary's table.
+    pub closing_text: OnceLock<String>,
 }
 
 impl Tally {
@@ -40,8 +44,15 @@ impl Tally {
         self.dumps.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    pub fn warnings(&self) -> Vec<String> {
-        self.warnings.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    pub fn totals(&self) -> Totals {
+        Totals {
+            dropped_events: self.dropped.get(),
+            cut_events: self.truncated.get(),
+            adjusted_slices: self.adjusted.get(),
+            time_waited: Duration::from_nanos(self.waited_nanos.get()),
+            warnings: self.warnings.lock().unwrap_or_else(PoisonError::into_inner).clone(),
+            dumps: self.dumps(),
+        }
     }
 }
 

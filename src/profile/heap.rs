@@ -1,7 +1,6 @@
 //! The heap profile: what was allocated and freed under each call stack.
 
 use super::heap_samples::{Change, Subscription};
-use super::outbox::{Destination, Outbox};
 use super::stack_table::StackTable;
 use super::unwinder::{Frame, Unwinder};
 use crate::clock::offsets;
@@ -13,6 +12,7 @@ use crate::encoding::schema::{
     BuiltinClock, ClockSnapshot, ProfilePacket, TracePacket, trace_packet::Data,
 };
 use crate::os;
+use crate::recording::outbox::{Destination, Outbox};
 use crate::vocabulary::hash::KeyMap;
 use prost::Message;
 use std::collections::BTreeMap;

@@ -1,9 +1,9 @@
 //! Measures a thread's CPU time and allocations from each begin on its own track to the end.
 
-use crate::clock;
-use crate::encoding::event::{Content, Event, Extras, Kind, Place};
+use crate::encoding::event::{Content, Event, Extras, Place};
 use crate::encoding::marks;
 use crate::os;
+use crate::recording::tap::{Next, Pairing, SliceKey, Tap};
 use crate::vocabulary::annotation::Arg;
 use crate::vocabulary::profile::Profile;
 use crate::vocabulary::scale::Scale;
@@ -14,7 +14,7 @@ use crate::vocabulary::track::{Role, Track};
 type Allocated = [u64; 2];
 
 struct Open {
-    start: u64,
+    key: SliceKey,
     /// `None` if the slice was given a time, at which we could not measure.
     readings: Option<(u64, Allocated)>,
 }
@@ -42,45 +42,12 @@ impl Meter {
         }
     }
 
-    /// Calls `write` with the event's content, and whatever there is to add to it.
-    pub fn measure(&mut self, event: &Event<'_>, write: impl FnOnce(&Content<'_>) -> bool) -> bool {
-        let (cpu_time, since_begin) = match (event.kind, event.place) {
-            (Kind::Begin, Place::Default) => {
-                let readings = (event.time >= clock::last_reading())
-                    .then(|| (self.cpu_time(), self.allocated()));
-                self.open.push(Open { start: event.time, readings });
-                (readings.map(|it| it.0), [0; 2])
-            }
-            (Kind::End, Place::Default) => {
-                let position = self.open.iter().rposition(|open| open.start <= event.time);
-                match position.map(|at| self.open.remove(at)) {
-                    Some(Open { start, readings: Some((cpu_time, _)) }) if start == event.time => {
-                        (Some(cpu_time), [0; 2])
-                    }
-                    Some(Open { readings: Some((_, before)), .. }) => {
-                        let now = self.allocated();
-                        (Some(self.cpu_time()), [0, 1].map(|it| now[it].wrapping_sub(before[it])))
-                    }
-                    _ => (None, [0; 2]),
-                }
-            }
-            _ => (None, [0; 2]),
-        };
-        let mut content = *event.content;
-        if let (Some((_, value)), Some(cpu_time)) = (&mut self.extras.sample, cpu_time) {
-            *value = cpu_time;
-            content.extras = Some(&self.extras);
-        }
-        let [bytes, calls] = &since_begin;
-        let added = [
-            Arg::new(Text::Static(marks::ALLOCATED_BYTES), bytes),
-            Arg::new(Text::Static(marks::ALLOCATIONS), calls),
-        ];
-        match (calls, content.args) {
-            (0, _) => write(&content),
-            (_, []) => write(&Content { args: &added, ..content }),
-            (_, own) => write(&Content { args: &[own, &added].concat(), ..content }),
-        }
+    /// The readings at the begin of a slice that now ends.
+    fn take_readings(&mut self, key: SliceKey) -> Option<(u64, Allocated)> {
+        let open = self.open.pop_if(|open| open.key == key).or_else(|| {
+            Some(self.open.remove(self.open.iter().rposition(|open| open.key == key)?))
+        });
+        open?.readings
     }
 
     fn cpu_time(&self) -> u64 {
@@ -94,4 +61,70 @@ impl Meter {
             _ => [0; 2],
         }
     }
+}
+
+impl Tap for Meter {
+    fn pass(&mut self, event: &Event<'_>, pairing: Pairing, next: Next<'_>) -> bool {
+        let (mut cpu_time, mut since_begin) = (None, [0; 2]);
+        match (pairing, event.place) {
+            (Pairing::Begins(key), Place::Default) => {
+                let is_now = event.time == key.get();
+                let readings = is_now.then(|| (self.cpu_time(), self.allocated()));
+                self.open.push(Open { key, readings });
+                cpu_time = readings.map(|(cpu_time, _)| cpu_time);
+            }
+            (Pairing::Ends(key), Place::Default) => {
+                if let Some((_, before)) = self.take_readings(key) {
+                    let now = self.allocated();
+                    since_begin = [0, 1].map(|it| now[it].wrapping_sub(before[it]));
+                    cpu_time = Some(self.cpu_time());
+                }
+            }
+            // What stays on the thread is a placeholder, which took no time.
+            (Pairing::Moves { slice, .. }, Place::Default) => {
+                cpu_time = self.take_readings(slice).map(|(cpu_time, _)| cpu_time);
+            }
+            _ => {}
+        }
+        let extras = match (&mut self.extras.sample, cpu_time) {
+            (Some((_, value)), Some(cpu_time)) => {
+                *value = cpu_time;
+                Some(&self.extras)
+            }
+            _ => None,
+        };
+        let is_written = pass_with(event, pairing, extras, since_begin, next);
+        if let (Pairing::Begins(key), false) = (pairing, is_written) {
+            self.take_readings(key);
+        }
+        is_written
+    }
+}
+
+/// Passes the event on, with the CPU time in `extras` and with what was allocated, if there is any.
+fn pass_with(
+    event: &Event<'_>,
+    pairing: Pairing,
+    extras: Option<&Extras>,
+    [bytes, calls]: Allocated,
+    next: Next<'_>,
+) -> bool {
+    if extras.is_none() && calls == 0 {
+        return next.pass(event, pairing);
+    }
+    let added = [
+        Arg::new(Text::Static(marks::ALLOCATED_BYTES), &bytes),
+        Arg::new(Text::Static(marks::ALLOCATIONS), &calls),
+    ];
+    let joined;
+    let args = match (calls, event.content.args) {
+        (0, own) => own,
+        (_, []) => &added[..],
+        (_, own) => {
+            joined = [own, &added].concat();
+            &joined
+        }
+    };
+    let content = Content { args, extras: extras.or(event.content.extras), ..*event.content };
+    next.pass(&Event { content: &content, ..*event }, pairing)
 }

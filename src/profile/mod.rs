@@ -1,9 +1,14 @@
 //! What says why a slice was slow.
 //!
-//! A [meter](meter) adds to each slice on the thread that emits it. All else is gathered by the
-//! [profiler](profiler)'s thread, in packets that the recording's drain picks up.
+//! A profile attaches to a recording as an [`extension`]. Its tap, the [`meter`], adds to each slice on
+//! the thread that emits it. All else is gathered by the [`profiler`]'s thread, and reaches the
+//! recording's drain through a source.
 
-pub mod meter;
+pub mod allocator;
+#[cfg(has_meter)]
+pub mod extension;
+#[cfg(has_meter)]
+mod meter;
 
 // What the allocator counts and samples.
 #[cfg(has_profiler)]
@@ -14,8 +19,6 @@ pub mod heap_samples;
 // Stacks to interned frames.
 #[cfg(has_profiler)]
 mod module;
-#[cfg(has_profiler)]
-pub mod outbox;
 #[cfg(has_profiler)]
 mod stack_table;
 #[cfg(has_profiler)]

@@ -1,23 +1,21 @@
 //! Counters of the whole process, and the marks of what a profile has lost.
 
 use super::allocations;
-use super::outbox::{Destination, Outbox};
 use crate::encoding::event::{Content, Event, Kind, Place};
 use crate::encoding::marks;
-use crate::encoding::sequence::Sequence;
 use crate::os;
+use crate::recording::outbox::{Destination, Outbox};
+use crate::recording::tap::Encoder;
 use crate::vocabulary::annotation::Arg;
 use crate::vocabulary::counter::{Counter, sealed::Number};
 use crate::vocabulary::profile::Profile;
 use crate::vocabulary::scale::Unit;
-use crate::vocabulary::track::Track;
 use std::collections::BTreeMap;
 
 const PERIOD_NANOS: u64 = 50_000_000;
 
 pub struct Process {
     pub out: Outbox,
-    sequence: Sequence,
     profile: Profile,
     /// Each counter by name, with its last value.
     counters: BTreeMap<&'static str, (Counter, i64)>,
@@ -27,23 +25,13 @@ pub struct Process {
 
 impl Process {
     pub fn new(to: Destination, profile: Profile) -> Self {
-        let out = Outbox::new(to);
-        Self {
-            sequence: out.sequence(Track::new(marks::CATEGORY)),
-            out,
-            profile,
-            counters: BTreeMap::new(),
-            last: None,
-        }
+        Self { out: Outbox::new(to), profile, counters: BTreeMap::new(), last: None }
     }
 
     pub fn mark_loss(&mut self, count: u64) {
         let content =
             Content { args: &[Arg::fixed("count", &count)], ..Content::mark(marks::PROFILE_GAP) };
-        self.out.write_event(
-            &mut self.sequence,
-            &Event::new(Kind::Instant, os::boot_time(), Place::Default, &content),
-        );
+        self.out.write_event(&Event::new(Kind::Instant, os::boot_time(), Place::Default, &content));
     }
 
     /// Returns false if `/proc` cannot be read.
@@ -101,7 +89,7 @@ impl Process {
                 Place::Track(&counter.0),
                 Content::EMPTY,
             );
-            self.out.write_event(&mut self.sequence, &event);
+            self.out.write_event(&event);
         }
     }
 }

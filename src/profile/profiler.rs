@@ -6,7 +6,6 @@
 
 use super::allocations;
 use super::heap::Heap;
-use super::outbox::{Destination, Outbox};
 use super::process::Process;
 use super::stack_table::StackTable;
 use super::states::{Others, Sample, States};
@@ -16,6 +15,9 @@ use crate::encoding::schema::field::trace_packet;
 use crate::encoding::schema::{PerfSample, profiling::CpuMode};
 use crate::os::{self, perf};
 use crate::outputs::tally::Tally;
+use crate::recording::extension::{Context, Given, Occasion, Source};
+use crate::recording::outbox::{Destination, Outbox};
+use crate::recording::thread;
 use crate::vocabulary::profile::Profile;
 use prost::Message;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -50,6 +52,41 @@ struct Rest {
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Starts the profiler's thread. `None` if the profile has nothing for it, or it cannot run.
+pub fn start(profile: Profile, recording: &Context) -> Option<Box<dyn Source>> {
+    let profiler = Profiler::start(profile, || recording.new_sequence(), recording.tally.clone())?;
+    let source = ProfileSource(Arc::new(profiler));
+    let own = source.0.clone();
+    if let Err(error) = thread::spawn_own(move || own.run()) {
+        recording.tally.warn(format!("the profile has no thread to run on: {error}"));
+        return None;
+    }
+    Some(Box::new(source))
+}
+
+/// The drain's side of the profiler. Dropping it ends the profiler's thread.
+struct ProfileSource(Arc<Profiler>);
+
+impl Source for ProfileSource {
+    fn name(&self) -> &'static str {
+        "its profile"
+    }
+
+    fn goes_first(&self) -> bool {
+        true
+    }
+
+    fn give(&mut self, occasion: Occasion, out: &mut Given) {
+        out.pieces.extend(self.0.take(occasion != Occasion::Routine));
+    }
+}
+
+impl Drop for ProfileSource {
+    fn drop(&mut self) {
+        self.0.end();
+    }
 }
 
 impl Profiler {

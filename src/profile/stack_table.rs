@@ -1,10 +1,10 @@
 //! Gives call stacks their ids in one sequence, and declares each with its frames and their names.
 
-use super::outbox::Outbox;
 use super::unwinder::Frame;
 use crate::encoding::schema::{
     self, Callstack, InternedData, InternedString, Mapping, TracePacket,
 };
+use crate::recording::outbox::Outbox;
 use crate::vocabulary::hash::{self, KeyMap, KeySet};
 
 #[derive(Default)]

@@ -1,6 +1,5 @@
 //! Follows the kernel's records of our threads: it writes their states, and passes their samples on.
 
-use super::outbox::{Destination, Outbox};
 use super::watch::{self, Found, News, Watch};
 use crate::encoding::schema::field::trace_packet;
 use crate::encoding::schema::generic_kernel_task_state_event::TaskStateEnum as State;
@@ -10,6 +9,7 @@ use crate::encoding::schema::{
 };
 use crate::os::perf::{Record, Ring, What};
 use crate::os::{self, stack::StackCopy};
+use crate::recording::outbox::{Destination, Outbox};
 use crate::vocabulary::hash::KeyMap;
 use crate::vocabulary::track::Track;
 use prost::Message;

@@ -91,7 +91,7 @@ impl Drop for Watch {
 
 impl Job {
     fn spawn(self) -> io::Result<()> {
-        os::signals::spawn_without_signals("trackevent", move || {
+        crate::recording::thread::spawn_own(move || {
             let (news, ended, mut events) = (self.news.clone(), self.ended.clone(), Vec::new());
             if let Err(error) = self.run(&mut events) {
                 let _ = (news.send(News::Refused(error)), news.send(News::Done));

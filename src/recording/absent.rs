@@ -1,32 +1,16 @@
-//! Stands in for `emit` and `start` in a build without the `record` feature. No recording can
+//! Stands in for `emit` in a build without the `record` feature. No recording can
 //! start, so the macros only need these to type-check.
 #![allow(missing_docs, reason = "only the macros call these")]
 
 use super::call::{Call, Category, CounterRef, Label};
 use super::recipients::Recipients;
-use super::running::{Running, Settings, Signals};
-use crate::outputs::Output;
 use crate::vocabulary::annotation::{Arg, Values};
 use crate::vocabulary::counter::sealed::Number;
-use crate::vocabulary::error::{Error, Result};
 use crate::vocabulary::flow::FlowStep;
 use crate::vocabulary::site_id::{Location, SiteId, SiteInfo};
 use crate::vocabulary::text::Text;
 use crate::vocabulary::time::Timestamp;
 use crate::vocabulary::track::Track;
-
-pub fn start(_: Output, _: Settings, _: bool) -> Result<Box<dyn Running>> {
-    Err(Error::MissingFeature("record"))
-}
-
-pub fn handle(_: &Signals) -> Result<()> {
-    Ok(())
-}
-
-#[cfg(feature = "read")]
-pub fn record<T>(work: impl FnOnce() -> T) -> Result<(T, Vec<u8>)> {
-    Ok((work(), crate::origin::new_trace(&Default::default()).1))
-}
 
 #[derive(Debug)]
 pub struct Site;

@@ -26,7 +26,6 @@ pub fn seen() -> BTreeSet<&'static str> {
 }
 
 /// Changes when [`seen`] may have, and is cheaper to ask.
-#[cfg(has_daemon)]
 pub fn revision() -> usize {
     site::reached() as usize + CHOSEN.iter().filter(|it| it.get().is_some()).count()
 }

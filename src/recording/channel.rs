@@ -1,12 +1,13 @@
 //! What the streams of one recording share with each other, and with the thread that drains them.
 
+use super::extension::{Context, Extension};
+use super::tap::Tap;
 use crate::buffer::exchange::Exchange;
 use crate::clock;
-use crate::encoding::TraceIds;
-use crate::outputs::settings::{StreamSettings, WhenBehind};
-use crate::outputs::sinks::{MARKS_SEQUENCE, Snapshot};
-use crate::outputs::tally::Tally;
+use crate::outputs::settings::WhenBehind;
+use crate::outputs::snapshot::Snapshot;
 use crate::vocabulary::error::Result;
+use crate::vocabulary::track::Track;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::Sender;
@@ -22,28 +23,38 @@ pub enum Request {
 }
 
 pub struct Channel {
-    pub ids: TraceIds,
+    context: Context,
     pub exchange: Exchange<Request>,
-    pub settings: StreamSettings,
-    pub tally: Arc<Tally>,
+    pub extensions: Vec<Arc<dyn Extension>>,
     /// When the drain last came back from the output.
     pub last_visit: AtomicU64,
-    sequences: AtomicU64,
-    has_stream: AtomicBool,
+    /// Whether any thread or shard has made a stream.
+    pub has_stream: AtomicBool,
+}
+
+impl std::ops::Deref for Channel {
+    type Target = Context;
+
+    #[inline(always)]
+    fn deref(&self) -> &Context {
+        &self.context
+    }
 }
 
 impl Channel {
-    pub fn new(ids: TraceIds, settings: StreamSettings, tally: Arc<Tally>) -> Self {
-        let (exchange, last_visit) = (Exchange::new(settings.limits), AtomicU64::new(clock::now()));
+    pub fn new(context: Context, extensions: Vec<Arc<dyn Extension>>) -> Self {
         Self {
-            ids,
-            exchange,
-            settings,
-            tally,
-            last_visit,
-            sequences: AtomicU64::new(MARKS_SEQUENCE),
+            exchange: Exchange::new(context.settings.limits),
+            context,
+            extensions,
+            last_visit: AtomicU64::new(clock::now()),
             has_stream: AtomicBool::new(false),
         }
+    }
+
+    /// The chain of taps for a new sequence of events.
+    pub fn taps(&self, default_track: &Track) -> Box<[Box<dyn Tap>]> {
+        self.extensions.iter().filter_map(|it| it.tap(self, default_track)).collect()
     }
 
     /// How long a thread may wait for the output, before it drops events instead.
@@ -61,16 +72,5 @@ impl Channel {
     /// Whether any event has come.
     pub fn is_used(&self) -> bool {
         self.has_stream.load(Relaxed) || self.tally.dropped.get() > 0
-    }
-
-    /// An index that no other sequence of this recording has.
-    pub fn next_sequence(&self) -> u64 {
-        self.has_stream.store(true, Relaxed);
-        self.next_own_sequence()
-    }
-
-    /// The same, for packets that come from no macro.
-    pub fn next_own_sequence(&self) -> u64 {
-        self.sequences.fetch_add(1, Relaxed) + 1
     }
 }

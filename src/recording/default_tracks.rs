@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 
 pub static SPANS: LazyLock<Track> = LazyLock::new(|| Track::new("Spans"));
 pub static TASKS: LazyLock<Track> = LazyLock::new(|| Track::new(track::TASKS));
-/// Apart from `SPANS`, so that a reader can tell a span's life from its entries.
-#[cfg(feature = "tracing")]
+/// For the lives of spans that are also entered. It is apart from `SPANS`, so that a reader can tell a
+/// life from its entries.
 pub static LIVES: LazyLock<Track> =
     LazyLock::new(|| Track::new("Spans").id(1).description(track::SPAN_LIVES));
 
@@ -15,6 +15,5 @@ pub static LIVES: LazyLock<Track> =
 pub fn make() {
     LazyLock::force(&SPANS);
     LazyLock::force(&TASKS);
-    #[cfg(feature = "tracing")]
     LazyLock::force(&LIVES);
 }

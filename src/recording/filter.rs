@@ -2,18 +2,24 @@
 
 use crate::vocabulary::error::{Error, Result};
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 const SYNTAX: &str = "a filter is category prefixes with commas between, where `-` excludes and \
     `*` alone matches all: for example `myapp,-myapp::poll`";
 
-#[derive(Clone, Debug)]
+/// Says whether a category is wanted.
+type Condition = dyn Fn(&str) -> bool + Send + Sync;
+
+/// The default lets everything through.
+#[derive(Clone, Default)]
 pub struct Filter {
     /// Each prefix and its verdict, longest first.
     rules: Vec<(String, bool)>,
-    otherwise: bool,
+    /// Whether a category that no rule matches is left out.
+    excludes_others: bool,
     text: String,
-    /// A category must pass these too.
-    patterns: Patterns,
+    /// A category must meet this too.
+    condition: Option<Arc<Condition>>,
 }
 
 impl Filter {
@@ -43,21 +49,21 @@ impl Filter {
         }
         rules.sort_by_key(|(prefix, _)| std::cmp::Reverse(prefix.len()));
         Ok(Self {
-            otherwise: rules.iter().all(|(_, verdict)| !verdict),
+            excludes_others: rules.iter().any(|(_, verdict)| *verdict),
             rules,
             text: text.trim().to_owned(),
-            patterns: Patterns::default(),
+            condition: None,
         })
     }
 
     pub fn allows(&self, category: &str) -> bool {
         let rule = self.rules.iter().find(|(prefix, _)| category.starts_with(prefix));
-        rule.map_or(self.otherwise, |(_, verdict)| *verdict) && self.patterns.allow(category)
+        rule.map_or(!self.excludes_others, |(_, verdict)| *verdict)
+            && self.condition.as_ref().is_none_or(|it| it(category))
     }
-
-    #[cfg(has_daemon)]
-    pub fn and(&self, patterns: Patterns) -> Self {
-        Self { patterns, ..self.clone() }
+    /// This filter, narrowed by a condition from outside the program.
+    pub fn and(&self, condition: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
+        Self { condition: Some(Arc::new(condition)), ..self.clone() }
     }
 
     /// What to tell a user whose recording is empty, if this filter is to blame.
@@ -65,7 +71,7 @@ impl Filter {
         const SHOWN: usize = 30;
         let Self { text, .. } = self;
         if self.rules.is_empty()
-            || !self.patterns.disabled.is_empty()
+            || self.condition.is_some()
             || text == "-*"
             || seen.iter().all(|it| self.allows(it))
         {
@@ -82,51 +88,9 @@ impl Filter {
     }
 }
 
-/// The categories of a session of Perfetto's daemon, by the rules of its C++ SDK. Ours have no tags.
-#[derive(Clone, Debug, Default)]
-pub struct Patterns {
-    pub enabled: Vec<String>,
-    pub disabled: Vec<String>,
-}
-
-impl Patterns {
-    /// A category with commas is a group, which any of its members switches on.
-    fn allow(&self, category: &str) -> bool {
-        category.split(',').any(|member| self.allow_member(member))
-    }
-
-    /// An exact name goes before `prefix*`, and that before `*`. Among equals, enabling wins.
-    fn allow_member(&self, name: &str) -> bool {
-        let rank = |pattern: &String| match pattern.split_once('*') {
-            None => (pattern == name).then_some(3),
-            Some(("", _)) => Some(1),
-            Some((prefix, _)) => name.starts_with(prefix).then_some(2),
-        };
-        self.enabled.iter().filter_map(rank).max() >= self.disabled.iter().filter_map(rank).max()
-    }
-}
-
 #[cfg(test)]
 mod tests {
-    use super::{Filter, Patterns};
-
-    #[test]
-    fn a_session_goes_by_the_closest_kind_of_pattern() {
-        let categories = ["app", "app::poll", "gpu", "gpu,app"];
-        for (enabled, disabled, expected) in [
-            ("app", "", [true, true, true, true]),
-            ("app", "*", [true, false, false, true]),
-            ("app*", "*", [true, true, false, true]),
-            ("*", "app*", [false, false, true, true]),
-            ("app*", "app app::* gpu", [false, true, false, false]),
-            ("*", "*", [true, true, true, true]),
-        ] {
-            let [enabled, disabled] =
-                [enabled, disabled].map(|it| it.split_whitespace().map(String::from).collect());
-            let patterns = Patterns { enabled, disabled };
-            assert_eq!(categories.map(|it| patterns.allow(it)), expected, "{patterns:?}");
-        }
-    }
+    use super::Filter;
 
     #[test]
     fn the_longest_prefix_decides() {
@@ -148,7 +112,7 @@ mod tests {
     #[test]
     fn a_bad_filter_shows_the_syntax() {
         for text in ["-", "a,,b", "--a", "app*", "app=debug", "a b", "a,-a"] {
-            let message = Filter::parse(text).unwrap_err().to_string();
+            let message = Filter::parse(text).err().unwrap().to_string();
             assert!(
                 message.contains(text) && message.contains("`myapp,-myapp::poll`"),
                 "{message}"

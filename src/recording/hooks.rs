@@ -1,6 +1,6 @@
 //! What happens to the recordings at a panic, an exit or a fork.
 
-use super::patience::Deadline;
+use super::deadline::Deadline;
 use super::recipients::Recipients;
 use super::{emit, registry, site, thread};
 use crate::encoding::marks;

@@ -3,19 +3,20 @@
 //! A running session's locks are those that events take too, and it allocates under them. So the
 //! calls into it run muted.
 
+use super::deadline::Deadline;
+use super::extension::Extension;
 use super::filter::Filter;
-use super::patience::Deadline;
 use super::recipients::{Epoch, RecordingId, Slot};
 use super::registry::{self, Entry, Sharing};
-use super::report::Report;
 use super::running::{Running, Settings};
 use super::session::Session;
 use super::shard::Shard;
 use super::{categories, default_tracks, hooks, site, thread};
-use crate::os;
-use crate::outputs::sinks::{FileStart, Opened};
+use crate::outputs::file_start::FileStart;
+use crate::outputs::sink::OpenOutput;
 use crate::outputs::tally::Tally;
 use crate::vocabulary::error::{Error, Result};
+use crate::vocabulary::totals::Totals;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -40,7 +41,8 @@ impl Started {
     pub fn new(
         sharing: Sharing,
         settings: Settings,
-        open: impl FnOnce(FileStart, &Arc<Tally>) -> Result<Opened>,
+        extensions: Vec<Arc<dyn Extension>>,
+        open: impl FnOnce(FileStart, &Arc<Tally>) -> Result<OpenOutput>,
     ) -> Result<Self> {
         if cfg!(all(target_family = "wasm", not(target_feature = "atomics"))) {
             let reason =
@@ -48,7 +50,8 @@ impl Started {
             return Err(Error::Io(io::Error::new(io::ErrorKind::Unsupported, reason)));
         }
         let slot = registry::claim(sharing)?;
-        let session = Session::open(&settings, open).and_then(|session| spawn_drain(session, slot));
+        let session = Session::open(&settings, extensions, open)
+            .and_then(|session| spawn_drain(session, slot));
         let session = session.inspect_err(|_| registry::release(slot))?;
         prepare_process();
         let filter = Arc::new(settings.filter);
@@ -104,7 +107,7 @@ impl Running for Started {
         self.session.channel.tally.dumps()
     }
 
-    fn finish(&self) -> Result<Report> {
+    fn finish(&self) -> Result<Totals> {
         self.finish_by(Session::await_end)
     }
 
@@ -117,14 +120,7 @@ fn spawn_drain(session: Session, slot: Slot) -> Result<Arc<Session>> {
     let session = Arc::new(session);
     let drained = session.clone();
     let drain = move || drained.drain(|| explain_if_empty(&drained, slot));
-    let spawn = |work: Box<dyn FnOnce() + Send>| {
-        os::signals::spawn_without_signals("trackevent", || thread::muted(work))
-    };
-    let profile = session.profiling.work().map(|work| spawn(Box::new(work))).transpose();
-    profile
-        .and_then(|_| spawn(Box::new(drain)))
-        .inspect_err(|_| session.profiling.end())
-        .map_err(Error::Io)?;
+    thread::spawn_own(drain).map_err(Error::Io)?;
     Ok(session)
 }
 
@@ -137,7 +133,6 @@ fn explain_if_empty(session: &Session, slot: Slot) -> Option<String> {
 fn change<R>(edit: impl Fn(&mut Vec<Entry>, Epoch) -> R) -> R {
     let result = registry::change(edit);
     site::reset_all();
-    #[cfg(feature = "tracing")]
     site::tell_listener();
     result
 }

@@ -1,23 +1,43 @@
-//! Collects what the macros emit, from every thread, into each recording that wants it.
+//! The core: collects what the macros emit, from every thread, into each recording that wants it.
 //!
-//! The modules stand in the order in which they build on each other. `docs/development.md` follows
-//! an event through them.
+//! A macro first asks its [`site`], which remembers the [`recipients`] of its events until the
+//! [`registry`] of running recordings changes. [`emit`] then writes the event on the calling thread.
+//! Each [`thread`] has one [`stream`] for each recording, and beside it the open [`slices`], which see
+//! to it that Perfetto pairs each end with its own begin. A slice that any thread may end goes to the
+//! streams of a [`shard`], under a lock.
+//!
+//! A stream fills chunks, and hands them over through its recording's [`channel`]. The recording's own
+//! thread, in [`session`], takes them to the output's sink. [`lifecycle`] starts and finishes a
+//! recording, and [`hooks`] do the latter at a panic or an exit.
+//!
+//! Nothing here knows an optional feature. Those attach through an [`extension`]: a *tap* sees each
+//! stream's events, and a *source* adds packets of its own.
 
 // Plain values, which every build has.
 pub mod call;
 pub mod default_tracks;
-mod filter;
-#[cfg(feature = "read")]
+pub mod filter;
 pub mod membership;
 pub mod recipients;
-mod report;
-mod running;
+pub mod running;
+
+#[cfg(not(feature = "record"))]
+#[path = "absent.rs"]
+pub mod emit;
+
+// What a feature attaches to.
+#[cfg(feature = "record")]
+pub mod extension;
+#[cfg(feature = "record")]
+pub mod outbox;
+#[cfg(feature = "record")]
+pub mod tap;
 
 // One recording.
 #[cfg(feature = "record")]
 mod channel;
 #[cfg(feature = "record")]
-mod patience;
+mod deadline;
 #[cfg(feature = "record")]
 mod session;
 #[cfg(feature = "record")]
@@ -27,9 +47,9 @@ mod stream;
 
 // All the recordings that run, and who writes to them.
 #[cfg(feature = "record")]
-mod categories;
+pub mod categories;
 #[cfg(feature = "record")]
-mod registry;
+pub mod registry;
 #[cfg(feature = "record")]
 mod shard;
 #[cfg(feature = "record")]
@@ -37,35 +57,16 @@ mod site;
 #[cfg(feature = "record")]
 mod stream_set;
 #[cfg(feature = "record")]
-mod thread;
+pub mod thread;
 
 // What the macros call.
 #[cfg(feature = "record")]
 pub mod emit;
 
 // Starting and finishing.
-#[cfg(all(feature = "record", feature = "read"))]
-pub mod capturing;
 #[cfg(feature = "record")]
 mod hooks;
 #[cfg(feature = "record")]
-mod lifecycle;
-#[cfg(has_daemon)]
-mod producer;
+pub mod lifecycle;
 #[cfg(all(unix, feature = "record"))]
-mod signals;
-#[cfg(feature = "record")]
-mod start;
-
-// Stands in for `emit` and `start` in a build that cannot record.
-#[cfg(not(feature = "record"))]
-pub mod absent;
-#[cfg(not(feature = "record"))]
-pub use absent::{self as emit};
-#[cfg(all(not(feature = "record"), feature = "read"))]
-pub use absent::{self as capturing};
-
-mod api;
-
-pub use api::{Handle, Recording, RecordingBuilder};
-pub use report::Report;
+pub mod signals;

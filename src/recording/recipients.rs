@@ -28,7 +28,6 @@ impl RecordingId {
     /// False only for a capture that the calling thread does not belong to.
     #[inline(always)]
     pub fn is_open_to_thread(self) -> bool {
-        #[cfg(feature = "read")]
         if self.slot == Slot::CAPTURES {
             return super::membership::Membership::current().has(self.started.0);
         }

@@ -47,7 +47,6 @@ pub enum Sharing {
     /// A session of the daemon, which does not count among the program's own recordings.
     FromOutside,
     /// Any number of these may run.
-    #[cfg(feature = "read")]
     Capture,
 }
 
@@ -80,7 +79,6 @@ pub fn running() -> Recipients {
 }
 
 pub fn claim(sharing: Sharing) -> Result<Slot> {
-    #[cfg(feature = "read")]
     if sharing == Sharing::Capture {
         return Ok(Slot::CAPTURES);
     }

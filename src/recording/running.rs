@@ -1,20 +1,20 @@
 //! What the public handle asks of each thing that it has started.
 
 use super::filter::Filter;
-use super::report::Report;
 use crate::vocabulary::error::Result;
 use crate::vocabulary::process_label::ProcessLabel;
-use crate::vocabulary::profile::Profile;
+use crate::vocabulary::totals::Totals;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// What a recording is to record, whatever its output.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Settings {
     pub filter: Filter,
-    pub profile: Profile,
     pub process: ProcessLabel,
     pub omits_locations: bool,
+    /// Whether it may run beside a recording that is not concurrent.
+    pub is_concurrent: bool,
 }
 
 /// The signals that a program has asked us to handle.
@@ -24,6 +24,8 @@ pub struct Signals {
     pub triggers: Vec<i32>,
 }
 
+/// A recording, or the producer that starts one for each session of Perfetto's daemon. The methods
+/// are those of the public `Handle`.
 pub trait Running: Send + Sync {
     fn set_filter(&self, filter: &Filter);
 
@@ -46,7 +48,7 @@ pub trait Running: Send + Sync {
         false
     }
 
-    fn finish(&self) -> Result<Report>;
+    fn finish(&self) -> Result<Totals>;
 
     /// For where nobody can take a result, and the program must not hang.
     fn finish_with_timeout(&self);

@@ -7,7 +7,7 @@
 //!
 //! A thread that holds a shard's lock is always muted, and never waits for an output.
 
-use super::slices::{Opened, SliceId, Slices, TrackUse};
+use super::slices::{SliceId, SliceKey, Slices, TrackUse};
 use super::stream_set::StreamSet;
 use crate::clock;
 use crate::encoding::marks;
@@ -86,19 +86,19 @@ impl Shard {
 pub struct Ticket {
     index: u32,
     /// Tells it from other tickets with the same index.
-    pub issued: Opened,
+    pub issued: SliceKey,
 }
 
 #[derive(Default)]
 pub struct Tickets {
     /// By index: when the ticket that has it was issued.
-    issued: Vec<Option<Opened>>,
+    issued: Vec<Option<SliceKey>>,
     free: Vec<u32>,
 }
 
 impl Tickets {
     #[inline(always)]
-    pub fn issue(&mut self, now: Opened) -> Ticket {
+    pub fn issue(&mut self, now: SliceKey) -> Ticket {
         let index = self.free.pop().unwrap_or_else(|| {
             self.issued.push(None);
             self.issued.len() as u32 - 1
@@ -140,8 +140,9 @@ pub struct ShardClock {
 impl ShardClock {
     /// Later than any other time that was read for this shard, on any thread.
     #[inline(always)]
-    pub fn now(&mut self) -> Opened {
-        let now = clock::now_unordered().max(Opened::new(self.last_now + 1).unwrap_or(Opened::MIN));
+    pub fn now(&mut self) -> SliceKey {
+        let now =
+            clock::now_unordered().max(SliceKey::new(self.last_now + 1).unwrap_or(SliceKey::MIN));
         self.last_now = now.get();
         now
     }

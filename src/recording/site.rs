@@ -97,8 +97,6 @@ impl Site {
     pub(crate) fn id(&'static self) -> SiteId {
         &self.info
     }
-
-    #[cfg(feature = "tracing")]
     #[inline(always)]
     pub(crate) fn has_category(&self) -> bool {
         self.category.is_some()
@@ -152,10 +150,7 @@ pub fn reset_all() {
 }
 
 /// For a front that has call sites of its own to reset. It is called after each change.
-#[cfg(feature = "tracing")]
 pub static LISTENER: std::sync::OnceLock<fn()> = std::sync::OnceLock::new();
-
-#[cfg(feature = "tracing")]
 pub fn tell_listener() {
     LISTENER.get().inspect(|listener| listener());
 }
@@ -164,8 +159,6 @@ pub fn tell_listener() {
 pub fn fixed_categories() -> impl Iterator<Item = &'static str> {
     SITES.iter().filter_map(|site| site.category)
 }
-
-#[cfg(has_daemon)]
 pub fn reached() -> u32 {
     JOINED.load(SeqCst)
 }

@@ -40,7 +40,10 @@ impl<T> StreamSet<T> {
     /// The only member, if there is exactly one. Its recording may have ended.
     #[inline(always)]
     pub fn only(&mut self) -> Option<&mut Member<T>> {
-        if let Members::One(member) = &mut self.members { Some(member) } else { None }
+        match &mut self.members {
+            Members::One(member) if !member.stream.has_taps() => Some(member),
+            _ => None,
+        }
     }
 
     /// The only member, if it is also the only one of `recipients`.

@@ -14,4 +14,6 @@ pub mod site_id;
 pub mod state_track;
 pub mod text;
 pub mod time;
+pub mod totals;
 pub mod track;
+pub mod viewer;

@@ -2,6 +2,7 @@
 
 use super::head::Head;
 use crate::encoding::declarations::Declarations;
+use crate::encoding::marks;
 use crate::encoding::templates::Templates;
 use crate::encoding::tracks::TraceIds;
 use crate::vocabulary::track::Track;
@@ -28,6 +29,13 @@ impl Sequence {
             declarations: Box::new(Declarations::new(ids, id, budget_bytes)),
             default_track: None,
         }
+    }
+
+    /// A sequence for the library's own events, which go on the track `trackevent` by default.
+    pub fn for_marks(ids: TraceIds, index: u64, budget_bytes: usize) -> Self {
+        let mut sequence = Self::new(ids, index, budget_bytes);
+        sequence.set_default_track(Track::new(marks::CATEGORY));
+        sequence
     }
 
     pub fn default_track(&self) -> Option<&Track> {

@@ -8,7 +8,7 @@ use crate::os;
 use crate::recording::recipients::{Recipients, RecordingId};
 use crate::recording::registry;
 use crate::recording::shard::{Shard, ShardState};
-use crate::recording::slices::{LanePreference, Opened, Slices};
+use crate::recording::slices::{LanePreference, SliceKey, Slices};
 use crate::recording::stream::{Backlog, Stream};
 use crate::recording::stream_set::Member;
 use crate::recording::thread::{self, Thread};
@@ -20,7 +20,7 @@ pub struct TrackAccess<'a> {
     pub slices: &'a mut Slices,
     pub stream: &'a mut Stream,
     /// Later than any other that was read for this track.
-    pub now: Opened,
+    pub now: SliceKey,
 }
 
 impl TrackAccess<'_> {
@@ -38,7 +38,7 @@ impl TrackAccess<'_> {
     #[inline(always)]
     pub fn time_of_end(&self, given: Option<Timestamp>) -> u64 {
         given.map_or(Some(self.now.get()), |it| given_time(self.stream, it)).unwrap_or_else(|| {
-            self.stream.channel.tally.adjusted.add(1);
+            self.stream.channel().tally.adjusted.add(1);
             self.now.get()
         })
     }
@@ -52,7 +52,7 @@ pub fn given_time(stream: &Stream, time: Timestamp) -> Option<u64> {
 
 /// An arrow must point forward, so its event may not read the clock ahead of its cause.
 #[inline(always)]
-pub fn now_for(content: &Content<'_>) -> Opened {
+pub fn now_for(content: &Content<'_>) -> SliceKey {
     order_clock_for(content, None);
     clock::now_unordered()
 }

@@ -11,7 +11,7 @@ use crate::recording::call::{Call, CounterRef, Label};
 use crate::recording::recipients::Recipients;
 use crate::recording::registry;
 use crate::recording::site::Site;
-use crate::recording::slices::Opened;
+use crate::recording::slices::SliceKey;
 use crate::vocabulary::annotation::{Arg, Plain, Values};
 use crate::vocabulary::counter::Counter;
 use crate::vocabulary::counter::sealed::Number;
@@ -26,7 +26,6 @@ pub fn running() -> Recipients {
 }
 
 /// For events that a front could not pass on.
-#[cfg(feature = "tracing")]
 pub fn count_dropped(recipients: Recipients, events: u64) {
     registry::count_dropped(recipients, events);
 }
@@ -45,7 +44,7 @@ pub fn scope_at_site<const N: usize>(
         site: &'static Site,
         keys: &[Text; N],
         values: impl Values,
-    ) -> Option<Opened> {
+    ) -> Option<SliceKey> {
         at_site(Macro::Scope, site, keys, &values)
     }
     open(site, keys, values).map(ScopedSlice::on_own_track)
@@ -68,7 +67,7 @@ fn at_site<const N: usize>(
     site: &'static Site,
     keys: &[Text; N],
     values: &impl Values,
-) -> Option<Opened> {
+) -> Option<SliceKey> {
     if let opened @ Some(_) = fast::at_site(from, site, values) {
         return opened;
     }
@@ -79,12 +78,12 @@ fn at_site<const N: usize>(
 
 /// The commonest use of the next, compiled apart.
 #[inline(never)]
-fn scope_in_each(site: &'static Site) -> Option<Opened> {
+fn scope_in_each(site: &'static Site) -> Option<SliceKey> {
     general::at_site_in_each(Macro::Scope, site, &[]).or_else(|| as_call(Macro::Scope, site, &[]))
 }
 
 #[inline(never)]
-fn in_each(from: Macro, site: &'static Site, args: &[Arg<'_>]) -> Option<Opened> {
+fn in_each(from: Macro, site: &'static Site, args: &[Arg<'_>]) -> Option<SliceKey> {
     let is_plain = args.iter().all(|arg| arg.value.plain().is_some());
     let done = is_plain.then(|| general::at_site_in_each(from, site, args)).flatten();
     done.or_else(|| as_call(from, site, args))
@@ -92,7 +91,7 @@ fn in_each(from: Macro, site: &'static Site, args: &[Arg<'_>]) -> Option<Opened>
 
 /// For a thread's first event, for one that may have to wait, and for values that are not plain.
 #[inline(never)]
-fn as_call(from: Macro, site: &'static Site, args: &[Arg<'_>]) -> Option<Opened> {
+fn as_call(from: Macro, site: &'static Site, args: &[Arg<'_>]) -> Option<SliceKey> {
     // The filter may have changed since the macro asked.
     let Some(category) = site.category() else {
         (from == Macro::Begin).then(|| general::skip_begin(None));

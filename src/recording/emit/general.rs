@@ -8,9 +8,10 @@ use crate::clock;
 use crate::encoding::event::{Content, Event, Kind, Place};
 use crate::recording::recipients::Recipients;
 use crate::recording::site::Site;
-use crate::recording::slices::{LanePreference, Opened, Slices};
-use crate::recording::stream::{Priority, Stream};
+use crate::recording::slices::{LanePreference, SliceKey, Slices};
+use crate::recording::stream::Stream;
 use crate::recording::stream_set::Member;
+use crate::recording::tap::Pairing;
 use crate::recording::{registry, thread};
 use crate::vocabulary::annotation::Arg;
 use crate::vocabulary::counter::sealed::Number;
@@ -31,7 +32,7 @@ pub fn open(
     recipients: Recipients,
     content: &Content<'_>,
     Position { track, time }: Position<'_>,
-) -> Option<Opened> {
+) -> Option<SliceKey> {
     order_clock_for(content, time);
     let mut opened = None;
     access::each_ready(
@@ -54,7 +55,7 @@ pub fn open(
 /// Ends a slice that [`open`] gave, in those of `recipients` that have it.
 #[inline(always)]
 pub fn close(
-    (recipients, track_key, opened): (Recipients, Option<u64>, Opened),
+    (recipients, track_key, opened): (Recipients, Option<u64>, SliceKey),
     time: Option<Timestamp>,
     end: &Content<'_>,
     begin: Option<&Content<'_>>,
@@ -77,21 +78,21 @@ pub fn close(
 }
 
 #[inline(never)]
-pub fn open_here(recipients: Recipients, content: &Content<'_>) -> Option<Opened> {
+pub fn open_here(recipients: Recipients, content: &Content<'_>) -> Option<SliceKey> {
     open(recipients, content, Position::default())
 }
 
 /// For several recordings, and a site whose category, name and keys are fixed and whose values are
 /// plain. Each stream tries its template first. Gives up if a stream is missing or may have to wait.
 #[inline(always)]
-pub fn at_site_in_each(from: Macro, site: &'static Site, args: &[Arg<'_>]) -> Option<Opened> {
+pub fn at_site_in_each(from: Macro, site: &'static Site, args: &[Arg<'_>]) -> Option<SliceKey> {
     #[inline(never)]
     fn without_template(
         from: Macro,
         site: &'static Site,
         args: &[Arg<'_>],
         member: &mut Member<Slices>,
-        now: Opened,
+        now: SliceKey,
     ) {
         let (Member { open, stream, .. }, content) = (member, &Content { args, ..site.content() });
         match from {
@@ -117,7 +118,7 @@ pub fn at_site_in_each(from: Macro, site: &'static Site, args: &[Arg<'_>]) -> Op
                     open,
                     now,
                     #[inline(always)]
-                    || stream.stamp_site(id, head, &args),
+                    || !stream.has_taps() && stream.encoder.stamp_site(id, head, &args),
                 ) {
                     without_template(from, site, args, member, now);
                 }
@@ -129,9 +130,9 @@ pub fn at_site_in_each(from: Macro, site: &'static Site, args: &[Arg<'_>]) -> Op
 
 /// Ends a scope on the thread's own track. Each stream tries a stamp first.
 #[inline(never)]
-pub fn close_here(opened: Opened) {
+pub fn close_here(opened: SliceKey) {
     #[inline(never)]
-    fn out_of_order(Member { open, stream, .. }: &mut Member<Slices>, opened: Opened, now: u64) {
+    fn out_of_order(Member { open, stream, .. }: &mut Member<Slices>, opened: SliceKey, now: u64) {
         open.find(opened).inspect(|&slice| open.close(stream, slice, (now, Content::EMPTY), None));
     }
     let done = thread::with(
@@ -144,7 +145,7 @@ pub fn close_here(opened: Opened) {
                     opened,
                     now,
                     #[inline(always)]
-                    |_| stream.stamp_end(now, Place::Default),
+                    |_| !stream.has_taps() && stream.encoder.stamp_end(now, Place::Default),
                 ) {
                     out_of_order(member, opened, now);
                 }
@@ -265,7 +266,7 @@ fn unpaired(
         let now = || Some(now.get_or_insert_with(clock::now_unordered).get());
         match given.map_or_else(now, |it| access::given_time(stream, it)) {
             Some(time) => {
-                _ = stream.emit(&Event::new(kind, time, place, content), Priority::Ordinary)
+                _ = stream.emit(&Event::new(kind, time, place, content), Pairing::Unpaired)
             }
             None => stream.count_dropped(kind),
         }
@@ -286,7 +287,11 @@ pub fn state(
 /// Tells the thread's recordings its name again.
 pub fn describe_thread() {
     thread::with(|thread| {
-        thread.streams.all().iter_mut().for_each(|it| it.stream.restart_on(Track::current_thread()))
+        thread
+            .streams
+            .all()
+            .iter_mut()
+            .for_each(|it| it.stream.encoder.restart_on(Track::current_thread()))
     });
 }
 

@@ -63,7 +63,6 @@ impl LaneSlice {
     }
 
     /// When it was first opened.
-    #[cfg(feature = "tracing")]
     #[inline]
     pub fn opened(self) -> u64 {
         self.ticket.issued.get()

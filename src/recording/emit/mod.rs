@@ -11,19 +11,14 @@ mod general;
 mod lanes;
 mod prepare;
 mod scoped;
-
-#[cfg(feature = "tracing")]
 pub use super::site::LISTENER;
 pub use super::site::Site;
-#[cfg(has_profiler)]
 pub use super::thread::is_muted;
-#[cfg(any(feature = "tracing", has_profiler))]
 pub use super::thread::muted;
 pub use crate::encoding::arg_list::ArgList;
 pub use crate::encoding::event::Content;
 pub use calls::*;
 pub use general::{describe_thread, mark, skip_begin, wants_end};
-#[cfg(feature = "tracing")]
 pub use lanes::with_parent_name;
 pub use lanes::{LaneRequest, LaneSlice};
 pub use prepare::choose_category;

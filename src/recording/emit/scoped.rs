@@ -5,7 +5,7 @@ use super::fast::{self, Macro};
 use super::general::{self, Position};
 use crate::encoding::event::Content;
 use crate::recording::recipients::Recipients;
-use crate::recording::slices::Opened;
+use crate::recording::slices::SliceKey;
 use crate::vocabulary::track::Track;
 use std::num::NonZeroU64;
 
@@ -13,14 +13,14 @@ use std::num::NonZeroU64;
 /// the guard of a `scope!` stays in registers.
 #[derive(Clone, Copy, Debug)]
 pub struct ScopedSlice {
-    pub(super) opened: Opened,
+    pub(super) opened: SliceKey,
     /// The key of its track, unless that is the thread's own.
     track: Option<NonZeroU64>,
 }
 
 impl ScopedSlice {
     #[inline(always)]
-    pub(super) fn on_own_track(opened: Opened) -> Self {
+    pub(super) fn on_own_track(opened: SliceKey) -> Self {
         Self { opened, track: None }
     }
 
@@ -28,7 +28,7 @@ impl ScopedSlice {
     #[inline(always)]
     pub fn here(recipients: Recipients, content: &Content<'_>) -> Option<Self> {
         #[inline(never)]
-        fn open(recipients: Recipients, content: &Content<'_>) -> Option<Opened> {
+        fn open(recipients: Recipients, content: &Content<'_>) -> Option<SliceKey> {
             fast::with_content(Macro::Scope, recipients, content)
                 .or_else(|| general::open_here(recipients, content))
         }
@@ -36,7 +36,6 @@ impl ScopedSlice {
     }
 
     /// As [`here`](Self::here), but it gives up unless that is simple. It never waits.
-    #[cfg(feature = "tracing")]
     #[inline(always)]
     pub fn here_at_once(recipients: Recipients, content: &Content<'_>) -> Option<Self> {
         fast::with_content(Macro::Scope, recipients, content).map(Self::on_own_track)
@@ -62,8 +61,6 @@ impl ScopedSlice {
         let opened = general::open(recipients, content, Position { track, time: position.time })?;
         Some(Self { opened, track: track.map(Track::key).and_then(NonZeroU64::new) })
     }
-
-    #[cfg(feature = "tracing")]
     #[inline]
     pub fn opened(self) -> u64 {
         self.opened.get()
@@ -75,14 +72,14 @@ impl ScopedSlice {
         /// Being generic, this is compiled in the caller's crate. In a program's own crate,
         /// thread-locals take fewer instructions.
         #[inline(never)]
-        fn end_here(opened: impl Into<Opened>) {
+        fn end_here(opened: impl Into<SliceKey>) {
             let opened = opened.into();
             if !fast::close(opened) {
                 general::close_here(opened);
             }
         }
         #[inline(never)]
-        fn end_on(track: NonZeroU64, opened: Opened) {
+        fn end_on(track: NonZeroU64, opened: SliceKey) {
             if !fast::close_on(track.get(), opened) {
                 ScopedSlice { opened, track: Some(track) }.end_with(
                     Recipients::ANY,

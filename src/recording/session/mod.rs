@@ -1,21 +1,25 @@
 //! One recording, as the threads that control it see it. It knows of no other recording.
+//!
+//! A [`Session`] has the channel that streams write to, and the [`drain`] that empties it on the
+//! recording's own thread. Other threads send the drain requests, such as a flush, and wait for the
+//! answer. When the drain has finished the output, it leaves an outcome for whoever asks.
 
 mod drain;
-mod own_events;
-mod profiling;
+mod own_marks;
 
 use super::channel::{Channel, Request};
-use super::patience::Deadline;
-use super::report::Report;
+use super::deadline::Deadline;
+use super::extension::{Context, Extension, Source};
 use super::running::Settings;
+use crate::outputs::file_start::FileStart;
 use crate::outputs::settings::StreamSettings;
-use crate::outputs::sinks::{FileStart, Opened};
+use crate::outputs::sink::OpenOutput;
 use crate::outputs::tally::Tally;
 use crate::vocabulary::error::{Error, Result};
+use crate::vocabulary::totals::Totals;
 use crate::{origin, os};
 use drain::Drain;
-use own_events::OwnEvents;
-use profiling::Profiling;
+use own_marks::OwnMarks;
 use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed, Ordering::SeqCst};
@@ -30,14 +34,12 @@ const STALLED: &str = "the output has stalled, so the last events may be missing
 pub struct Session {
     pub channel: Arc<Channel>,
     drain: Drain,
-    pub profiling: Profiling,
     /// The id of the thread that drains it, which must never wait for itself.
     drain_thread: OnceLock<u32>,
     outcome: OnceLock<Outcome>,
     has_printed: AtomicBool,
     /// Snapshots to one path must not overlap.
     snapshots: Mutex<()>,
-    is_quiet: bool,
     #[cfg(windows)]
     runs_users_code: bool,
 }
@@ -45,7 +47,7 @@ pub struct Session {
 /// The drain writes the texts, since an exit from a signal handler must not allocate. It cannot print
 /// them, since the thread that waits for it may hold the lock of standard error.
 struct Outcome {
-    result: Result<Report>,
+    result: Result<Totals>,
     /// What is printed however the recording ends.
     notes: String,
     /// What is printed only if nobody takes the result.
@@ -56,23 +58,25 @@ impl Session {
     /// `open` gets the start of a new trace. Some thread must then [`drain`](Self::drain) into it.
     pub fn open(
         settings: &Settings,
-        open: impl FnOnce(FileStart, &Arc<Tally>) -> Result<Opened>,
+        extensions: Vec<Arc<dyn Extension>>,
+        open: impl FnOnce(FileStart, &Arc<Tally>) -> Result<OpenOutput>,
     ) -> Result<Self> {
-        let ((ids, header), tally) = (origin::new_trace(&settings.process), Arc::default());
+        let (ids, header) = origin::new_trace(&settings.process);
+        let tally = Arc::default();
         let opened = open(FileStart { ids: ids.clone(), header }, &tally)?;
-        let Settings { profile, omits_locations, .. } = *settings;
-        let for_streams = StreamSettings { profile, omits_locations, ..opened.settings };
-        let channel = Arc::new(Channel::new(ids, for_streams, tally));
-        let profiling = Profiling::start(&channel);
+        let for_streams =
+            StreamSettings { omits_locations: settings.omits_locations, ..opened.settings };
+        let channel = Arc::new(Channel::new(Context::new(ids, for_streams, tally), extensions));
+        let mut sources: Vec<Box<dyn Source>> =
+            channel.extensions.iter().filter_map(|it| it.source(&channel)).collect();
+        sources.push(Box::new(OwnMarks::new(channel.clone())));
         Ok(Self {
-            drain: Drain::new(opened.sink, OwnEvents::new(&channel), profiling.clone()),
+            drain: Drain::new(opened.sink, sources),
             channel,
-            profiling,
             drain_thread: OnceLock::new(),
             outcome: OnceLock::new(),
             has_printed: AtomicBool::new(false),
             snapshots: Mutex::new(()),
-            is_quiet: opened.is_quiet,
             #[cfg(windows)]
             runs_users_code: opened.runs_users_code,
         })
@@ -84,7 +88,6 @@ impl Session {
         if let Some(result) = self.drain.run(&self.channel) {
             self.end(result, last_warning());
         }
-        self.profiling.end();
     }
 
     /// Finishes the recording on the only thread that `ExitProcess` has left.
@@ -102,15 +105,15 @@ impl Session {
         }
     }
 
-    fn end(&self, mut result: Result<Report>, last_warning: Option<String>) {
+    fn end(&self, mut result: Result<Totals>, last_warning: Option<String>) {
         let mut notes = String::new();
         if let Ok(report) = &mut result {
-            notes.extend((!self.is_quiet).then(|| report.summary_text()));
+            notes.extend(self.channel.tally.closing_text.get().cloned());
             notes.extend(last_warning.iter().map(|warning| format!("trackevent: {warning}\n")));
             report.warnings.extend(last_warning);
         }
         let warning = match &result {
-            Ok(Report { dropped_events: 0, .. }) => None,
+            Ok(Totals { dropped_events: 0, .. }) => None,
             Ok(report) => Some(format!("{} events were dropped", report.dropped_events)),
             Err(error) => Some(error.to_string()),
         };
@@ -153,7 +156,7 @@ impl Session {
     }
 
     /// Waits for the end of a recording whose exchange is closed.
-    pub fn await_end(&self) -> Result<Report> {
+    pub fn await_end(&self) -> Result<Totals> {
         let result = self.result();
         self.outcome.get().inspect(|outcome| self.print(outcome, None));
         result
@@ -176,7 +179,7 @@ impl Session {
         }
     }
 
-    fn result(&self) -> Result<Report> {
+    fn result(&self) -> Result<Totals> {
         self.ensure_not_drain_thread()?;
         self.outcome.wait().result.as_ref().cloned().map_err(Error::copy)
     }

@@ -4,9 +4,10 @@
 mod begun;
 mod stack;
 
-pub use stack::Opened;
+pub use super::tap::SliceKey;
 
-use super::stream::{Priority, Stream};
+use super::stream::Stream;
+use super::tap::Pairing;
 use crate::encoding::event::{Content, Event, Kind, Place};
 use crate::encoding::intervals::InstantRun;
 use crate::encoding::marks;
@@ -18,7 +19,7 @@ use stack::{Frame, Stack};
 /// A slice that has begun.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SliceId {
-    pub opened: Opened,
+    pub opened: SliceKey,
     /// An index into `lanes`, or `None` for the track itself.
     lane: Option<u32>,
 }
@@ -70,14 +71,14 @@ impl Slices {
     }
 
     #[inline(always)]
-    pub fn try_open(&mut self, now: Opened, write: impl FnOnce() -> bool) -> Option<SliceId> {
+    pub fn try_open(&mut self, now: SliceKey, write: impl FnOnce() -> bool) -> Option<SliceId> {
         self.main.try_push(now, now.get(), write).then_some(SliceId { opened: now, lane: None })
     }
 
     #[inline(always)]
     pub fn try_close(
         &mut self,
-        opened: Opened,
+        opened: SliceKey,
         now: u64,
         write: impl FnOnce(Place<'_>) -> bool,
     ) -> bool {
@@ -94,7 +95,7 @@ impl Slices {
     #[inline(always)]
     pub fn try_open_on_lane(
         &mut self,
-        now: Opened,
+        now: SliceKey,
         write: impl FnOnce(u64) -> bool,
     ) -> Option<SliceId> {
         let index = *self.free_lanes.last()?;
@@ -153,7 +154,7 @@ impl Slices {
 
     /// For callers that keep only `opened`. `None` if the slice is not open.
     #[inline(always)]
-    pub fn find(&self, opened: Opened) -> Option<SliceId> {
+    pub fn find(&self, opened: SliceKey) -> Option<SliceId> {
         let holds = |stack: &Stack| stack.is_innermost(opened) || stack.position(opened).is_some();
         if holds(&self.main) {
             return Some(SliceId { opened, lane: None });
@@ -166,7 +167,7 @@ impl Slices {
     pub fn open(
         &mut self,
         out: &mut Stream,
-        now: Opened,
+        now: SliceKey,
         (start, content): (u64, &Content<'_>),
         preference: LanePreference,
     ) -> Option<SliceId> {
@@ -192,7 +193,7 @@ impl Slices {
             now,
             start,
             #[inline(always)]
-            || out.emit(&Event::new(Kind::Begin, start, place, content), Priority::Ordinary),
+            || out.emit(&Event::new(Kind::Begin, start, place, content), Pairing::Begins(now)),
         ) {
             return Some(SliceId { opened: now, lane });
         }
@@ -208,7 +209,12 @@ impl Slices {
     }
 
     /// Opens the slice of a `begin!`.
-    pub fn begin(&mut self, out: &mut Stream, now: Opened, (start, content): (u64, &Content<'_>)) {
+    pub fn begin(
+        &mut self,
+        out: &mut Stream,
+        now: SliceKey,
+        (start, content): (u64, &Content<'_>),
+    ) {
         if self.begun.is_full() {
             let mut begun = std::mem::take(&mut self.begun);
             begun.keep_only(|slice| self.find(slice.opened).is_some());
@@ -242,7 +248,10 @@ impl Slices {
             slice.opened,
             time,
             #[inline(always)]
-            || (out.emit(&Event::new(Kind::End, time, place, end), Priority::MustEnd), true).1,
+            || {
+                out.emit(&Event::new(Kind::End, time, place, end), Pairing::Ends(slice.opened));
+                true
+            },
         ) {
             self.free_if_empty(slice.lane);
         } else {
@@ -267,25 +276,32 @@ impl Slices {
 
         if let Some(begin) = begin.filter(|_| inner > 0) {
             stack.remove(position);
-            self.write_end(out, lane, start, Content::EMPTY, Some(Arg::fixed(marks::MOVED, &true)));
             let end = asked.max(start);
+            let moved = Content { args: &[Arg::fixed(marks::MOVED, &true)], ..*Content::EMPTY };
+            self.write_end(out, lane, start, &moved, Pairing::Moves { slice: opened, end });
             let place = out.place_interval(self.track.as_ref(), start..end);
-            out.emit(&Event::new(Kind::Interval { end }, start, place, begin), Priority::MustEnd);
+            out.emit(
+                &Event::new(Kind::Interval { end }, start, place, begin),
+                Pairing::Repeats(opened),
+            );
             return;
         }
 
         let is_before_children = inner == 0 && (start..childless_until).contains(&asked);
         let time = if is_before_children { asked } else { asked.max(last) };
-        for _ in 0..inner {
-            let mark = Arg::fixed(marks::ADJUSTED, &"cut short, because a slice around it ended");
-            self.write_end(out, lane, time, Content::EMPTY, Some(mark));
+        let mark = Arg::fixed(marks::ADJUSTED, &"cut short, because a slice around it ended");
+        let cut_short = Content { args: &[mark], ..*Content::EMPTY };
+        for depth in (position + 1..=position + inner).rev() {
+            let inner_slice = self.stack(lane).open()[depth].opened;
+            self.write_end(out, lane, time, &cut_short, Pairing::Ends(inner_slice));
         }
         let late = Arg::fixed(
             marks::ADJUSTED,
             &"ends late, because its time was before its start or a child's end",
         );
-        self.write_end(out, lane, time, end, (time != asked).then_some(late));
-        out.channel.tally.adjusted.add(inner as u64 + u64::from(time != asked));
+        let args = &[end.args, (time != asked).then_some(late).as_slice()].concat();
+        self.write_end(out, lane, time, &Content { args, ..*end }, Pairing::Ends(opened));
+        out.channel().tally.adjusted.add(inner as u64 + u64::from(time != asked));
         let stack = self.stack(lane);
         stack.truncate(position);
         stack.last = last.max(time);
@@ -300,7 +316,7 @@ impl Slices {
             let content = Content { site, category, name, ..*end };
             out.emit(
                 &Event::new(Kind::Instant, time, self.place(None), &content),
-                Priority::Ordinary,
+                Pairing::Unpaired,
             );
         }
     }
@@ -314,7 +330,7 @@ impl Slices {
             event.kind = Kind::Interval { end: time };
             event.place = Place::Lane(self.track.as_ref(), InstantRun::OVERFLOW_LANE);
         }
-        out.emit(&event, Priority::Ordinary);
+        out.emit(&event, Pairing::Unpaired);
     }
 
     #[inline(always)]
@@ -367,10 +383,8 @@ impl Slices {
         lane: Option<u32>,
         time: u64,
         content: &Content<'_>,
-        mark: Option<Arg<'_>>,
+        pairing: Pairing,
     ) {
-        let args = &[content.args, mark.as_slice()].concat();
-        let content = Content { args, ..*content };
-        out.emit(&Event::new(Kind::End, time, self.place(lane), &content), Priority::MustEnd);
+        out.emit(&Event::new(Kind::End, time, self.place(lane), content), pairing);
     }
 }

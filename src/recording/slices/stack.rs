@@ -1,15 +1,11 @@
 //! The open slices of one uuid, which Perfetto ends from the innermost out.
 
+use crate::recording::tap::SliceKey;
 use crate::vocabulary::limits::MAX_OPEN_SLICES;
-use std::num::NonZeroU64;
-
-/// The clock's reading when a slice was opened. No other slice of its track has the same, so this
-/// names the slice. Unless the caller gave a time, it is also the slice's start.
-pub type Opened = NonZeroU64;
 
 #[derive(Clone, Copy)]
 pub struct Frame {
-    pub opened: Opened,
+    pub opened: SliceKey,
     pub start: u64,
     /// No slice inside it began before this. It can end before then, or after the last has ended.
     pub childless_until: u64,
@@ -49,17 +45,17 @@ impl Stack {
     }
 
     #[inline(always)]
-    pub fn is_innermost(&self, opened: Opened) -> bool {
+    pub fn is_innermost(&self, opened: SliceKey) -> bool {
         self.frames.get(self.depth.wrapping_sub(1)).is_some_and(|frame| frame.opened == opened)
     }
 
-    pub fn position(&self, opened: Opened) -> Option<usize> {
+    pub fn position(&self, opened: SliceKey) -> Option<usize> {
         self.open().binary_search_by_key(&opened, |frame| frame.opened).ok()
     }
 
     /// Opens a slice if it can begin at `start`, the stack need not grow, and `write` succeeds.
     #[inline(always)]
-    pub fn try_push(&mut self, opened: Opened, start: u64, write: impl FnOnce() -> bool) -> bool {
+    pub fn try_push(&mut self, opened: SliceKey, start: u64, write: impl FnOnce() -> bool) -> bool {
         let depth = self.depth;
         let Some((frame, outer)) = self.frames.get_mut(..=depth).and_then(<[_]>::split_last_mut)
         else {
@@ -78,7 +74,7 @@ impl Stack {
 
     /// Ends a slice if it is the innermost, can end at `end`, and `write` succeeds.
     #[inline(always)]
-    pub fn try_pop(&mut self, opened: Opened, end: u64, write: impl FnOnce() -> bool) -> bool {
+    pub fn try_pop(&mut self, opened: SliceKey, end: u64, write: impl FnOnce() -> bool) -> bool {
         let depth = self.depth;
         let is_done = self.is_innermost(opened) && end >= self.last && write();
         if is_done {
@@ -97,7 +93,7 @@ impl Stack {
 
     #[cold]
     fn grow(&mut self) {
-        let unused = Frame { opened: Opened::MAX, start: 0, childless_until: 0 };
+        let unused = Frame { opened: SliceKey::MAX, start: 0, childless_until: 0 };
         let mut frames = std::mem::take(&mut self.frames).into_vec();
         frames.resize((4 * frames.len()).clamp(2, MAX_OPEN_SLICES), unused);
         self.frames = frames.into();

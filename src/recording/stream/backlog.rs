@@ -3,7 +3,7 @@
 use crate::buffer::exchange::ProducerQuota;
 use crate::clock;
 use crate::recording::channel::Channel;
-use crate::recording::patience::Deadline;
+use crate::recording::deadline::Deadline;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;

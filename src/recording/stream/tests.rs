@@ -1,6 +1,6 @@
 //! A stream and its exchange, with no recording around them. Miri can run these.
 
-use super::{Priority, Stream};
+use super::Stream;
 use crate::buffer::exchange::{Delivery, Limits};
 use crate::encoding::TraceIds;
 use crate::encoding::event::{Content, Event, Kind, Place};
@@ -8,6 +8,8 @@ use crate::encoding::schema::Trace;
 use crate::encoding::schema::trace_packet::Data;
 use crate::outputs::settings::{StreamSettings, WhenBehind};
 use crate::recording::channel::Channel;
+use crate::recording::extension::Context;
+use crate::recording::tap::{Pairing, SliceKey};
 use crate::vocabulary::annotation::Arg;
 use crate::vocabulary::site_id::{SiteId, SiteInfo};
 use crate::vocabulary::text::Text;
@@ -25,13 +27,16 @@ fn channel(never_blocks: bool) -> Arc<Channel> {
         Limits { chunk_bytes: 512, backlog_bytes: 1024, shared_bytes: 0, orphan_bytes: 1024 };
     let when_behind = if never_blocks { WhenBehind::Drop } else { WhenBehind::Wait };
     let settings = StreamSettings { limits, ..StreamSettings::for_window(8 * 4096, when_behind) };
-    Arc::new(Channel::new(TraceIds::new(1, None), settings, Arc::default()))
+    Arc::new(Channel::new(
+        Context::new(TraceIds::new(1, None), settings, Arc::default()),
+        Vec::new(),
+    ))
 }
 
-fn emit(stream: &mut Stream, kind: Kind, number: u64, priority: Priority) -> bool {
+fn emit(stream: &mut Stream, kind: Kind, number: u64, pairing: Pairing) -> bool {
     let named = Content::named(Text::Fixed("test"), Text::Fixed("work"));
     let content = Content { site: Some(*SITE), args: &[Arg::fixed("number", &number)], ..named };
-    stream.emit(&Event::new(kind, number, Place::Default, &content), priority)
+    stream.emit(&Event::new(kind, number, Place::Default, &content), pairing)
 }
 
 /// Appends what is waiting, and returns whether that was the last.
@@ -66,7 +71,7 @@ fn a_drain_on_another_thread_gets_every_event_in_order() {
             let mut stream = Stream::new(channel.clone(), Track::new("own"));
             for number in 0..EVENTS {
                 stream.backlog().map(|backlog| backlog.wait().unwrap());
-                assert!(emit(&mut stream, Kind::Instant, number, Priority::Ordinary));
+                assert!(emit(&mut stream, Kind::Instant, number, Pairing::Unpaired));
             }
             drop(stream);
             channel.exchange.close();
@@ -83,14 +88,14 @@ fn a_stream_that_never_blocks_drops_counts_and_recovers() {
     let (channel, mut bytes) = (channel(true), Vec::new());
     let mut stream = Stream::new(channel.clone(), Track::new("own"));
     let mut expected: Vec<_> =
-        (0..200).filter(|&it| emit(&mut stream, Kind::Instant, it, Priority::Ordinary)).collect();
+        (0..200).filter(|&it| emit(&mut stream, Kind::Instant, it, Pairing::Unpaired)).collect();
     let dropped = 200 - expected.len() as u64;
     assert!(stream.backlog().is_none() && dropped > 50);
     assert_eq!(channel.tally.dropped.get(), dropped);
 
-    assert!(emit(&mut stream, Kind::End, 200, Priority::MustEnd));
+    assert!(emit(&mut stream, Kind::End, 200, Pairing::Ends(SliceKey::MIN)));
     drain_once(&channel, &mut bytes);
-    assert!(emit(&mut stream, Kind::Instant, 201, Priority::Ordinary));
+    assert!(emit(&mut stream, Kind::Instant, 201, Pairing::Unpaired));
     drain_once(&channel, &mut bytes);
     // The mark at the end of the gap has the count.
     expected.extend([200, dropped, 201]);
@@ -101,10 +106,10 @@ fn a_stream_that_never_blocks_drops_counts_and_recovers() {
 fn after_the_end_a_stream_keeps_nothing_that_would_follow_a_hole() {
     let channel = channel(false);
     let mut stream = Stream::new(channel.clone(), Track::new("own"));
-    assert!(emit(&mut stream, Kind::Instant, 0, Priority::Ordinary));
+    assert!(emit(&mut stream, Kind::Instant, 0, Pairing::Unpaired));
     channel.exchange.close();
     let kept: Vec<_> =
-        (1..100).map(|it| emit(&mut stream, Kind::Instant, it, Priority::Ordinary)).collect();
+        (1..100).map(|it| emit(&mut stream, Kind::Instant, it, Pairing::Unpaired)).collect();
     assert!(kept.is_sorted_by(|a, b| a >= b) && !kept[98]);
     assert!(stream.backlog().is_none());
 }

@@ -5,7 +5,7 @@ use crate::encoding::sequence::SiteKind;
 use crate::recording::emit::access::now_for;
 use crate::recording::recipients::Recipients;
 use crate::recording::site::Site;
-use crate::recording::slices::{Opened, Slices};
+use crate::recording::slices::{SliceKey, Slices};
 use crate::recording::stream::Stream;
 use crate::recording::stream_set::Member;
 use crate::recording::thread;
@@ -34,23 +34,29 @@ impl Macro {
 
 /// For a site whose category, name and keys are fixed. Returns the event's time.
 #[inline(always)]
-pub fn at_site(from: Macro, site: &'static Site, values: &impl Values) -> Option<Opened> {
+pub fn at_site(from: Macro, site: &'static Site, values: &impl Values) -> Option<SliceKey> {
     let (id, kind) = (site.id(), from.site_kind());
     values.try_each(0, |_, value| value.plain().map(drop))?;
     start(
         (from, site.state(), Content::EMPTY),
         #[inline(always)]
-        |stream, now| stream.stamp_site(id, (kind, now, Place::Default), values),
+        |stream, now| stream.encoder.stamp_site(id, (kind, now, Place::Default), values),
     )
 }
 
 /// For any content. Returns the event's time.
 #[inline(always)]
-pub fn with_content(from: Macro, recipients: Recipients, content: &Content<'_>) -> Option<Opened> {
+pub fn with_content(
+    from: Macro,
+    recipients: Recipients,
+    content: &Content<'_>,
+) -> Option<SliceKey> {
     start(
         (from, recipients, content),
         #[inline(always)]
-        |stream, now| stream.stamp_in_order(&Event::new(from.kind(), now, Place::Default, content)),
+        |stream, now| {
+            stream.encoder.stamp_in_order(&Event::new(from.kind(), now, Place::Default, content))
+        },
     )
 }
 
@@ -58,7 +64,7 @@ pub fn with_content(from: Macro, recipients: Recipients, content: &Content<'_>) 
 fn start(
     (from, recipients, content): (Macro, Recipients, &Content<'_>),
     stamp: impl FnOnce(&mut Stream, u64) -> bool,
-) -> Option<Opened> {
+) -> Option<SliceKey> {
     thread::with(
         #[inline(always)]
         |thread| {
@@ -81,7 +87,7 @@ fn start(
 pub fn try_start(
     from: Macro,
     open: &mut Slices,
-    now: Opened,
+    now: SliceKey,
     stamp: impl FnOnce() -> bool,
 ) -> bool {
     if from == Macro::Instant {
@@ -98,7 +104,7 @@ pub fn try_start(
 
 /// Ends a scope.
 #[inline(always)]
-pub fn close(opened: Opened) -> bool {
+pub fn close(opened: SliceKey) -> bool {
     in_only_stream(
         #[inline(always)]
         |open, stream| try_close(open, stream, opened, Content::EMPTY),
@@ -136,7 +142,7 @@ fn in_only_stream(work: impl FnOnce(&mut Slices, &mut Stream) -> bool) -> bool {
 fn try_close(
     open: &mut Slices,
     stream: &mut Stream,
-    opened: Opened,
+    opened: SliceKey,
     content: &Content<'_>,
 ) -> bool {
     let now = now_for(content).get();
@@ -144,7 +150,7 @@ fn try_close(
         opened,
         now,
         #[inline(always)]
-        |_| stream.stamp_in_order(&Event::new(Kind::End, now, Place::Default, content)),
+        |_| stream.encoder.stamp_in_order(&Event::new(Kind::End, now, Place::Default, content)),
     )
 }
 
@@ -160,7 +166,12 @@ pub fn sample(
         |thread| {
             let stream = &mut thread.streams.only_for(recipients)?.stream;
             let now = now_for(Content::EMPTY).get();
-            Some(stream.stamp_in_order(&Event::new(Kind::Sample(value), now, place, content)))
+            Some(stream.encoder.stamp_in_order(&Event::new(
+                Kind::Sample(value),
+                now,
+                place,
+                content,
+            )))
         },
     );
     done.flatten() == Some(true)

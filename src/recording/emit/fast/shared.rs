@@ -3,14 +3,14 @@
 use crate::encoding::event::{Content, Place};
 use crate::recording::recipients::Recipients;
 use crate::recording::shard::{Shard, ShardState, Ticket};
-use crate::recording::slices::Opened;
+use crate::recording::slices::SliceKey;
 use crate::recording::stream_set::Member;
 use crate::recording::thread;
 use crate::vocabulary::track::Track;
 
 /// Opens a scope on a named track.
 #[inline(always)]
-pub fn open_on(track: &Track, recipients: Recipients, content: &Content<'_>) -> Option<Opened> {
+pub fn open_on(track: &Track, recipients: Recipients, content: &Content<'_>) -> Option<SliceKey> {
     locked(
         #[inline(always)]
         |_| Some(Shard::of_track(track.key())),
@@ -22,7 +22,7 @@ pub fn open_on(track: &Track, recipients: Recipients, content: &Content<'_>) -> 
                 .try_open(
                     now,
                     #[inline(always)]
-                    || stream.stamp_begin(now.get(), Place::Track(track), content),
+                    || stream.encoder.stamp_begin(now.get(), Place::Track(track), content),
                 )
                 .map(|_| now)
         },
@@ -30,7 +30,7 @@ pub fn open_on(track: &Track, recipients: Recipients, content: &Content<'_>) -> 
 }
 
 #[inline(always)]
-pub fn close_on(track_key: u64, opened: Opened) -> bool {
+pub fn close_on(track_key: u64, opened: SliceKey) -> bool {
     let done = locked(
         #[inline(always)]
         |_| Some(Shard::of_track(track_key)),
@@ -43,7 +43,7 @@ pub fn close_on(track_key: u64, opened: Opened) -> bool {
                     opened,
                     now,
                     #[inline(always)]
-                    |place| stream.stamp_end(now, place),
+                    |place| stream.encoder.stamp_end(now, place),
                 )
                 .then_some(())
         },
@@ -68,7 +68,9 @@ pub fn open_on_lane(
             let slice = slices.try_open_on_lane(
                 now,
                 #[inline(always)]
-                |lane| stream.stamp_begin(now.get(), Place::Lane(Some(track), lane), content),
+                |lane| {
+                    stream.encoder.stamp_begin(now.get(), Place::Lane(Some(track), lane), content)
+                },
             )?;
             let ticket = tickets.issue(now);
             *open.slice_mut(ticket) = Some(slice);
@@ -94,7 +96,7 @@ pub fn close_on_lane(shard: &'static Shard, ticket: Ticket, track_key: u64) -> b
                     slice,
                     now,
                     #[inline(always)]
-                    |place| stream.stamp_end(now, place),
+                    |place| stream.encoder.stamp_end(now, place),
                 )
                 .then_some(())?;
             *open.slice_mut(ticket) = None;

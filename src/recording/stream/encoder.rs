@@ -1,0 +1,239 @@
+//! Encodes a stream's events into its chunk, and hands each full chunk to the drain.
+//!
+//! An event is either *stamped* or encoded. A stamp is one small packet whose texts and tracks have
+//! been declared. It changes nothing unless it succeeds, so a caller can try it first.
+
+use super::truncate;
+use crate::buffer::chunk::ChunkWriter;
+use crate::buffer::exchange::{Closed, ProducerQuota};
+use crate::encoding::event::{Content, Event, Kind, Place};
+use crate::encoding::sequence::{NoRoom, PACKET_KEY, Sequence, SiteKind};
+use crate::recording::channel::Channel;
+use crate::recording::tap::Encoder;
+use crate::vocabulary::annotation::Values;
+use crate::vocabulary::site_id::SiteId;
+use crate::vocabulary::track::Track;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// Chunks start small and grow, so that a thread with few events costs little.
+const FIRST_CHUNK_BYTES: usize = 1 << 10;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum State {
+    /// Only in this state does the chunk take stamps.
+    Flowing,
+    /// The output may be behind. The next writer finds out, and waits for it.
+    Behind,
+    /// Dropping events until the backlog shrinks.
+    Dropping { count: u64 },
+    /// The recording has ended. Keeping any later event could leave a hole in the sequence.
+    Closed,
+}
+
+/// The fields that each event needs come first.
+#[repr(C)]
+pub struct ChunkEncoder {
+    chunk: ChunkWriter,
+    sequence: Sequence,
+    pub(super) state: State,
+    pub(super) quota: ProducerQuota,
+    pub(super) channel: Arc<Channel>,
+}
+
+impl ChunkEncoder {
+    pub(super) fn new(channel: Arc<Channel>, default_track: Track) -> Self {
+        channel.has_stream.store(true, Relaxed);
+        let to = channel.new_sequence();
+        let mut sequence = Sequence::new(to.ids, to.index, to.declaration_budget);
+        sequence.set_default_track(default_track);
+        if channel.settings.omits_locations {
+            sequence.omit_locations();
+        }
+        Self {
+            sequence,
+            chunk: ChunkWriter::default(),
+            // Threads that came and went may have left too much behind.
+            state: State::Behind,
+            quota: ProducerQuota::new(to.index),
+            channel,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn default_track(&self) -> Option<&Track> {
+        self.sequence.default_track()
+    }
+
+    pub(super) fn has_chunk(&self) -> bool {
+        self.chunk.capacity() > 0
+    }
+
+    pub(super) fn is_over_limit(&self) -> bool {
+        self.state != State::Flowing && self.channel.exchange.is_over_limit(&self.quota)
+    }
+
+    /// Stamps a begin, with a shortcut for one that its site alone describes.
+    #[inline(always)]
+    pub fn stamp_begin(&mut self, time: u64, place: Place<'_>, content: &Content<'_>) -> bool {
+        #[inline(never)]
+        fn with_details(
+            encoder: &mut ChunkEncoder,
+            time: u64,
+            place: &Place<'_>,
+            content: &Content<'_>,
+        ) -> bool {
+            encoder.stamp(&Event::new(Kind::Begin, time, *place, content))
+        }
+        match content.bare_site() {
+            Some(id) => self.stamp_site(id, (SiteKind::Begin, time, place), &()),
+            None => with_details(self, time, &{ place }, content),
+        }
+    }
+
+    #[inline(always)]
+    pub fn stamp_end(&mut self, time: u64, place: Place<'_>) -> bool {
+        self.stamp_in_order(&Event::new(Kind::End, time, place, Content::EMPTY))
+    }
+
+    /// Stamps an event that is not earlier than the last, which takes less code.
+    #[inline(always)]
+    pub fn stamp_in_order(&mut self, event: &Event<'_>) -> bool {
+        self.sequence.is_in_order(event.time) && self.stamp(event)
+    }
+
+    #[inline(always)]
+    fn stamp(&mut self, event: &Event<'_>) -> bool {
+        self.chunk.stamp(
+            PACKET_KEY,
+            #[inline(always)]
+            |out| self.sequence.stamp(event, out),
+        )
+    }
+
+    /// See [`Sequence::stamp_site`].
+    #[inline(always)]
+    pub fn stamp_site(
+        &mut self,
+        id: SiteId,
+        head: (SiteKind, u64, Place<'_>),
+        values: &impl Values,
+    ) -> bool {
+        self.chunk.stamp(
+            PACKET_KEY,
+            #[inline(always)]
+            |out| self.sequence.stamp_site(id, head, values, out),
+        )
+    }
+
+    /// Ends an interval whose begin was stamped.
+    #[inline(always)]
+    pub(super) fn end_interval(&mut self, end: u64, place: Place<'_>) {
+        if !self.stamp_end(end, place) {
+            self.write_event(&Event::new(Kind::End, end, place, Content::EMPTY));
+        }
+    }
+
+    /// Describes the default track anew. If the output is behind, that waits for the next event.
+    pub fn restart_on(&mut self, default_track: Track) {
+        self.sequence.set_default_track(default_track);
+        self.chunk.allow_stamps(false);
+        if self.channel.settings.takes_packets && !self.is_over_limit() {
+            self.write_with(Sequence::encode_start);
+        }
+    }
+
+    /// Writes any event, and cuts one that is too large.
+    #[inline(never)]
+    fn encode(&mut self, event: &Event<'_>) -> bool {
+        let is_dropping = matches!(self.state, State::Dropping { .. });
+        let way: Option<truncate::Way> =
+            if is_dropping && event.content.size_bound() > FIRST_CHUNK_BYTES / 2 {
+                Some(truncate::without_details)
+            } else {
+                event.content.is_too_large().then_some(truncate::to_limit)
+            };
+        if way.is_some() || event.content.is_truncated() {
+            self.channel.tally.truncated.add(1);
+        }
+        let mut write = |content: &Content<'_>| {
+            self.write_with(|sequence, out| sequence.encode(&Event { content, ..*event }, out))
+        };
+        let is_written = match way {
+            Some(truncate) => truncate(event.content, &mut write),
+            None => write(event.content),
+        };
+        self.chunk.allow_stamps(self.state == State::Flowing);
+        is_written
+    }
+
+    /// `write` returns how much of the memory it has filled, or how much it needs.
+    fn write_with(
+        &mut self,
+        write: impl Fn(&mut Sequence, &mut [u8]) -> Result<usize, NoRoom>,
+    ) -> bool {
+        while self.state != State::Closed {
+            match write(&mut self.sequence, self.chunk.spare()) {
+                Ok(len) => {
+                    self.chunk.commit(len);
+                    // A large chunk should not stay with a thread that may now go idle.
+                    let usual = self.channel.exchange.limits.chunk_bytes.max(FIRST_CHUNK_BYTES);
+                    if self.chunk.capacity() > 2 * usual {
+                        self.replace_chunk(0);
+                    }
+                    return true;
+                }
+                Err(NoRoom(needed)) => self.replace_chunk(needed),
+            }
+        }
+        false
+    }
+
+    #[cold]
+    fn replace_chunk(&mut self, needed: usize) {
+        let exchange = &self.channel.exchange;
+        let grown = if self.state == State::Flowing { 4 * self.chunk.capacity() } else { 0 };
+        let wanted = grown.max(FIRST_CHUNK_BYTES).min(exchange.limits.chunk_bytes).max(needed);
+        let next = match &self.channel.settings.source {
+            Some(source) => source.chunk(needed, wanted),
+            None => Some(exchange.heap_chunk(wanted)),
+        };
+        let handed = next
+            .ok_or(Closed)
+            .and_then(|next| exchange.hand_over(&mut self.quota, &mut self.chunk, next));
+        if handed.is_err() {
+            self.state = State::Closed;
+            self.chunk.release();
+        } else if self.state == State::Flowing && exchange.is_over_limit(&self.quota) {
+            self.state = State::Behind;
+        }
+    }
+}
+
+impl Encoder for ChunkEncoder {
+    #[inline(never)]
+    fn write_event(&mut self, event: &Event<'_>) -> bool {
+        if !self.stamp(event) {
+            return self.encode(event);
+        }
+        if let Kind::Interval { end } = event.kind {
+            self.end_interval(end, event.place);
+        }
+        true
+    }
+
+    fn write_bytes(&mut self, bytes: &[u8]) {
+        if !bytes.is_empty() {
+            self.write_with(|_, out| {
+                out.get_mut(..bytes.len()).ok_or(NoRoom(bytes.len()))?.copy_from_slice(bytes);
+                Ok(bytes.len())
+            });
+        }
+    }
+}
+
+impl Drop for ChunkEncoder {
+    fn drop(&mut self) {
+        self.channel.exchange.leave(&self.quota, &mut self.chunk);
+    }
+}

@@ -1,0 +1,62 @@
+//! A tap sees the events of one stream after they are paired, on the thread that emits them.
+//!
+//! It may add to an event, take from it, or write it in another format. The taps of a stream form a
+//! chain, whose last link is the stream's own encoder. A stream with a tap never takes the fast way.
+
+use crate::encoding::event::Event;
+use std::num::NonZeroU64;
+
+/// Names a slice among all those of its stream. It is the clock's reading when the slice was opened,
+/// which is also the slice's start unless the caller gave a time.
+pub type SliceKey = NonZeroU64;
+
+/// What an event does to the open slices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pairing {
+    /// Nothing: it is an instant, a sample, a state or a finished interval.
+    Unpaired,
+    Begins(SliceKey),
+    /// The slice is the innermost on its track or lane.
+    Ends(SliceKey),
+    /// The slice has ended, at the time `end`, before those inside it. The event is an end at the
+    /// slice's own start, which leaves a placeholder of no length. A `Repeats` follows.
+    Moves {
+        slice: SliceKey,
+        end: u64,
+    },
+    /// The event is the interval on a lane that stands for a slice which has moved.
+    Repeats(SliceKey),
+}
+
+pub trait Tap: Send {
+    /// Gives `next` what is to become of the event, and returns whether it counts as written. After
+    /// a begin that does not, no end comes.
+    ///
+    /// The thread is muted meanwhile, and may hold a shard's lock, so this must not wait.
+    fn pass(&mut self, event: &Event<'_>, pairing: Pairing, next: Next<'_>) -> bool;
+}
+
+/// The last link of a chain of taps.
+pub trait Encoder {
+    /// Returns whether the event was written.
+    fn write_event(&mut self, event: &Event<'_>) -> bool;
+
+    /// For an output that has a format of its own. The bytes reach its sink whole.
+    fn write_bytes(&mut self, bytes: &[u8]);
+}
+
+/// The rest of a chain.
+pub struct Next<'a> {
+    pub taps: &'a mut [Box<dyn Tap>],
+    pub encoder: &'a mut dyn Encoder,
+}
+
+impl Next<'_> {
+    #[inline]
+    pub fn pass(self, event: &Event<'_>, pairing: Pairing) -> bool {
+        match self.taps.split_first_mut() {
+            Some((tap, taps)) => tap.pass(event, pairing, Next { taps, encoder: self.encoder }),
+            None => self.encoder.write_event(event),
+        }
+    }
+}
