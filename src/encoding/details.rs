@@ -70,15 +70,13 @@ pub fn write_details(out: &mut Cursor<'_>, known: &mut Declarations, content: &C
         }
     }
     write_flows(out, content.flows);
+    write_correlation(out, content.correlation);
     let Some(extras) = content.extras else { return };
     if let Some(line) = extras.line {
         let location = out.open(track_event::SOURCE_LOCATION);
         out.bytes_field(source_location::FILE_NAME, extras.file.as_bytes());
         out.varint_field(source_location::LINE_NUMBER, line.into());
         out.close(location);
-    }
-    if let Some(id) = extras.correlation {
-        out.varint_field(track_event::CORRELATION_ID, id);
     }
     if let Some((counter, value)) = &extras.sample {
         out.varint_field(track_event::EXTRA_COUNTER_VALUES, *value);
@@ -96,6 +94,13 @@ pub fn write_flows(out: &mut impl Out, flows: &[FlowStep]) {
             Some(flow) => out.fixed64_field(track_event::FLOW_IDS, flow.id()),
             None => {}
         }
+    }
+}
+
+#[inline(always)]
+pub fn write_correlation(out: &mut impl Out, correlation: Option<u64>) {
+    if let Some(id) = correlation {
+        out.varint_field(track_event::CORRELATION_ID, id);
     }
 }
 

@@ -91,6 +91,8 @@ pub struct Content<'a> {
     /// All of them plain.
     pub args: &'a [Arg<'a>],
     pub flows: &'a [FlowStep],
+    /// Shared by events that belong together, such as the life of a task and its polls.
+    pub correlation: Option<u64>,
     pub extras: Option<&'a Extras>,
     /// Makes the name a line of the log too. Only for a name that is not fixed, on a thread's track.
     pub log: Option<LogPriority>,
@@ -101,7 +103,6 @@ pub struct Extras {
     pub file: String,
     /// Without a line, `file` is left over from an earlier event.
     pub line: Option<u32>,
-    pub correlation: Option<u64>,
     /// A counter's track, and a value that rides on the event.
     pub sample: Option<(Track, u64)>,
 }
@@ -123,6 +124,7 @@ impl<'a> Content<'a> {
             list: None,
             args: &[],
             flows: &[],
+            correlation: None,
             extras: None,
             log: None,
         }
@@ -143,7 +145,7 @@ impl<'a> Content<'a> {
     #[inline(always)]
     pub fn bare_site(&self) -> Option<SiteId> {
         let is_fixed = self.category.is_fixed() && self.name.is_fixed();
-        if is_fixed && !self.has_details() { self.site } else { None }
+        if is_fixed && !self.has_details() && self.correlation.is_none() { self.site } else { None }
     }
 
     /// Whether a mark stands in place of one of its values.

@@ -300,16 +300,16 @@ fn any_events(seed: u64) -> usize {
             sample: None,
             file,
             line: rng.bool().then(|| rng.u32(..)),
-            correlation: rng.bool().then(|| number(rng)),
         });
-        if let Some(Extras { file, line, correlation, .. }) = &extras {
+        want.correlation_id = rng.bool().then(|| number(rng));
+        if let Some(Extras { file, line, .. }) = &extras {
             let at = |line| SourceLocation {
                 iid: None,
                 file_name: Some(file.clone()),
                 line_number: Some(line),
                 function_name: None,
             };
-            (want.source_location, want.correlation_id) = (line.map(at), *correlation);
+            want.source_location = line.map(at);
         }
 
         let (site, extras) = (site.map(|site| site.id), extras.as_ref());
@@ -320,6 +320,7 @@ fn any_events(seed: u64) -> usize {
             list: Some(&list),
             args: &args,
             flows: &flows,
+            correlation: want.correlation_id,
             extras,
             log: None,
         };

@@ -21,6 +21,6 @@ pub fn write(data: &Data, visit: Option<Visit>, flows: &[FlowStep], has_fields: 
             let track = data.fields.track().unwrap_or(&thread);
             emit::write_instant(recipients, &note, Some(track), Some(Timestamp((time + 1).into())));
         }
-        None => emit::write_instant(recipients, &note, None, None),
+        None => _ = emit::write_instant(recipients, &note, None, None),
     }
 }

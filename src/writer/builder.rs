@@ -96,7 +96,7 @@ impl<'a, W: Write> EventBuilder<'a, W> {
 
     /// Marks the event as part of one operation. The UI highlights all that share an id.
     pub fn correlation(mut self, id: u64) -> Self {
-        self.draft().extras.correlation = Some(id);
+        self.draft().correlation = Some(id);
         self
     }
 

@@ -50,6 +50,7 @@ struct Nesting {
 pub struct Draft {
     pub args: ArgList,
     pub flows: Vec<FlowStep>,
+    pub correlation: Option<u64>,
     pub extras: Extras,
 }
 
@@ -57,7 +58,8 @@ impl Draft {
     pub fn clear(&mut self) {
         self.args.clear();
         self.flows.clear();
-        (self.extras.line, self.extras.correlation) = (None, None);
+        self.correlation = None;
+        self.extras.line = None;
     }
 }
 
@@ -167,7 +169,8 @@ impl State {
         let mut content =
             Content::named(Text::Chosen(request.category), Text::Chosen(request.name));
         if request.has_details {
-            let Draft { args, flows, extras } = &self.draft;
+            let Draft { args, flows, correlation, extras } = &self.draft;
+            content.correlation = *correlation;
             content = Content { list: Some(args), flows, extras: Some(extras), ..content };
         }
         if let Some(cause) = content.list.and_then(ArgList::truncation) {

@@ -7,7 +7,7 @@ use super::head::{Head, MORE_TIME_BYTES, PacketStart};
 use super::state::Sequence;
 use crate::encoding::arg_list::ArgList;
 use crate::encoding::declarations::Declarations;
-use crate::encoding::details::{write_flows, write_log, write_sample};
+use crate::encoding::details::{write_correlation, write_flows, write_log, write_sample};
 use crate::encoding::event::{Event, Kind, Place};
 use crate::encoding::intern::{Namespace, Reference};
 use crate::encoding::schema::track_event::Type;
@@ -95,6 +95,7 @@ impl Sequence {
                     out.lend(|out| write_args(out, known, template, content.args))?;
                 }
                 write_flows(out, content.flows);
+                write_correlation(out, content.correlation);
                 content.extras.is_none().then_some(())
             },
         )

@@ -177,24 +177,28 @@ pub fn instant(call: &Call<'_>) {
     prepare::content(Kind::Instant, call, write);
 }
 
-/// For a front that has formatted its content itself.
+/// For a front that has formatted its content itself. If the instant went the fast way, this returns
+/// its time, which saves the caller a reading of the clock.
 #[inline(always)]
 pub fn write_instant(
     recipients: Recipients,
     content: &Content<'_>,
     track: Option<&Track>,
     time: Option<Timestamp>,
-) {
+) -> Option<SliceKey> {
     #[inline(never)]
-    fn here(recipients: Recipients, content: &Content<'_>) {
-        if fast::with_content(Macro::Instant, recipients, content).is_none() {
+    fn here(recipients: Recipients, content: &Content<'_>) -> Option<SliceKey> {
+        let time = fast::with_content(Macro::Instant, recipients, content);
+        if time.is_none() {
             general::instant(recipients, content, Position::default());
         }
+        time
     }
-    match (track, time) {
-        (None, None) => here(recipients, content),
-        _ => general::instant(recipients, content, Position { track, time }),
+    if track.is_none() && time.is_none() {
+        return here(recipients, content);
     }
+    general::instant(recipients, content, Position { track, time });
+    None
 }
 
 #[inline(always)]
