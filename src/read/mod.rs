@@ -7,6 +7,7 @@
 
 pub(crate) mod archive;
 pub(crate) mod decode;
+pub(crate) mod escape;
 mod event;
 pub(crate) mod json;
 pub(crate) mod merge;

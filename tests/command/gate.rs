@@ -1,7 +1,7 @@
 //! `trackevent summary` over several runs, and as a gate in CI.
 
-use crate::support::{Scratch, turn};
-use crate::{command, printed, refusal, written};
+use crate::support::{Scratch, repository, turn};
+use crate::{command, folder_of, printed, refusal, written};
 use trackevent::{Recording, begin, end, scope, slice};
 
 /// A file for each duration of `parse`, named after it. `steady` never changes.
@@ -33,14 +33,17 @@ fn it_fails_only_beyond_the_rule_and_the_spread() {
         ("100 --baseline 120 --fail-if p50>+10%", 0),
         ("105 106 107 --baseline 100 101 102 --fail-if p50>+10%", 0),
         ("105 106 107 --baseline 100 101 102 --fail-if total>+4us", 3),
-        ("130 144 150 --baseline 100 102 144 --fail-if p50>+10%", 0),
+        ("130 144 150 --baseline 100 102 144 --fail-if p50>+10%", 4),
         (
             "200 240 288 --baseline 100 --baseline 144 --fail-if count>+0 --fail-if mean>+10% --limit 0",
             3,
         ),
         ("200 --baseline 100 --fail-if p50>+10% --filter steady", 0),
-        ("100 200 240 --fail-if max>199us", 3),
-        ("100 200 240 --fail-if max>200us", 0),
+        ("100 101 102 105 240 --fail-if max>239us", 3),
+        ("100 200 240 --fail-if max>240us", 0),
+        ("100 200 240 --fail-if p50>199us", 3),
+        ("100 200 240 --fail-if p50>200us", 4),
+        ("100 101 102 105 240 --fail-if p50>200us", 0),
     ] {
         assert_eq!(outcome(&scratch, line).0, code, "{line}");
     }
@@ -60,6 +63,141 @@ fn it_fails_only_beyond_the_rule_and_the_spread() {
 }
 
 #[test]
+fn one_odd_run_in_five_changes_no_verdict() {
+    let scratch = runs(&[1, 100, 101, 102, 103, 104, 300, 301, 302, 303, 304, 9000]);
+    let (usual, slow) = ("100 101 102 103", "300 301 302 303");
+    for (new, fifth, code) in [(usual, "104", 0), (slow, "304", 3)] {
+        for odd_new in [fifth, "1", "9000"] {
+            for odd_old in ["104", "1", "9000"] {
+                let line =
+                    format!("{new} {odd_new} --baseline {usual} {odd_old} --fail-if p50>+10%");
+                assert_eq!(outcome(&scratch, &line).0, code, "{line}");
+            }
+        }
+    }
+    let (code, said) = outcome(&scratch, "100 101 102 300 301 --baseline 100 --fail-if p50>+10%");
+    assert!(code == 4 && said.contains("Record more"), "{said}");
+}
+
+/// A trace in which each name has one slice of so many microseconds.
+fn named(slices: &[(&str, u64)]) -> Vec<u8> {
+    written(|trace| {
+        slices.iter().zip(0_u64..).try_for_each(|(&(name, micros), at)| {
+            trace.slice("app", name, at << 30..(at << 30) + micros * 1000).emit()
+        })
+    })
+}
+
+#[test]
+fn a_row_that_is_new_gone_or_renamed_does_not_pass_until_accepted() {
+    let scratch = folder_of(&[
+        ("old", &named(&[("io", 5), ("parse", 10)])),
+        ("more", &named(&[("io", 5), ("parse", 10), ("query", 20)])),
+        ("renamed", &named(&[("io", 5), ("lex", 30)])),
+    ]);
+    for (line, code, reason) in [
+        ("more --baseline old --fail-if count>+0", 3, "`query` is 1, and was 0"),
+        ("more --baseline old --fail-if total>+10us", 3, "`query` is 20.0 µs"),
+        ("more --baseline old --fail-if total>+30us", 0, ""),
+        ("more --baseline old --fail-if p50>+10%", 4, "`query` is new"),
+        ("more --baseline old --fail-if count>+0 --fail-if p50>+10% --accept query", 0, ""),
+        ("more --baseline old --fail-if max>15us --accept query", 3, "`query`"),
+        ("more old old old old --baseline old --fail-if count>+0", 0, ""),
+        ("old --baseline more --fail-if count>+0", 4, "`query` is in the baseline, and is gone"),
+        ("old old old old more --baseline more --fail-if p50>+10%", 4, "is gone"),
+        ("old --baseline more --fail-if count>+0 --accept query", 0, ""),
+        ("renamed --baseline old --fail-if p50>+10% --filter parse", 4, "is gone"),
+        ("renamed --baseline old --fail-if p50>+10% --filter parse --accept parse", 4, "no row"),
+        ("renamed --baseline old --fail-if p50>+10% --renamed parse lex", 3, "`lex` is 30.0 µs"),
+        ("renamed --baseline old --fail-if p50>+300% --renamed parse lex", 0, ""),
+    ] {
+        let (found, said) = outcome(&scratch, line);
+        assert!(found == code && said.contains(reason), "{line}: {found}, {said}");
+    }
+}
+
+#[test]
+fn a_baseline_that_comes_first_takes_none_of_the_new_runs() {
+    let scratch = runs(&[100, 101, 300, 301, 302]);
+    std::fs::write(scratch.join("saved"), printed(&scratch, "summary 100 101 --format json"))
+        .unwrap();
+    assert_eq!(outcome(&scratch, "--baseline saved 300 301 302 --fail-if p50>+10%").0, 3);
+    assert!(
+        refusal(&scratch, "summary --baseline 100 300 301").contains("name the new runs first")
+    );
+}
+
+#[test]
+fn no_code_page_can_garble_a_saved_name() {
+    let scratch = folder_of(&[("trace", &named(&[("größe 🦀", 5)]))]);
+    let json = printed(&scratch, "summary trace --format json");
+    assert!(json.is_ascii(), "{json}");
+    std::fs::write(scratch.join("saved"), &json).unwrap();
+    assert_eq!(outcome(&scratch, "trace --baseline saved --fail-if p50>+10%").0, 0);
+    // A release wrote names as they are, and a shell could then save them like this.
+    std::fs::write(scratch.join("saved"), json.replace("\\u00f6", "├╢")).unwrap();
+    assert_eq!(outcome(&scratch, "trace --baseline saved --fail-if p50>+10%").0, 4);
+}
+
+#[test]
+fn a_run_that_lacks_events_does_not_pass() {
+    let whole = named(&[("parse", 10), ("parse", 10), ("parse", 10)]);
+    let scratch = folder_of(&[("whole", &whole), ("cut", &whole[..whole.len() - 1])]);
+    let (code, said) = outcome(&scratch, "cut --baseline whole --fail-if count>+0 --accept parse");
+    assert!(code == 4 && said.contains("in cut, the trace is cut short"), "{said}");
+    assert_eq!(
+        outcome(&scratch, "cut whole whole whole whole --baseline whole --fail-if p50>+1%").0,
+        0
+    );
+}
+
+/// The stored profile, the other trace that the stored summary is of, and that summary.
+fn released() -> Scratch {
+    let read = |name| std::fs::read(repository().join("tests/fixtures/v2").join(name)).unwrap();
+    folder_of(&[
+        ("file", &read("file.perfetto-trace")),
+        ("profile", &read("profile.perfetto-trace")),
+        ("saved", &read("summary.json")),
+    ])
+}
+
+#[test]
+fn a_summary_that_a_release_saved_is_still_a_baseline() {
+    let scratch = released();
+    let compared = |baseline| printed(&scratch, &format!("summary profile --baseline {baseline}"));
+    assert_eq!(compared("saved"), compared("file profile"));
+    let gate = "profile --baseline saved --filter spin --fail-if";
+    assert_eq!(outcome(&scratch, &format!("{gate} p50>+1%")).0, 0);
+    let (code, said) = outcome(&scratch, &format!("{gate} running>+1%"));
+    assert!(code == 4 && said.contains("the baseline has no `running`"), "{said}");
+}
+
+#[test]
+fn every_column_can_be_gated_and_sorted_and_the_table_shows_it() {
+    let scratch = released();
+    let json = printed(&scratch, "summary profile profile --format json");
+    std::fs::write(scratch.join("saved"), &json).unwrap();
+    let csv = printed(&scratch, "summary profile --format csv");
+    let keys: Vec<_> = csv.lines().next().unwrap().split(',').skip(1).collect();
+    assert!(keys.contains(&"running_ns") && keys.contains(&"allocated_bytes"));
+    for key in keys {
+        let column = key.trim_end_matches("_ns").trim_end_matches("_bytes");
+        let gate = format!("summary profile --baseline saved --fail-if {column}>+0%");
+        let table = printed(&scratch, &gate);
+        let headings: Vec<_> = table.lines().next().unwrap().split_whitespace().collect();
+        assert!(headings.ends_with(&[column, "was", "change", "%", "name"]), "{table}");
+        assert_eq!(outcome(&scratch, &format!("profile --fail-if {column}>0")).0, 3, "{column}");
+
+        let sorted = printed(&scratch, &format!("summary profile --sort {column} --format json"));
+        let rows: Vec<serde_json::Value> = serde_json::from_str(&sorted).unwrap();
+        assert!(rows.iter().rev().is_sorted_by_key(|row| row[key].as_u64().unwrap()), "{key}");
+    }
+    assert_eq!(outcome(&scratch, "profile --fail-if allocated>1GiB").0, 0);
+    let (code, said) = outcome(&scratch, "file --fail-if running>1s");
+    assert!(code == 4 && said.contains("TRACKEVENT_PROFILE=states"), "{said}");
+}
+
+#[test]
 fn a_saved_summary_is_a_baseline_however_it_was_saved() {
     let scratch = runs(&[100, 130, 144, 288]);
     let json = printed(&scratch, "summary 100 144 --tree --format json").replace('\n', "\r\n");
@@ -70,7 +208,7 @@ fn a_saved_summary_is_a_baseline_however_it_was_saved() {
         let compared = |baseline| {
             printed(
                 &scratch,
-                &format!("summary 130 --tree --baseline {baseline} --fail-if p50>+1%"),
+                &format!("summary 130 --tree --baseline {baseline} --fail-if p50>+50%"),
             )
         };
         assert_eq!(compared("saved"), compared("100 144"));

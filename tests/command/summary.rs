@@ -72,3 +72,21 @@ fn names_stay_text() {
     assert!(output("csv").contains("\n\"'=SUM(A1),\"\"\\u{1b}[2J\\n\\u{9b}\",1,"));
     assert_eq!(serde_json::from_str::<Value>(&output("json")).unwrap()[0]["name"], name);
 }
+
+#[test]
+fn no_cell_of_a_name_is_a_formula_where_semicolons_split() {
+    let scratch = folder_of(&[("trace", &frames(1, "a;=3+3; @b;\"-c"))]);
+    let csv = printed(&scratch, "summary trace --filter @b --format csv");
+    assert!(csv.contains("\n\"a;'=3+3;' @b;'\"\"-c\",1,"), "{csv}");
+}
+
+#[test]
+fn json_holds_nothing_that_a_terminal_acts_on() {
+    let name = "a\x7F\u{9B}2J\u{202E}é";
+    let scratch = folder_of(&[("trace", &frames(1, name))]);
+    for line in ["summary trace --format json", "json trace"] {
+        let json = printed(&scratch, line);
+        assert!(json.contains(r"a\u007f\u009b2J\u202e"), "{json}");
+        assert!(serde_json::from_str::<Value>(&json).unwrap().to_string().contains(name));
+    }
+}

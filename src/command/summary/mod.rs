@@ -1,22 +1,33 @@
 //! `trackevent summary`.
+//!
+//! Each trace is summed up by the library and becomes a run of plain [figures], as does each run of a
+//! [saved] summary. [`lines`] matches the rows of all the runs by name. The [gate] judges those lines,
+//! and [`text`] or [`data`] writes them.
+//!
+//! With a baseline or a rule, the files are runs of the same work, and a line shows their median.
+//! Otherwise they are added up.
 
-mod column;
+mod data;
+mod figures;
 mod gate;
+mod layout;
 mod lines;
-mod report;
 mod saved;
+mod text;
 
 use super::files::Input;
 use super::messages::{say, warn};
+use crate::read::summary::columns::Shown;
 use crate::read::summary::groups::Grouping;
-use crate::read::summary::table::Known;
-use crate::read::{Row, Summary};
+use crate::read::{Row, Summary, Warning};
 use crate::vocabulary::error::Error;
 use anyhow::{Context, Result, bail, ensure};
-use column::Column;
-use gate::Rule;
-use report::{Format, Layout};
-use std::path::{Path, PathBuf};
+use figures::{ColumnId, Entry, Run};
+use gate::{Gate, Rule};
+use layout::Layout;
+use lines::{Level, Line, Order};
+use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 #[derive(clap::Args)]
@@ -27,9 +38,10 @@ pub struct Arguments {
     /// CSV and JSON give times in nanoseconds
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
-    /// The column to sort by, largest first. With a baseline, the size of its change
-    #[arg(long, value_enum, default_value = "total")]
-    sort: Column,
+    /// `name`, or any column, largest first. With a baseline, the size of its change
+    /// [default: the first rule's column, or total]
+    #[arg(long, value_name = "COLUMN")]
+    sort: Option<Order>,
     /// Keeps the rows whose name contains this. In a tree, also their callers and callees
     #[arg(long, value_name = "TEXT")]
     filter: Option<String>,
@@ -48,78 +60,183 @@ pub struct Arguments {
     /// Shows what changed since these runs: traces, or summaries that were saved as JSON
     #[arg(long, value_name = "OTHER", num_args = 1..)]
     baseline: Vec<PathBuf>,
-    /// Exits with 3 if a row breaks this rule: 'p50>+10%' or 'count>+0' against the baseline, or 'max>5ms'
+    /// Exits with 3 if a row breaks this rule, and with 4 if it cannot tell: 'p50>+10%' or
+    /// 'count>+0' against the baseline, or 'max>5ms'
     #[arg(long, value_name = "RULE")]
     fail_if: Vec<Rule>,
+    /// Lets the row of this name be new, gone or unfinished
+    #[arg(long, value_name = "NAME", requires = "fail_if")]
+    accept: Vec<String>,
+    /// Compares a row of the baseline with the row that has its new name
+    #[arg(long, value_names = ["OLD", "NEW"], num_args = 2, requires = "baseline")]
+    renamed: Vec<String>,
 }
 
-pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
-    // In `--baseline OLD NEW`, the option has taken both.
-    if arguments.traces.is_empty() {
-        ensure!(arguments.baseline.len() > 1, "name a trace to compare with the baseline");
-        arguments.traces.extend(arguments.baseline.pop());
-    }
-    let has_baseline = !arguments.baseline.is_empty();
-    if let Some(rule) = arguments.fail_if.iter().find(|rule| rule.needs_baseline() && !has_baseline)
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Csv,
+    Json,
+}
+
+pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    let (traces, baseline) = arguments.sides()?;
+    if let Some(rule) = arguments.fail_if.iter().find(|rule| rule.needs_baseline())
+        && baseline.is_empty()
     {
         bail!("the rule `{rule}` needs a --baseline");
     }
-    let [now, before] = [&arguments.traces, &arguments.baseline].map(|paths| {
-        paths
-            .iter()
-            .map(|path| arguments.runs_in(path))
-            .collect::<Result<Vec<_>>>()
-            .map(|runs| runs.concat())
-    });
-    let (now, before) = (now?, before?);
-    let layout = Layout {
-        heading: match arguments {
-            Arguments { tree: true, .. } => "call tree",
-            Arguments { by_category: true, .. } => "category",
-            _ => "name",
-        },
-        has_depth: arguments.tree,
-        has_category: arguments.with_category,
-        has_baseline,
-        known: Known::of(now.iter().flatten()),
+    let (now, sum) = if baseline.is_empty() && arguments.fail_if.is_empty() {
+        arguments.add_up(&traces)?
+    } else {
+        (arguments.runs(&traces)?, Vec::new())
     };
-    let lines =
-        lines::list(&now, &before, arguments.sort, arguments.filter.as_deref().unwrap_or_default());
-    let failures = gate::check(&arguments.fail_if, &lines)?;
-    let shown = &lines[..lines.len().min(arguments.limit.unwrap_or(usize::MAX))];
-    let written = report::write(shown, &layout, arguments.format);
-    if failures.is_empty() {
-        return Ok(written.map(|()| ExitCode::SUCCESS)?);
+    let mut before = arguments.runs(&baseline)?;
+    for [old, new] in arguments.renamed.as_chunks().0 {
+        before.iter_mut().for_each(|run| Entry::rename(&mut run.entries, old, new));
     }
-    failures.iter().for_each(|failure| say(format_args!("failed: {failure}")));
-    Ok(ExitCode::from(3))
+
+    let named = arguments.named_columns();
+    let usual_order = Order::LargestFirst(named.first().copied().unwrap_or(ColumnId::TOTAL));
+    let filter = arguments.filter.as_deref().unwrap_or_default();
+    let mut lines =
+        Level::new(&now, &before, &sum).lines(arguments.sort.unwrap_or(usual_order), filter);
+    let gate =
+        Gate { rules: &arguments.fail_if, accepted: &arguments.accept, now: &now, before: &before };
+    let outcome = gate.check(&lines)?;
+    gate.show_judged_figures(&mut lines);
+
+    let layout = arguments.layout(&now, &sum, named);
+    lines.truncate(arguments.limit.unwrap_or(usize::MAX));
+    let written = write(&lines, &layout, arguments.format);
+    outcome.failures.iter().for_each(|it| say(format_args!("failed: {it}")));
+    outcome.doubts.iter().for_each(|it| say(format_args!("cannot tell: {it}")));
+    // A closed pipe must not turn a verdict into a success.
+    match outcome.status() {
+        Some(status) => Ok(status),
+        None => Ok(written.map(|()| ExitCode::SUCCESS)?),
+    }
+}
+
+fn write(lines: &[Line<'_>], layout: &Layout, format: Format) -> io::Result<()> {
+    io::stdout().write_all(&match format {
+        Format::Text => text::table(lines, layout).to_string().into_bytes(),
+        Format::Csv => data::csv(lines, layout)?,
+        Format::Json => data::json(lines, layout)?,
+    })
 }
 
 impl Arguments {
-    /// The rows of each run in a file. A trace has one run.
-    fn runs_in(&self, path: &Path) -> Result<Vec<Vec<Row>>> {
-        let input = Input::new(path)?;
-        let saved = saved::read(&input, self.tree, self.with_category)
-            .with_context(|| input.to_string())?;
-        if let Some(runs) = saved {
-            let is_compared = !self.baseline.is_empty() || !self.fail_if.is_empty();
-            ensure!(is_compared, "{input} is a saved summary, which needs --baseline or --fail-if");
-            return Ok(runs);
+    /// The traces and the baseline.
+    fn sides(&self) -> Result<(Vec<Input>, Vec<Input>)> {
+        let open = |paths: &[PathBuf]| paths.iter().map(|it| Input::new(it)).collect::<Result<_>>();
+        let (mut traces, mut baseline): (Vec<_>, Vec<_>) =
+            (open(&self.traces)?, open(&self.baseline)?);
+        if traces.is_empty() {
+            // In `--baseline OLD NEW`, the option has taken the files of both sides.
+            ensure!(baseline.len() > 1, "name a trace to compare with the baseline");
+            let is_saved = baseline.iter().map(saved::is_summary).collect::<Result<Vec<_>>>()?;
+            let old = match is_saved.iter().take_while(|&&it| it).count() {
+                _ if baseline.len() == 2 => 1,
+                saved @ 1.. if saved < baseline.len() => saved,
+                _ => bail!(
+                    "it is not clear which of these files are the baseline: name the new runs \
+                     first, as in `summary NEW... --baseline OLD...`"
+                ),
+            };
+            traces = baseline.split_off(old);
         }
+        Ok((traces, baseline))
+    }
+
+    /// A trace is one run, and a saved summary has any number.
+    fn runs(&self, inputs: &[Input]) -> Result<Vec<Run>> {
+        let mut runs = Vec::new();
+        for input in inputs {
+            if saved::is_summary(input).with_context(|| input.to_string())? {
+                let saved = saved::read(input, self.tree, self.with_category);
+                runs.extend(saved.with_context(|| input.to_string())?);
+            } else {
+                runs.push(self.run_of(input, &self.summarize(input)?));
+            }
+        }
+        Ok(runs)
+    }
+
+    /// Each trace as a run, and all of them added up.
+    fn add_up(&self, inputs: &[Input]) -> Result<(Vec<Run>, Vec<Entry>)> {
+        let (mut runs, mut rows) = (Vec::new(), Vec::new());
+        for input in inputs {
+            ensure!(
+                !saved::is_summary(input).with_context(|| input.to_string())?,
+                "{input} is a saved summary, which needs --baseline or --fail-if"
+            );
+            let summary = self.summarize(input)?;
+            runs.push(self.run_of(input, &summary));
+            rows.extend_from_slice(self.rows(&summary));
+        }
+        Ok((runs, Entry::all_of(&Row::combine(rows))))
+    }
+
+    fn summarize(&self, input: &Input) -> Result<Summary> {
         let grouping =
             if self.with_category { Grouping::ByNameAndCategory } else { Grouping::ByName };
         let summary =
             input.read().map_err(Error::Read).and_then(|it| Summary::read_grouped(it, grouping));
         let summary = summary.map_err(|error| input.blame(error))?;
-        warn(&input, summary.warnings());
+        warn(input, summary.warnings());
         if let count @ 1.. = summary.unfinished() {
             say(format_args!("warning: {input}: skipped slices that never ended: {count}"));
         }
-        let rows = match self {
+        Ok(summary)
+    }
+
+    fn run_of(&self, input: &Input, summary: &Summary) -> Run {
+        let is_loss = |it: &&Warning| matches!(it, Warning::Cut { .. } | Warning::Dropped { .. });
+        let damage = summary.warnings().iter().find(is_loss).map(|it| format!("in {input}, {it}"));
+        Run { entries: Entry::all_of(self.rows(summary)), damage }
+    }
+
+    fn rows<'a>(&self, summary: &'a Summary) -> &'a [Row] {
+        match self {
             Self { tree: true, .. } => summary.tree(),
             Self { by_category: true, .. } => summary.by_category(),
             _ => summary.by_name(),
+        }
+    }
+
+    /// The columns of the rules and of `--sort`, each once.
+    fn named_columns(&self) -> Vec<ColumnId> {
+        let mut named = Vec::new();
+        let sorted = match self.sort {
+            Some(Order::LargestFirst(column)) => Some(column),
+            Some(Order::Name) | None => None,
         };
-        Ok(vec![rows.to_vec()])
+        for column in self.fail_if.iter().map(|rule| rule.column).chain(sorted) {
+            if !named.contains(&column) {
+                named.push(column);
+            }
+        }
+        named
+    }
+
+    fn layout(&self, now: &[Run], sum: &[Entry], named: Vec<ColumnId>) -> Layout {
+        let entries = || now.iter().flat_map(|run| &run.entries).chain(sum);
+        let is_known = |column: &ColumnId| {
+            !matches!(column.shown, Shown::With(_))
+                || entries().any(|entry| entry.figures[*column].is_some())
+        };
+        Layout {
+            heading: match self {
+                Self { tree: true, .. } => "call tree",
+                Self { by_category: true, .. } => "category",
+                _ => "name",
+            },
+            has_depth: self.tree,
+            has_category: self.with_category,
+            has_baseline: !self.baseline.is_empty(),
+            known: ColumnId::all().filter(is_known).collect(),
+            named,
+        }
     }
 }

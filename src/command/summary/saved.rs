@@ -1,43 +1,52 @@
 //! Reads a summary that was saved with `--format json`.
+//!
+//! It is an array of rows, in which a tree's rows follow their callers and have a `depth`. A row has a
+//! key for each column. With several runs it also has `runs`: their own columns, or `null` for one
+//! that lacks the row.
 
+use super::figures::{ColumnId, Entry, Figures, Run, Unfinished};
 use crate::command::files::Input;
-use crate::read::Row;
-use crate::read::summary::columns::{Columns, KEYS};
+use crate::read::summary::columns::Shown;
 use crate::vocabulary::limits::MAX_OPEN_SLICES;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use std::io::Read;
 use std::iter::Peekable;
 
+/// The keys of a row or a run that are not columns.
+pub const UNFINISHED: &str = "unfinished";
+pub const LONGEST_UNFINISHED: &str = "longest_unfinished_ns";
+
 const MAX_BYTES: u64 = 256 << 20;
+const HEAD_BYTES: u64 = 64 << 10;
 const NOT_A_SUMMARY: &str = "this JSON is not what `trackevent summary --format json` writes: \
     each row needs a name, and a whole number in each column";
 
-struct Saved<'a> {
-    key: (&'a str, Option<&'a str>),
+struct SavedRow<'a> {
+    name: &'a str,
+    category: Option<&'a str>,
     depth: u64,
     /// For each run, unless that lacks the row.
-    runs: Vec<Option<Columns>>,
+    runs: Vec<Option<(Figures, Unfinished)>>,
 }
 
-/// The rows of each run. `None` if the file does not start as a summary does, and so may be a trace.
-pub fn read(input: &Input, is_tree: bool, has_category: bool) -> Result<Option<Vec<Vec<Row>>>> {
-    let text = |limit| -> Result<String> {
-        let mut bytes = Vec::new();
-        input.file()?.take(limit).read_to_end(&mut bytes)?;
-        Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
-    };
-    let start = text(64 << 10)?;
-    if !(start.trim_start().starts_with('[') && start.contains(r#""total_ns""#)) {
-        return Ok(None);
-    }
+/// Whether the file starts as a summary does. Chrome's JSON is an array too, but of events, each
+/// of which has a phase.
+pub fn is_summary(input: &Input) -> Result<bool> {
+    let head = text(input, HEAD_BYTES)?;
+    Ok(head.trim_start().starts_with('[')
+        && head.contains(r#""total_ns""#)
+        && !head.contains(r#""ph":"#))
+}
+
+pub fn read(input: &Input, is_tree: bool, has_category: bool) -> Result<Vec<Run>> {
     ensure!(
         input.file()?.metadata()?.len() <= MAX_BYTES,
         "a saved summary may have 256 MiB at most"
     );
     let objects: Vec<Value> =
-        serde_json::from_str(&text(MAX_BYTES)?).context("the JSON is broken")?;
-    let rows = objects.iter().map(parse).collect::<Option<Vec<_>>>().context(NOT_A_SUMMARY)?;
+        serde_json::from_str(&text(input, MAX_BYTES)?).context("the JSON is broken")?;
+    let rows = objects.iter().map(row).collect::<Option<Vec<_>>>().context(NOT_A_SUMMARY)?;
     for (key, option, is_wanted) in
         [("depth", "--tree", is_tree), ("category", "--with-category", has_category)]
     {
@@ -48,45 +57,57 @@ pub fn read(input: &Input, is_tree: bool, has_category: bool) -> Result<Option<V
         );
     }
     let count = rows.iter().map(|row| row.runs.len()).max().unwrap_or(1);
-    Ok(Some((0..count).map(|run| level(&mut rows.iter().peekable(), run, 0)).collect()))
+    let run = |run| Run { entries: level(&mut rows.iter().peekable(), run, 0), damage: None };
+    Ok((0..count).map(run).collect())
 }
 
-fn parse(object: &Value) -> Option<Saved<'_>> {
-    let columns = |object: &Value| -> Option<Columns> {
-        KEYS.iter()
-            .map(|key| object[key].as_u64().map(u128::from))
-            .collect::<Option<Vec<_>>>()?
-            .try_into()
-            .ok()
-    };
-    let of_run = |run: &Value| if run.is_null() { Some(None) } else { columns(run).map(Some) };
+/// A byte order mark chooses the encoding, since some shells save as UTF-16.
+fn text(input: &Input, limit: u64) -> Result<String> {
+    let mut bytes = Vec::new();
+    input.file()?.take(limit).read_to_end(&mut bytes)?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+fn row(object: &Value) -> Option<SavedRow<'_>> {
+    let of_run = |run: &Value| if run.is_null() { Some(None) } else { figures(run).map(Some) };
     let runs = match object.get("runs") {
         Some(runs) => runs.as_array()?.iter().map(of_run).collect::<Option<_>>()?,
-        None => vec![Some(columns(object)?)],
+        None => vec![Some(figures(object)?)],
     };
     let depth = object
         .get("depth")
         .map_or(Some(0), Value::as_u64)
         .filter(|&it| it <= 2 * MAX_OPEN_SLICES as u64)?;
-    Some(Saved { key: (object["name"].as_str()?, object["category"].as_str()), depth, runs })
+    let (name, category) = (object["name"].as_str()?, object["category"].as_str());
+    Some(SavedRow { name, category, depth, runs })
 }
 
-/// Takes the rows that stand at this depth or deeper.
+/// `None` if a figure is damaged, or one that every summary has is missing.
+fn figures(object: &Value) -> Option<(Figures, Unfinished)> {
+    let figures = Figures::from_fn(|column| object[column.key()].as_u64().map(u128::from));
+    let is_sound = |column: ColumnId| {
+        let may_be_unknown = matches!(column.shown, Shown::With(_));
+        figures[column].is_some() || may_be_unknown && object[column.key()].is_null()
+    };
+    let optional = |key| object.get(key).map_or(Some(0), Value::as_u64);
+    let unfinished =
+        Unfinished { count: optional(UNFINISHED)?, longest: optional(LONGEST_UNFINISHED)?.into() };
+    ColumnId::all().all(is_sound).then_some((figures, unfinished))
+}
+
+/// Takes the rows that stand at this depth or deeper, and gives those that one run has.
 fn level<'a>(
-    saved: &mut Peekable<impl Iterator<Item = &'a Saved<'a>>>,
+    saved: &mut Peekable<impl Iterator<Item = &'a SavedRow<'a>>>,
     run: usize,
     depth: u64,
-) -> Vec<Row> {
-    let mut rows = Vec::new();
+) -> Vec<Entry> {
+    let mut entries = Vec::new();
     while let Some(row) = saved.next_if(|row| row.depth >= depth) {
         let children = level(saved, run, row.depth + 1);
-        rows.extend(
-            row.runs
-                .get(run)
-                .copied()
-                .flatten()
-                .map(|columns| Row::from_columns(row.key, columns, children)),
-        );
+        if let Some((figures, unfinished)) = row.runs.get(run).cloned().flatten() {
+            let (name, category) = (row.name.to_owned(), row.category.map(str::to_owned));
+            entries.push(Entry { name, category, figures, unfinished, children });
+        }
     }
-    rows
+    entries
 }

@@ -1,5 +1,6 @@
 //! The text of the JSON file.
 
+use crate::read::escape::terminal_safe;
 use crate::read::event::Data;
 use serde::{Serialize, Serializer, ser::Error};
 use serde_json::value::RawValue;
@@ -115,7 +116,7 @@ impl<W: Write> Records<W> {
 
     pub fn write(&mut self, record: &Record<'_>) -> io::Result<()> {
         self.out.write_all(std::mem::replace(&mut self.separator, ",\n").as_bytes())?;
-        Ok(serde_json::to_writer(&mut self.out, record)?)
+        self.out.write_all(terminal_safe(&serde_json::to_string(record)?).as_bytes())
     }
 
     pub fn close(mut self) -> io::Result<()> {

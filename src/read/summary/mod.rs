@@ -1,6 +1,5 @@
 //! Where the time went.
 
-#[cfg(feature = "cli")]
 pub mod columns;
 mod figures;
 pub mod groups;

@@ -1,30 +1,26 @@
 //! A summary as text.
 
-pub use super::row::Known;
+use super::columns::{COLUMNS, Column, Unit};
+use super::row::duration;
 use super::{Row, Summary};
+use crate::read::escape::acts_on_terminal;
 use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
 
-pub fn headings(known: Known) -> Vec<&'static str> {
-    let mut all = vec!["count", "total", "self", "mean", "p50", "p99", "max"];
-    all.extend(["running", "sleeping", "preempted"].into_iter().filter(|_| known.states));
-    all.extend(known.allocations.then_some("allocated"));
-    all
+/// One figure of a row that has `count` finished slices. With none, it has no times.
+pub fn cell(unit: Unit, figure: Option<u128>, count: u128) -> String {
+    match figure {
+        Some(figure) if count > 0 || unit == Unit::Slices => readable_in(unit, figure),
+        _ => "-".to_owned(),
+    }
 }
 
-pub fn cells(row: &Row, known: Known) -> Vec<String> {
-    let time =
-        |time: Option<Duration>| time.filter(|_| row.count > 0).map_or("-".to_owned(), readable);
-    let times = [row.total, row.self_time, row.mean, row.p50, row.p99, row.max].map(Some);
-    let states =
-        [row.running(), row.sleeping(), row.preempted()].into_iter().filter(|_| known.states);
-    let allocated =
-        known.allocations.then(|| row.allocated().map_or("-".to_owned(), readable_bytes));
-    [row.count.to_string()]
-        .into_iter()
-        .chain(times.into_iter().chain(states).map(time))
-        .chain(allocated)
-        .collect()
+pub fn readable_in(unit: Unit, figure: u128) -> String {
+    match unit {
+        Unit::Slices => figure.to_string(),
+        Unit::Nanos => readable(duration(figure)),
+        Unit::Bytes => readable_bytes(figure.try_into().unwrap_or(u64::MAX)),
+    }
 }
 
 pub fn readable_bytes(bytes: u64) -> String {
@@ -55,8 +51,7 @@ pub fn readable(time: Duration) -> String {
 pub fn printable(name: &str) -> String {
     let mut text = String::with_capacity(name.len());
     for char in name.chars() {
-        match char.is_control() || matches!(char, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
-        {
+        match acts_on_terminal(char) {
             true => text.extend(char.escape_default()),
             false => text.push(char),
         }
@@ -94,14 +89,18 @@ impl Display for Table {
 }
 
 fn table(rows: &[Row], heading: &str) -> Table {
-    fn push_all(table: &mut Table, rows: &[Row], depth: usize) {
+    fn push_all(table: &mut Table, columns: &[&Column], rows: &[Row], depth: usize) {
         for row in rows {
-            table.push(cells(row, row.known), depth, row.name());
-            push_all(table, row.children(), depth + 1);
+            let cells = columns.iter().map(|it| cell(it.unit, (it.of)(row), row.count().into()));
+            table.push(cells.collect(), depth, row.name());
+            push_all(table, columns, row.children(), depth + 1);
         }
     }
-    let mut table = Table::new(&headings(Known::of(rows)), heading);
-    push_all(&mut table, rows, 0);
+    let is_known = |column: &Column| rows.iter().any(|row| (column.of)(row).is_some());
+    let columns: Vec<_> = COLUMNS.iter().filter(|it| it.is_in_text(is_known(it))).collect();
+    let headings: Vec<_> = columns.iter().map(|it| it.name).collect();
+    let mut table = Table::new(&headings, heading);
+    push_all(&mut table, &columns, rows, 0);
     table
 }
 
