@@ -5,6 +5,7 @@ mod convert;
 mod files;
 mod messages;
 mod open;
+mod pieces;
 mod record;
 mod slowest;
 mod summary;

@@ -1,17 +1,18 @@
 //! `trackevent record`.
 //!
-//! Each process writes a durable file of its own into a temporary folder, so that nothing is lost
-//! however it ends. When the program is done, those files are merged.
+//! The program runs as a [`child`], with variables that make each of its processes write a durable
+//! file of its own, so that nothing is lost however it ends. When the program is done, those
+//! [pieces](super::pieces) are merged.
 
 use super::child;
 use super::convert::{self, MergeSettings};
 use super::files;
 use super::messages::say;
+use super::pieces::Pieces;
 use crate::vocabulary::profile::Profile;
 use anyhow::{Context, Result, ensure};
+use std::env;
 use std::ffi::OsString;
-use std::fs::{self, File, TryLockError};
-use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -51,66 +52,64 @@ const NOTHING_RECORDED: &str = "nothing was recorded. The program needs the trac
     `record` feature, and must call `trackevent::Recording::from_env()` and keep the result in a variable. \
     Whatever starts it must pass the TRACKEVENT variables on";
 
+/// The words of `TRACKEVENT_OUTPUT` that hold for any kind of file, and so stay as the user set them.
+const KEPT_WORDS: [&str; 4] = ["no-locations", "no-signals", "signals", "trigger-signal"];
+
 pub fn run(arguments: &Arguments) -> Result<Ended> {
     let Arguments { output, filter, profile, command, .. } = arguments;
     profile.as_deref().map(str::parse::<Profile>).transpose()?;
     ensure!(output != Path::new("-"), "standard output is the program's, so -o needs a file");
     files::check_writable(output)?;
-    let folder = tempfile::Builder::new().prefix("trackevent-").tempdir();
-    let folder = folder.context("cannot make a temporary folder")?;
+    let pieces = Pieces::for_output(output).context("cannot make a folder for the traces")?;
 
-    let path = std::path::absolute(folder.path().join("%p.%{random}.perfetto-trace"))?;
     let mut program = Command::new(&command[0]);
     program
         .args(&command[1..])
-        .env("TRACKEVENT", path)
-        .env("TRACKEVENT_OUTPUT", if cfg!(unix) { "durable" } else { "file" })
-        .env("TRACKEVENT_COMMAND_LINE", "1")
+        .envs(pieces.variables())
+        .env("TRACKEVENT_OUTPUT", output_words())
         .envs(filter.iter().map(|it| ("TRACKEVENT_FILTER", it)))
         .envs(profile.iter().map(|it| ("TRACKEVENT_PROFILE", it)));
-    child::run_then(&mut program, |status| {
-        let trace = traces_in(folder.path()).context("cannot read the processes' traces").and_then(
-            |traces| {
-                ensure!(!traces.is_empty(), NOTHING_RECORDED);
-                let settings =
-                    MergeSettings { compress: arguments.compress, ..MergeSettings::default() };
-                convert::merge_files(&traces, output, settings).with_context(|| {
-                    format!("the traces stay in {}, unmerged", folder.path().display())
-                })
-            },
-        );
-        let is_needed =
-            trace.is_err() && folder.path().read_dir().is_ok_and(|mut it| it.next().is_some());
-        if is_needed {
-            let _ = folder.keep();
-        }
-        Ended { status, trace }
-    })
+    if env::var_os("TRACKEVENT_COMMAND_LINE").is_none_or(|it| it.is_empty()) {
+        program.env("TRACKEVENT_COMMAND_LINE", "1");
+    }
+    child::run_then(&mut program, |status| Ended { status, trace: merge(pieces, arguments) })
 }
 
-fn traces_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let paths =
-        folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-    let (mut traces, mut running) = (Vec::new(), 0);
-    for path in paths {
-        let file = File::open(&path)?;
-        // A process that was killed as it started has written nothing.
-        if file.metadata()?.len() == 0 {
-            continue;
-        } else if let Err(TryLockError::WouldBlock) = file.try_lock_shared() {
-            // A durable file also grows in its middle, so each pass of the merge would see another.
-            let copy = path.with_extension("copy");
-            fs::copy(&path, &copy)?;
-            traces.push(copy);
-            running += 1;
-        } else {
-            traces.push(path);
-        }
-    }
-    if running > 0 {
+/// The program's `TRACKEVENT_OUTPUT`.
+fn output_words() -> String {
+    let inherited = env::var("TRACKEVENT_OUTPUT").unwrap_or_default();
+    let inherited = inherited.to_lowercase().replace('_', "-").replace(['"', '\''], "");
+    let is_kept = |word: &&str| {
+        let key = word.split_once('=').map_or(*word, |(key, _)| key);
+        KEPT_WORDS.contains(&key.trim())
+    };
+    let mut words: Vec<&str> = vec![if cfg!(unix) { "durable" } else { "file" }];
+    words.extend(inherited.split(',').filter(is_kept));
+    words.join(",")
+}
+
+/// Writes the output. A trace that lacks events is still written, and then this fails.
+fn merge(pieces: Pieces, arguments: &Arguments) -> Result<()> {
+    let found = match pieces.find() {
+        Ok(found) => found,
+        Err(error) => return Err(error).context(unmerged(pieces)),
+    };
+    ensure!(!found.traces.is_empty(), NOTHING_RECORDED);
+    let settings = MergeSettings { compress: arguments.compress, ..MergeSettings::default() };
+    convert::merge_files(&found.traces, &arguments.output, settings)
+        .with_context(|| unmerged(pieces))?;
+    if found.still_running > 0 {
         say(format_args!(
-            "warning: the trace lacks the later events of processes that still run: {running}"
+            "warning: the trace lacks the later events of processes that still run: {}",
+            found.still_running
         ));
     }
-    Ok(traces)
+    ensure!(found.losses.is_empty(), "the trace lacks events: {}", found.losses.join("; "));
+    Ok(())
+}
+
+/// Keeps the pieces, and says where they are.
+fn unmerged(pieces: Pieces) -> String {
+    let folders: Vec<String> = pieces.keep().iter().map(|it| it.display().to_string()).collect();
+    format!("the traces stay in {}, unmerged", folders.join(" and "))
 }

@@ -21,6 +21,8 @@ pub const WAIT: &str = "waiting for the output";
 pub const RECORD_BEGINS: &str = "record begins";
 /// An instant where a dump's window should have begun, had the ring been large enough.
 pub const WINDOW_CUT: &str = "window cut short by the ring's size";
+/// An instant after which a process's events are missing, with the `reason`.
+pub const STOPPED: &str = "recording stopped early";
 /// The track of triggers, which is also Perfetto's name for that of its own.
 pub const TRIGGERS: &str = "Trace Triggers";
 /// An instant with a panic's `message` and `location`.

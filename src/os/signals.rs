@@ -30,6 +30,17 @@ pub fn without_write_signals<T>(write: impl FnOnce() -> io::Result<T>) -> io::Re
     written
 }
 
+/// Whether the signal is ignored, as `nohup` and a shell's `&` arrange for the programs that they start.
+#[cfg(all(unix, feature = "cli"))]
+pub fn is_ignored(signal: libc::c_int) -> bool {
+    // SAFETY: any bytes are an action, and the pointer is to a live one.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
 #[cfg(unix)]
 mod unix {
     use libc::{c_int, sigset_t};

@@ -1,10 +1,16 @@
 //! `trackevent record`, and children that inherit `TRACKEVENT`.
+#![allow(unsafe_code)]
 
 use crate::merging::{on_threads, through};
 use crate::support::{Imported, Program, Scratch, program, run, spawn_until_ready};
 use crate::{command, refusal};
+use std::io::Read;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::time::Duration;
 use trackevent::*;
 
 /// Does what its argument says, inside a slice of that name.
@@ -70,13 +76,103 @@ fn a_signal_ends_the_program_and_not_the_command() {
         let mut record =
             spawn_until_ready(recording(&scratch, "", program.with("wait")).process_group(0));
         let pid = record.id() as i32;
-        #[allow(unsafe_code)]
         // SAFETY: the process and its group are the ones just started.
-        unsafe {
-            libc::kill(if to_group { -pid } else { pid }, signal)
-        };
+        unsafe { libc::kill(if to_group { -pid } else { pid }, signal) };
         assert_eq!(record.wait().unwrap().code(), Some(128 + signal));
         assert_eq!(scratch.import().outline(), ["noise", "wait..."]);
+    }
+}
+
+/// The program exits with how many SIGTERMs it got before the first SIGHUP.
+#[test]
+fn the_program_gets_each_signal_once() {
+    static TERMS: AtomicU32 = AtomicU32::new(0);
+    static HANGUPS: AtomicU32 = AtomicU32::new(0);
+    extern "C" fn count(signal: i32) {
+        (if signal == libc::SIGTERM { &TERMS } else { &HANGUPS }).fetch_add(1, SeqCst);
+    }
+    let program = program(|_| {
+        let _recording = Recording::from_env().unwrap();
+        instant!("started");
+        for signal in [libc::SIGTERM, libc::SIGHUP] {
+            // SAFETY: the handler only counts.
+            unsafe { libc::signal(signal, count as extern "C" fn(i32) as usize) };
+        }
+        for counter in [&TERMS, &HANGUPS] {
+            println!("ready");
+            while counter.load(SeqCst) == 0 {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+        }
+        // Time for a second SIGTERM, which would have been sent right after the SIGHUP.
+        std::thread::sleep(Duration::from_millis(100));
+        std::process::exit(TERMS.load(SeqCst) as i32);
+    });
+    for to_group in [true, false] {
+        let scratch = Scratch::new();
+        let mut record =
+            spawn_until_ready(recording(&scratch, "", program.with("")).process_group(0));
+        let pid = record.id() as i32;
+        // SAFETY: the process and its group are the ones just started.
+        unsafe { libc::kill(if to_group { -pid } else { pid }, libc::SIGTERM) };
+        record.stdout.as_mut().unwrap().read_exact(&mut [0; "ready".len()]).unwrap();
+        // SAFETY: as above.
+        unsafe { libc::kill(pid, libc::SIGHUP) };
+        assert_eq!(record.wait().unwrap().code(), Some(1), "to the group: {to_group}");
+    }
+}
+
+#[test]
+fn what_the_user_has_kept_private_stays_so() {
+    let (program, scratch) = (traced(), Scratch::new());
+    let mut record = recording(&scratch, "", program.with("secret-role"));
+    record.env("TRACKEVENT_COMMAND_LINE", "0").env("TRACKEVENT_OUTPUT", "ring=1M, no-locations");
+    run(&mut record);
+    let text = String::from_utf8_lossy(&scratch.bytes()).into_owned();
+    assert!(text.contains("secret-role") && !text.contains("--exact") && !text.contains(file!()));
+}
+
+#[test]
+fn the_pieces_lie_beside_the_output_where_no_other_user_finds_them() {
+    let program = program(|output_folder| {
+        let piece = PathBuf::from(std::env::var_os("TRACKEVENT").unwrap());
+        let _recording = Recording::from_env().unwrap();
+        instant!("started");
+        let folders: Vec<&Path> = piece.ancestors().skip(1).take(3).collect();
+        assert_eq!(folders[2], output_folder.canonicalize().unwrap());
+        for folder in &folders[..2] {
+            assert_eq!(folder.metadata().unwrap().mode() & 0o044, 0, "others can list {folder:?}");
+        }
+    });
+    let scratch = Scratch::new();
+    run(recording(&scratch, "", program.with(scratch.dir.path())).env("TMPDIR", "/absent"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_process_that_outlives_the_program_is_waited_for_a_while() {
+    let program = program(|role| {
+        if role == Path::new("late") {
+            std::thread::sleep(Duration::from_millis(100));
+        }
+        let _recording = Recording::from_env().unwrap();
+        instant!(role.to_str().unwrap());
+        if role == Path::new("stays") {
+            std::io::stdin().read_to_end(&mut Vec::new()).unwrap();
+        }
+    });
+    for (role, marks) in [("late", 0), ("stays", 1)] {
+        let scratch = Scratch::new();
+        let mut shell = Command::new("sh");
+        shell.args(["-c", r#"exec 3<&0; "$@" <&3 >/dev/null 2>&1 &"#, "sh"]);
+        let mut record = recording(&scratch, "", through(shell, program.with(role)));
+        let mut record = record.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let _keeps_it_running = record.stdin.take();
+        let output = record.wait_with_output().unwrap();
+        assert_eq!((output.status.code(), output.stderr.is_empty()), (Some(0), marks == 0));
+        let trace = scratch.import();
+        assert_eq!(trace.count(&format!("name = '{role}'")), 1);
+        assert_eq!(trace.count("name = 'recording stopped early'"), marks);
     }
 }
 
