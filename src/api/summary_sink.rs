@@ -81,7 +81,7 @@ impl Sink for Summarizing {
 
     fn finish(&mut self) -> Result<()> {
         self.next.finish()?;
-        let summary = std::mem::replace(&mut self.summarizer, Summarizer::live()).finish().0;
+        let summary = std::mem::replace(&mut self.summarizer, Summarizer::live()).finish();
         if let Some(tally) = &self.printed_by {
             tally.closing_text.get_or_init(|| summary.to_string());
         }

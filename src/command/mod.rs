@@ -3,12 +3,15 @@
 mod child;
 mod convert;
 mod files;
+mod functions;
 mod messages;
 mod open;
 mod pieces;
 mod record;
+mod recordings;
 mod slowest;
 mod summary;
+mod top;
 
 use anyhow::Result;
 use clap::Parser;
@@ -29,6 +32,8 @@ enum Command {
     Summary(summary::Arguments),
     /// Lists the longest slices, and says what each was doing
     Slowest(slowest::Arguments),
+    /// Ranks the functions and call paths that took the time, or allocated
+    Top(top::Arguments),
     /// Converts a trace to Chrome's Trace Event JSON
     Json(convert::JsonArguments),
     /// Joins traces, repairs cut ones, and makes huge ones smaller
@@ -48,6 +53,7 @@ fn run(command: Command) -> ExitCode {
         Command::Record(arguments) => record_and_show(&arguments),
         Command::Summary(arguments) => summary::run(arguments),
         Command::Slowest(arguments) => slowest::run(arguments).map(success),
+        Command::Top(arguments) => top::run(arguments).map(success),
         Command::Json(arguments) => convert::json(arguments).map(success),
         Command::Merge(arguments) => convert::merge(arguments).map(success),
         Command::Open(arguments) => open::run(arguments).map(success),

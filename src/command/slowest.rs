@@ -1,27 +1,35 @@
 //! `trackevent slowest`: the longest slices, as text or JSON.
 
-use super::files::Input;
+use super::functions::{percent, short_path};
 use super::messages::{say, warn};
+use super::recordings;
+use crate::read::escape::terminal_safe;
 use crate::read::json::record::Value;
+use crate::read::model::Outcome;
 use crate::read::slowest::{Slow, slowest};
 use crate::read::summary::table::{printable, readable, readable_bytes};
-use crate::vocabulary::error::Error;
 use anyhow::Result;
 use serde_json::json;
 use std::cmp::Reverse;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 /// The text shows this much of an annotation. JSON has all of it.
 const MAX_VALUE_CHARS: usize = 200;
+const PATHS_SHOWN: usize = 3;
+/// The text leaves out any path but the first that has less of the running time.
+const MIN_PERCENT_OF_PATH: f64 = 5.0;
+const FUNCTIONS_IN_JSON: usize = 5;
+/// That a slice has no samples is worth a line only if it ran for this long.
+const MIN_UNSAMPLED_NANOS: u64 = 5_000_000;
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The traces to search. A last word that is no file is taken as the --name
     #[arg(value_name = "TRACE", required = true)]
     traces: Vec<PathBuf>,
-    /// Lists only slices with exactly this name
+    /// Lists only slices with this name, as `summary` prints it
     #[arg(long)]
     name: Option<String>,
     /// How many to list
@@ -38,110 +46,140 @@ enum Format {
     Json,
 }
 
-pub fn run(Arguments { mut traces, name, count, format }: Arguments) -> Result<()> {
-    let is_name = |word: &mut PathBuf| {
-        word != Path::new("-") && !word.metadata().is_ok_and(|it| !it.is_dir())
-    };
-    let last_word = (name.is_none() && traces.len() > 1).then(|| traces.pop_if(is_name)).flatten();
-    let name = name.or(last_word.map(|word| word.to_string_lossy().into_owned()));
-    // Each with its file, if there are several.
-    let mut slices = Vec::new();
-    for trace in &traces {
-        let input = Input::new(trace)?;
-        let found =
-            input.read().map_err(Error::Read).and_then(|it| slowest(it, name.as_deref(), count));
-        let (found, warnings) = found.map_err(|error| input.blame(error))?;
-        warn(&input, &warnings);
-        slices.extend(
-            found.into_iter().map(|slice| (slice, (traces.len() > 1).then(|| input.to_string()))),
-        );
-        slices.sort_by_key(|(slice, _)| Reverse(slice.duration));
-        slices.truncate(count);
-    }
-    if let (Some(name), []) = (name, &*slices) {
-        say(format_args!(
-            "warning: no finished slice is named {name:?}: `trackevent summary` lists the names"
-        ));
-    }
-    let mut out = Vec::new();
-    match format {
-        Format::Text => slices.iter().try_for_each(|slice| write_text(&mut out, slice))?,
-        Format::Json => {
-            writeln!(out, "{:#}", slices.iter().map(to_json).collect::<serde_json::Value>())?
-        }
-    }
-    Ok(io::stdout().write_all(&out)?)
+/// A slice, with its file if there are several.
+struct Listed {
+    slice: Slow,
+    file: Option<String>,
 }
 
-fn write_text(out: &mut Vec<u8>, (slice, file): &(Slow, Option<String>)) -> io::Result<()> {
-    let time = |nanos| readable(Duration::from_nanos(nanos));
-    let separator = if out.is_empty() { "" } else { "\n" };
-    writeln!(out, "{separator}{}  {}", time(slice.duration), printable(&slice.name))?;
-    let mut line = |label: &str, text: String| writeln!(out, "  {label:<12}{}", printable(&text));
+pub fn run(Arguments { mut traces, name, count, format }: Arguments) -> Result<()> {
+    let name = name.or_else(|| recordings::take_name(&mut traces));
+    let mut all = Vec::new();
+    for recording in recordings::open(&traces)? {
+        let (slices, warnings) = recording.read(|trace| slowest(trace, name.as_deref(), count))?;
+        warn(&recording, &warnings);
+        let file = (traces.len() > 1).then(|| recording.to_string());
+        all.extend(slices.into_iter().map(|slice| Listed { slice, file: file.clone() }));
+        all.sort_by_key(|listed| Reverse(listed.slice.duration));
+        all.truncate(count);
+    }
+    if let (Some(name), []) = (name, &*all) {
+        say(format_args!(
+            "warning: no slice is named {name:?}: `trackevent summary` lists the names"
+        ));
+    }
+    let text = match format {
+        Format::Text => Vec::from_iter(all.iter().map(to_text)).join("\n"),
+        Format::Json => {
+            let all: serde_json::Value = all.iter().map(to_json).collect();
+            format!("{}\n", terminal_safe(&format!("{all:#}")))
+        }
+    };
+    Ok(io::stdout().write_all(text.as_bytes())?)
+}
 
-    file.clone().map(|file| line("file", file)).transpose()?;
+fn time(nanos: u64) -> String {
+    readable(Duration::from_nanos(nanos))
+}
+
+fn length(nanos: u64, is_finished: bool) -> String {
+    format!("{}{}", if is_finished { "" } else { "at least " }, time(nanos))
+}
+
+fn to_text(Listed { slice, file }: &Listed) -> String {
+    let length_of_slice = length(slice.duration, slice.outcome == Outcome::Finished);
+    let mut text = format!("{length_of_slice}  {}\n", printable(&slice.name));
+    let mut line =
+        |label: &str, value: String| text += &format!("  {label:<12}{}\n", printable(&value));
+
+    match slice.outcome {
+        Outcome::Unfinished => {
+            line("unfinished", "it was still open when the trace ended".to_owned())
+        }
+        Outcome::Lost => line("unfinished", "packets were lost while it was open".to_owned()),
+        Outcome::Finished | Outcome::Moved => {}
+    }
+    if let Some(file) = file {
+        line("file", file.clone());
+    }
     let (track, offset) = (&slice.track, Duration::from_nanos(slice.offset));
-    line("when", format!("{offset:?} into the trace, at ts {}", slice.start))?;
+    line("when", format!("{offset:?} into the trace, at ts {}", slice.start));
     let ids = [("pid", track.pid().map(u64::from)), ("tid", track.tid())];
     let ids: String =
         ids.iter().filter_map(|(key, id)| Some(format!(", {key} {}", (*id)?))).collect();
-    line(if track.tid().is_some() { "thread" } else { "track" }, format!("{}{ids}", track.name()))?;
+    line(if track.tid().is_some() { "thread" } else { "track" }, format!("{}{ids}", track.name()));
     for (key, value) in &slice.annotations {
         let value = json!(Value(value)).to_string();
         let shown: String = value.chars().take(MAX_VALUE_CHARS).collect();
-        line(
-            "annotation",
-            format!("{key} = {shown}{}", if shown.len() < value.len() { "..." } else { "" }),
-        )?;
+        let ellipsis = if shown.len() < value.len() { "..." } else { "" };
+        line("annotation", format!("{key} = {shown}{ellipsis}"));
     }
     if let Some(split) = slice.split {
         let [running, sleeping, preempted] =
             [split.running, split.sleeping, split.preempted].map(time);
-        line("split", format!("{running} running, {sleeping} sleeping, {preempted} preempted"))?;
+        line("split", format!("{running} running, {sleeping} sleeping, {preempted} preempted"));
     }
-    slice.allocated.map(|bytes| line("allocated", readable_bytes(bytes))).transpose()?;
+    if let Some(bytes) = slice.allocated {
+        line("allocated", readable_bytes(bytes));
+    }
     if slice.child_count > 0 {
-        line("children", format!("{} in {}", time(slice.in_children), slice.child_count))?;
+        line("children", format!("{} in {}", time(slice.in_children), slice.child_count));
     }
-    for (name, _, duration) in &slice.children {
-        line("child", format!("{:>7}  {name}", time(*duration)))?;
+    for child in &slice.children {
+        line("child", format!("{:>7}  {}", length(child.duration, child.is_finished), child.name));
     }
-    for (name, samples) in &slice.functions {
-        line(
-            "function",
-            format!("{:>3}% of {} samples  {name}", 100 * samples / slice.samples, slice.samples),
-        )?;
+    let running = slice.paths.total();
+    if slice.samples > 0 || running >= MIN_UNSAMPLED_NANOS {
+        line("samples", format!("{} in {} of running", slice.samples, time(running)));
+        for (index, (path, nanos)) in slice.paths.hottest(PATHS_SHOWN).into_iter().enumerate() {
+            let share = percent(nanos, running);
+            if index == 0 || share >= MIN_PERCENT_OF_PATH {
+                line("path", format!("{share:>3.0}%  {}", short_path(&path)));
+            }
+        }
     }
-    Ok(())
+    text
 }
 
-fn to_json((slice, file): &(Slow, Option<String>)) -> serde_json::Value {
+fn to_json(Listed { slice, file }: &Listed) -> serde_json::Value {
     let annotations: serde_json::Map<_, _> = slice
         .annotations
         .iter()
         .map(|(key, value)| (key.to_string(), json!(Value(value))))
         .collect();
-    let children = slice.children.iter().map(|(name, start, duration)| json!({ "name": **name, "start_ns": start, "duration_ns": duration }));
-    let functions =
-        slice.functions.iter().map(|(name, samples)| json!({ "name": name, "samples": samples }));
+    let children = slice.children.iter().map(|child| {
+        json!({
+            "name": *child.name,
+            "start_ns": child.start,
+            "duration_ns": child.duration,
+            "finished": child.is_finished,
+        })
+    });
+    let functions = slice.functions.iter().take(FUNCTIONS_IN_JSON);
+    let functions = functions.map(|(name, samples)| json!({ "name": **name, "samples": samples }));
+    let paths = slice.paths.hottest(PATHS_SHOWN).into_iter().map(|(path, nanos)| {
+        json!({ "path": Vec::from_iter(path.iter().map(|it| &**it)), "total_ns": nanos })
+    });
     json!({
         "name": *slice.name,
         "file": file,
         "category": *slice.category,
         "start_ns": slice.start,
         "duration_ns": slice.duration,
+        "finished": slice.outcome == Outcome::Finished,
         "self_ns": slice.duration.saturating_sub(slice.in_children),
         "track": slice.track.name(),
         "pid": slice.track.pid(),
         "tid": slice.track.tid(),
         "annotations": annotations,
         "child_count": slice.child_count,
-        "children": children.collect::<Vec<_>>(),
+        "children": Vec::from_iter(children),
         "running_ns": slice.split.map(|it| it.running),
         "sleeping_ns": slice.split.map(|it| it.sleeping),
         "preempted_ns": slice.split.map(|it| it.preempted),
         "allocated_bytes": slice.allocated,
         "samples": slice.samples,
-        "functions": functions.collect::<Vec<_>>(),
+        "functions": Vec::from_iter(functions),
+        "paths": Vec::from_iter(paths),
     })
 }

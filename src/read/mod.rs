@@ -11,6 +11,7 @@ pub(crate) mod escape;
 mod event;
 pub(crate) mod json;
 pub(crate) mod merge;
+pub(crate) mod model;
 mod pairing;
 mod reader;
 #[cfg(feature = "cli")]
@@ -18,7 +19,8 @@ pub(crate) mod slowest;
 pub(crate) mod source;
 pub(crate) mod summary;
 mod symbols;
-mod usage;
+#[cfg(feature = "cli")]
+pub(crate) mod top;
 mod warning;
 
 pub use event::{Data, Event, EventKind, TrackInfo};

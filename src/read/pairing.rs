@@ -3,6 +3,8 @@
 //! Sorting a whole trace would take memory without bound. So events wait in a window, and are
 //! paired once that many newer ones have come. An event that is earlier than one already paired is
 //! late. [`exactly`] then starts over, and holds back all the events of such tracks.
+//!
+//! Everything that reads slices pairs them here, as an [`Observer`] of a [`Pairer`].
 
 use super::decode::sequences::{Kind, RawEvent};
 use super::symbols::{Symbol, Symbols};
@@ -16,6 +18,9 @@ const FILE_WINDOW: usize = 1 << 17;
 /// Our own threads write in order, and their lanes only nest among recent intervals.
 #[cfg(feature = "record")]
 const LIVE_WINDOW: usize = 1 << 14;
+
+/// The kind of an edge that is no event, but stands where its track lost events.
+const LOSS: Kind = Kind::Skipped;
 
 /// A begin, an end or an instant.
 #[derive(Clone, Copy)]
@@ -46,7 +51,12 @@ pub enum Ending {
     By(Edge),
     /// At the end of a slice around it.
     WithParent(u64),
+    /// The trace has no end for it.
     Never,
+    /// As `Never`, where the caller of [`Pairer::finish_at`] knows until when it was open.
+    StillOpenAt(u64),
+    /// Its track lost events after this time, so no later end can be trusted to be its own.
+    LostAfter(u64),
 }
 
 impl Ending {
@@ -54,7 +64,7 @@ impl Ending {
     pub fn time(&self) -> Option<u64> {
         match *self {
             Self::By(Edge { time, .. }) | Self::WithParent(time) => Some(time),
-            Self::Never => None,
+            Self::Never | Self::StillOpenAt(_) | Self::LostAfter(_) => None,
         }
     }
 }
@@ -76,10 +86,13 @@ pub trait Observer {
 
 struct TrackState<S> {
     uuid: u64,
+    /// The key of the sequence that wrote its latest edge.
+    sequence: u64,
     waiting: Vec<Edge>,
-    /// How many of those had come by the last sweep.
+    /// How many of the waiting edges had come by the last sweep.
     old: usize,
     open: Vec<Open<S>>,
+    /// How many of the open slices have an `early_end`.
     early_ends: usize,
     last_start: Option<u64>,
     paired_until: u64,
@@ -99,6 +112,7 @@ pub struct Pairer<O: Observer> {
     edges: usize,
     /// The tracks that have had a late event, in this pass or an earlier one.
     disordered: KeySet,
+    /// The tracks whose edges all wait until the end, because an earlier pass found them disordered.
     held: KeySet,
 }
 
@@ -146,33 +160,50 @@ impl<O: Observer> Pairer<O> {
     #[inline(always)]
     pub fn add(&mut self, event: &RawEvent<'_>, is_marked: bool) {
         if event.kind.is_edge() {
-            let labels = [self.names.of(&event.name), self.categories.of(&event.category)];
-            self.add_in_group(event, labels, labels[0], is_marked);
+            let (name, category) =
+                (self.names.of(&event.name), self.categories.of(&event.category));
+            let (time, index, kind) = (event.time, self.edges, event.kind);
+            self.add_edge(
+                event,
+                Edge { time, index, name, category, kind, group: name, is_marked },
+            );
         }
     }
 
-    /// Takes an edge, with the symbols of its name and its category.
+    /// Takes the edge that the caller has made of `event`, with the [next index](Self::next_index).
     #[inline(always)]
-    pub fn add_in_group(
-        &mut self,
-        event: &RawEvent<'_>,
-        [name, category]: [Symbol; 2],
-        group: Symbol,
-        is_marked: bool,
-    ) {
-        let (time, index, kind) = (event.time, self.edges, event.kind);
+    pub fn add_edge(&mut self, event: &RawEvent<'_>, edge: Edge) {
         let track = self.tracks.entry(event.track).or_insert_with(|| {
             let idle = self.idle.as_mut().and_then(|idle| idle.remove(&event.track));
             TrackState::new(event.track, idle.unwrap_or(0))
         });
-        let edge = Edge { time, index, name, category, group, kind, is_marked };
-        if time >= track.paired_until && track.stray.is_none() {
+        track.sequence = u64::from(event.sequence.machine) << 32 | u64::from(event.sequence.id);
+        if edge.time >= track.paired_until && track.stray.is_none() {
             track.waiting.push(edge);
         } else {
             self.disordered.extend(self.idle.as_ref().map(|_| event.track));
             track.pair_late(edge, &mut self.observer);
         }
         self.count_edge();
+    }
+
+    /// Says that a sequence has lost packets. Whatever is open on its tracks ends as lost.
+    #[cold]
+    pub fn note_loss(&mut self, sequence: u64) {
+        for track in self.tracks.values_mut().filter(|track| track.sequence == sequence) {
+            // An earlier loss stands for all the edges before it.
+            let last_loss = track.waiting.iter().rposition(|edge| edge.kind == LOSS);
+            let since_last_loss = track.waiting[last_loss.unwrap_or(0)..].iter();
+            track.waiting.push(Edge {
+                time: since_last_loss.map(|edge| edge.time).fold(track.paired_until, u64::max),
+                index: self.edges,
+                name: Symbol::NONE,
+                category: Symbol::NONE,
+                kind: LOSS,
+                group: Symbol::NONE,
+                is_marked: false,
+            });
+        }
     }
 
     /// The index that the next edge will have.
@@ -196,14 +227,17 @@ impl<O: Observer> Pairer<O> {
 
     /// Pairs what is left, and says which tracks were disordered.
     pub fn finish(&mut self) -> KeySet {
+        self.finish_at(|_| None)
+    }
+
+    /// As [`finish`](Self::finish), where `end_of` knows until when a sequence was recorded.
+    pub fn finish_at(&mut self, end_of: impl Fn(u64) -> Option<u64>) -> KeySet {
         let mut tracks: Vec<_> = self.tracks.drain().collect();
         tracks.sort_by_key(|(uuid, _)| *uuid);
         for (_, mut track) in tracks {
             track.pair(track.waiting.len(), &mut self.observer, &mut self.skips);
-            while let Some(slice) = track.stray.take().or_else(|| track.open.pop()) {
-                let ending = slice.early_end.map_or(Ending::Never, Ending::By);
-                self.observer.close(slice, ending, track.uuid, &mut track.open);
-            }
+            let ending = end_of(track.sequence).map_or(Ending::Never, Ending::StillOpenAt);
+            track.close_all(ending, &mut self.observer);
         }
         std::mem::take(&mut self.disordered)
     }
@@ -228,10 +262,28 @@ impl<O: Observer> Pairer<O> {
 
 impl<S> TrackState<S> {
     fn new(uuid: u64, paired_until: u64) -> Self {
-        let (waiting, open) = Default::default();
-        // Whether a slice started then is forgotten, and a tie that was not one is harmless.
-        let last_start = Some(paired_until).filter(|&time| time > 0);
-        Self { uuid, waiting, old: 0, open, early_ends: 0, last_start, paired_until, stray: None }
+        Self {
+            uuid,
+            sequence: 0,
+            waiting: Vec::new(),
+            old: 0,
+            open: Vec::new(),
+            early_ends: 0,
+            // An idle track forgets when its last slice started. To assume a tie is harmless.
+            last_start: Some(paired_until).filter(|&time| time > 0),
+            paired_until,
+            stray: None,
+        }
+    }
+
+    /// Closes all open slices. Those that have an end of their own keep it.
+    #[cold]
+    fn close_all(&mut self, ending: Ending, observer: &mut impl Observer<State = S>) {
+        while let Some(slice) = self.stray.take().or_else(|| self.open.pop()) {
+            let ending = slice.early_end.map_or(ending, Ending::By);
+            observer.close(slice, ending, self.uuid, &mut self.open);
+        }
+        self.early_ends = 0;
     }
 
     /// Pairs the earliest `count` of the waiting edges.
@@ -241,6 +293,10 @@ impl<S> TrackState<S> {
             waiting.sort_by_key(|edge| edge.time);
         }
         for edge in waiting.drain(..count) {
+            if edge.kind == LOSS {
+                self.close_all(Ending::LostAfter(edge.time), observer);
+                continue;
+            }
             if self.early_ends > 0 {
                 self.apply_early_ends(edge.time, observer);
             }

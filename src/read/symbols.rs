@@ -1,6 +1,9 @@
 //! Numbers for names and categories, which hold across sequences.
+//!
+//! A table may have a limit. A text that finds no room is *unlisted*: its symbol is a hash of the
+//! text, which still tells it from others, but cannot be turned back into the text.
 
-use crate::vocabulary::hash::KeyHasher;
+use crate::vocabulary::hash::{self, KeyHasher, KeySet};
 use std::borrow::Cow;
 use std::cell::Cell;
 use std::collections::HashMap;
@@ -13,8 +16,25 @@ pub struct Symbol(pub u32);
 impl Symbol {
     /// No text, or an empty one.
     pub const NONE: Self = Self(0);
-    /// Any text that came after the table was full.
+    /// Stands for all unlisted texts together.
     pub const OTHER: Self = Self(1);
+    const UNLISTED_BIT: u32 = 1 << 31;
+
+    /// The symbol that a text has in any table that has no room for it.
+    pub fn unlisted(text: &str) -> Self {
+        Self(hash::text(0, text.as_bytes()) as u32 | Self::UNLISTED_BIT)
+    }
+
+    #[inline(always)]
+    pub fn is_unlisted(self) -> bool {
+        self.0 & Self::UNLISTED_BIT != 0
+    }
+
+    /// Itself, or [`OTHER`](Self::OTHER) if it is unlisted.
+    #[inline(always)]
+    pub fn or_other(self) -> Self {
+        if self.is_unlisted() { Self::OTHER } else { self }
+    }
 }
 
 /// An interned string. It remembers its symbol, so a decoder must serve only one table.
@@ -59,11 +79,13 @@ pub struct Symbols {
     numbers: HashMap<Arc<str>, Symbol, BuildHasherDefault<KeyHasher>>,
     texts_left: usize,
     bytes_left: usize,
+    /// If only some texts may be listed, their [unlisted](Symbol::unlisted) symbols.
+    admitted: Option<KeySet>,
 }
 
 impl Symbols {
     pub fn unlimited() -> Self {
-        Self::limited(u32::MAX as usize - 2, usize::MAX)
+        Self::limited(Symbol::UNLISTED_BIT as usize - 2, usize::MAX)
     }
 
     pub fn limited(texts: usize, bytes: usize) -> Self {
@@ -73,7 +95,13 @@ impl Symbols {
             numbers,
             texts_left: texts,
             bytes_left: bytes,
+            admitted: None,
         }
+    }
+
+    /// Lists no texts but those whose [unlisted](Symbol::unlisted) symbols are given.
+    pub fn admitting(self, admitted: KeySet) -> Self {
+        Self { admitted: Some(admitted), ..self }
     }
 
     #[inline(always)]
@@ -90,7 +118,18 @@ impl Symbols {
     }
 
     pub fn text(&self, symbol: Symbol) -> &Arc<str> {
-        &self.texts[symbol.0 as usize]
+        &self.texts[symbol.or_other().0 as usize]
+    }
+
+    /// How many symbols are listed. Their numbers count from zero.
+    #[inline(always)]
+    pub fn count(&self) -> usize {
+        self.texts.len()
+    }
+
+    /// What stands for the symbol's text in any table and any pass.
+    pub fn key(&self, symbol: Symbol) -> u64 {
+        if symbol.is_unlisted() { symbol } else { Symbol::unlisted(self.text(symbol)) }.0.into()
     }
 
     #[inline(never)]
@@ -98,18 +137,20 @@ impl Symbols {
         if let Some(&known) = self.numbers.get(label.text()) {
             return known;
         }
-        let symbol = self.add_apart(label.to_shared());
-        if symbol != Symbol::OTHER {
-            self.numbers.insert(self.text(symbol).clone(), symbol);
+        let unlisted = Symbol::unlisted(label.text());
+        let is_admitted = self.admitted.as_ref().is_none_or(|it| it.contains(&unlisted.0.into()));
+        if !is_admitted || self.texts_left == 0 || self.bytes_left < label.text().len() {
+            return unlisted;
         }
+        self.texts_left -= 1;
+        self.bytes_left -= label.text().len();
+        let symbol = self.add_apart(label.to_shared());
+        self.numbers.insert(self.text(symbol).clone(), symbol);
         symbol
     }
 
-    /// A new symbol, even if another has this text. No label finds it.
+    /// A new symbol, even if another has this text. No label finds it, and the limits do not apply.
     pub fn add_apart(&mut self, text: Arc<str>) -> Symbol {
-        let left = self.texts_left.checked_sub(1).zip(self.bytes_left.checked_sub(text.len()));
-        let Some(left) = left else { return Symbol::OTHER };
-        (self.texts_left, self.bytes_left) = left;
         self.texts.push(text);
         Symbol(self.texts.len() as u32 - 1)
     }

@@ -10,11 +10,13 @@ mod merge_pieces;
 mod merging;
 mod open;
 mod processes;
+mod profiles;
 mod record;
 mod slowest;
 mod summary;
 #[path = "../support/mod.rs"]
 mod support;
+mod top;
 
 use std::process::Command;
 use support::{Scratch, run};

@@ -1,8 +1,8 @@
 //! `merge` on the files of one recording: they add up to what one file beside them has.
 
-use crate::folder_of;
 use crate::merging::merge;
 use crate::support::{Imported, Scratch, fixture, turn};
+use crate::{folder_of, printed};
 use trackevent::*;
 
 const ROWS: [&str; 3] = [
@@ -57,6 +57,10 @@ fn snapshots_of_one_ring_give_what_they_share_once() {
         let (trace, said) = merge(&scratch, &names.join(" "));
         assert_eq!(said, "");
         assert_whole(&trace, &scratch);
+        let summary = printed(&scratch, &format!("summary {} --format csv", names.join(" ")));
+        assert!(summary.contains("\nwork,2400,") && summary.contains("\nsession,1,"), "{summary}");
+        let slowest = printed(&scratch, &format!("slowest {} batch -n 99", names.join(" ")));
+        assert_eq!(slowest.matches("  batch\n").count(), 12, "{slowest}");
     }
 
     let trace = merge(&scratch, "30 18").0;

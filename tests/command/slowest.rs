@@ -1,8 +1,10 @@
 //! `trackevent slowest`.
 
-use crate::support::fixture;
-use crate::{folder_of, printed, written};
+use crate::profiles::{MS, message};
+use crate::support::{fixture, run};
+use crate::{command, folder_of, printed, written};
 use serde_json::{Value, json};
+use trackevent::Track;
 
 fn requests() -> Vec<u8> {
     written(|trace| {
@@ -48,4 +50,56 @@ fn it_reads_another_producers_trace() {
     let found = printed(&folder_of(&[("trace", &trace)]), "slowest trace -n 1 --format json");
     let longest = crate::support::Imported::lenient(&trace).int("select max(dur) from slice");
     assert_eq!(serde_json::from_str::<Value>(&found).unwrap()[0]["duration_ns"], longest);
+}
+
+#[test]
+fn a_slice_that_never_ended_counts_until_its_process_was_last_seen() {
+    let hang = |pid: u32, start: u64, last_event: u64| {
+        written(|trace| {
+            let (stuck, busy) =
+                (Track::thread(pid, pid, "stuck"), Track::thread(pid, pid + 1, "busy"));
+            trace.slice("", "request", 0..10).on(&stuck).emit()?;
+            trace.begin("", "request").on(&stuck).at(start).arg("id", pid).emit()?;
+            trace.begin("", "lock").on(&stuck).at(start + 100).emit()?;
+            trace.instant("", "tick").on(&busy).at(last_event).emit()
+        })
+    };
+    let scratch = folder_of(&[("crashed", &hang(10, 100, 600)), ("hung", &hang(20, 5_000, 9_000))]);
+    let text = printed(&scratch, "slowest hung request -n 1");
+    assert!(text.starts_with("at least 4.00 µs  request\n"), "{text}");
+    assert!(text.contains("at least 3.90 µs  lock") && text.contains("id = 20"), "{text}");
+
+    printed(&scratch, "merge crashed hung -o both");
+    let found: Value =
+        serde_json::from_str(&printed(&scratch, "slowest both request --format json")).unwrap();
+    let lengths = (0..3).map(|at| json!([found[at]["duration_ns"], found[at]["finished"]]));
+    assert_eq!(lengths.collect::<Value>(), json!([[4_000, false], [500, false], [10, true]]));
+}
+
+#[test]
+fn no_slice_spans_a_loss_of_packets() {
+    let packet = |sequence: u64, time: u64, kind: u64, follows_loss: bool| {
+        let event = message().number(9, kind).number(11, sequence);
+        let event = if kind == 1 { event.text(23, "frame") } else { event };
+        let packet = message().number(8, time * MS).number(10, sequence).message(11, event);
+        message().message(1, packet.number(42, follows_loss.into())).0
+    };
+    // The daemon flags the first packet of each sequence too, and another sequence has lost nothing.
+    let trace = [
+        packet(3, 0, 1, true),
+        packet(2, 1, 1, true),
+        packet(2, 2, 2, false),
+        packet(2, 3, 1, false),
+        packet(2, 900, 2, true),
+        packet(2, 901, 1, false),
+        packet(2, 902, 2, false),
+        packet(3, 5, 2, false),
+    ];
+    let scratch = folder_of(&[("trace", &trace.concat())]);
+    let output = run(&mut command(&scratch, "summary trace --format json"));
+    let rows: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!([&rows[0]["count"], &rows[0]["total_ns"]], [3, 7 * MS]);
+    let said = String::from_utf8(output.stderr).unwrap();
+    assert!(said.contains("open where packets were lost: 1"), "{said}");
+    assert!(printed(&scratch, "slowest trace").starts_with("5.00 ms  frame"));
 }

@@ -75,3 +75,23 @@ fn names_past_the_limit_share_a_row() {
         assert_eq!(rows.iter().map(Row::total).sum::<std::time::Duration>().as_nanos(), 60_000);
     }
 }
+
+#[test]
+fn past_the_limit_what_matters_most_keeps_its_row() {
+    let summary = summarized(&written(|trace| {
+        for at in 0..45_000 {
+            trace.slice("", &at.to_string(), at * 100..at * 100 + 50).emit()?;
+            if at > 15_000 && at % 10 == 0 {
+                trace.slice("", "often", at * 100 + 60..at * 100 + 61).emit()?;
+            }
+        }
+        trace.slice("", "outer", 10_000_000..19_000_000).emit()?;
+        trace.slice("", "inner", 11_000_000..18_000_000).emit()
+    }));
+    for rows in [summary.by_name(), summary.tree()] {
+        let find = |name| rows.iter().find(|row| row.name() == name).unwrap();
+        assert_eq!((find("outer").max().as_millis(), find("often").count()), (9, 2_999));
+        assert_eq!(find("(other)").max().as_nanos(), 50);
+    }
+    assert_eq!(summary.tree()[0].children()[0].name(), "inner");
+}

@@ -87,10 +87,18 @@ impl Entry {
             name: row.name().to_owned(),
             category: row.key().1.map(str::to_owned),
             figures: Figures::from_fn(|column| (column.of)(row)),
-            unfinished: Unfinished::default(),
+            unfinished: Unfinished {
+                count: row.unfinished(),
+                longest: row.longest_unfinished().as_nanos(),
+            },
             children: Self::all_of(row.children()),
         };
         rows.iter().map(entry).collect()
+    }
+
+    /// Whether it, or any row inside it, has a figure in the column.
+    pub fn has_figure(&self, column: ColumnId) -> bool {
+        self.figures[column].is_some() || self.children.iter().any(|it| it.has_figure(column))
     }
 
     /// The total, unless some of its slices never ended and their children add up to more.

@@ -17,10 +17,11 @@ mod text;
 
 use super::files::Input;
 use super::messages::{say, warn};
+use super::recordings::{self, Recording};
+use crate::read::model::groups::Grouping;
 use crate::read::summary::columns::Shown;
-use crate::read::summary::groups::Grouping;
+use crate::read::summary::of_trace::Options;
 use crate::read::{Row, Summary, Warning};
-use crate::vocabulary::error::Error;
 use anyhow::{Context, Result, bail, ensure};
 use figures::{ColumnId, Entry, Run};
 use gate::{Gate, Rule};
@@ -87,11 +88,11 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         bail!("the rule `{rule}` needs a --baseline");
     }
     let (now, sum) = if baseline.is_empty() && arguments.fail_if.is_empty() {
-        arguments.add_up(&traces)?
+        arguments.add_up(traces)?
     } else {
-        (arguments.runs(&traces)?, Vec::new())
+        (arguments.runs(traces)?, Vec::new())
     };
-    let mut before = arguments.runs(&baseline)?;
+    let mut before = arguments.runs(baseline)?;
     for [old, new] in arguments.renamed.as_chunks().0 {
         before.iter_mut().for_each(|run| Entry::rename(&mut run.entries, old, new));
     }
@@ -150,40 +151,42 @@ impl Arguments {
     }
 
     /// A trace is one run, and a saved summary has any number.
-    fn runs(&self, inputs: &[Input]) -> Result<Vec<Run>> {
+    fn runs(&self, inputs: Vec<Input>) -> Result<Vec<Run>> {
         let mut runs = Vec::new();
         for input in inputs {
-            if saved::is_summary(input).with_context(|| input.to_string())? {
-                let saved = saved::read(input, self.tree, self.with_category);
+            if saved::is_summary(&input).with_context(|| input.to_string())? {
+                let saved = saved::read(&input, self.tree, self.with_category);
                 runs.extend(saved.with_context(|| input.to_string())?);
             } else {
-                runs.push(self.run_of(input, &self.summarize(input)?));
+                let recording = Recording::of_one(input);
+                runs.push(self.run_of(&recording, &self.summarize(&recording)?));
             }
         }
         Ok(runs)
     }
 
-    /// Each trace as a run, and all of them added up.
-    fn add_up(&self, inputs: &[Input]) -> Result<(Vec<Run>, Vec<Entry>)> {
-        let (mut runs, mut rows) = (Vec::new(), Vec::new());
-        for input in inputs {
+    /// Each recording as a run, and all of them added up.
+    fn add_up(&self, inputs: Vec<Input>) -> Result<(Vec<Run>, Vec<Entry>)> {
+        for input in &inputs {
             ensure!(
                 !saved::is_summary(input).with_context(|| input.to_string())?,
                 "{input} is a saved summary, which needs --baseline or --fail-if"
             );
-            let summary = self.summarize(input)?;
-            runs.push(self.run_of(input, &summary));
+        }
+        let (mut runs, mut rows) = (Vec::new(), Vec::new());
+        for recording in recordings::join(inputs)? {
+            let summary = self.summarize(&recording)?;
+            runs.push(self.run_of(&recording, &summary));
             rows.extend_from_slice(self.rows(&summary));
         }
         Ok((runs, Entry::all_of(&Row::combine(rows))))
     }
 
-    fn summarize(&self, input: &Input) -> Result<Summary> {
+    fn summarize(&self, input: &Recording) -> Result<Summary> {
         let grouping =
             if self.with_category { Grouping::ByNameAndCategory } else { Grouping::ByName };
-        let summary =
-            input.read().map_err(Error::Read).and_then(|it| Summary::read_grouped(it, grouping));
-        let summary = summary.map_err(|error| input.blame(error))?;
+        let options = Options { grouping, lists_unfinished: !self.fail_if.is_empty() };
+        let summary = input.read(|trace| Summary::read_with(trace, &options))?;
         warn(input, summary.warnings());
         if let count @ 1.. = summary.unfinished() {
             say(format_args!("warning: {input}: skipped slices that never ended: {count}"));
@@ -191,9 +194,14 @@ impl Arguments {
         Ok(summary)
     }
 
-    fn run_of(&self, input: &Input, summary: &Summary) -> Run {
+    fn run_of(&self, input: &Recording, summary: &Summary) -> Run {
         let is_loss = |it: &&Warning| matches!(it, Warning::Cut { .. } | Warning::Dropped { .. });
-        let damage = summary.warnings().iter().find(is_loss).map(|it| format!("in {input}, {it}"));
+        let damage = summary
+            .warnings()
+            .iter()
+            .chain(&input.warnings)
+            .find(is_loss)
+            .map(|it| format!("in {input}, {it}"));
         Run { entries: Entry::all_of(self.rows(summary)), damage }
     }
 
@@ -224,7 +232,7 @@ impl Arguments {
         let entries = || now.iter().flat_map(|run| &run.entries).chain(sum);
         let is_known = |column: &ColumnId| {
             !matches!(column.shown, Shown::With(_))
-                || entries().any(|entry| entry.figures[*column].is_some())
+                || entries().any(|entry| entry.has_figure(*column))
         };
         Layout {
             heading: match self {

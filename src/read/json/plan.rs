@@ -177,7 +177,7 @@ impl Observer for Planner {
         let duration = ending.time().unwrap_or(start).saturating_sub(start);
         self.steps[begin] = match ending {
             _ if kind == Kind::Instant => Step::Instant,
-            Ending::Never => Step::Begin,
+            Ending::Never | Ending::StillOpenAt(_) | Ending::LostAfter(_) => Step::Begin,
             Ending::WithParent(_) => Step::Complete { duration, lacks_end: true },
             Ending::By(end) if end.is_marked && duration == 0 => Step::Held,
             Ending::By(end) if end.is_marked || is_tied && duration > 0 => Step::Begin,

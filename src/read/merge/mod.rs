@@ -20,6 +20,8 @@ mod snapshots;
 mod survey;
 
 pub use input::{Failure, Input};
+#[cfg(feature = "cli")]
+pub use survey::files_by_recording;
 
 use super::warning::Warning;
 use std::io;

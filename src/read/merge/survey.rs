@@ -31,6 +31,13 @@ pub fn survey<'a>(inputs: &[&'a dyn Input]) -> Result<Vec<Recording<'a>>, Failur
     Ok(recordings)
 }
 
+/// The indices of the inputs that belong to each recording.
+#[cfg(feature = "cli")]
+pub fn files_by_recording(inputs: &[&dyn Input]) -> Result<Vec<Vec<usize>>, Failure> {
+    let indices = |it: Recording<'_>| it.pieces.iter().map(|piece| piece.file.index).collect();
+    Ok(group(inputs)?.into_iter().map(indices).collect())
+}
+
 /// The pieces of one recording share their first packet. They go together, in order of name.
 fn group<'a>(inputs: &[&'a dyn Input]) -> Result<Vec<Recording<'a>>, Failure> {
     let file = |(index, &input)| File { input, index, packets: usize::MAX };

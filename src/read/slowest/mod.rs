@@ -1,23 +1,36 @@
 //! The longest slices of a trace, and what is known of each.
 //!
-//! One pass [finds](find) them, keeping only numbers. Another [explains](explain) those few.
+//! Two analyses of the [model](super::model) share the work. One [finds](find) the slices, keeping
+//! only numbers. The other [describes](describe) those few: it reads their texts and annotations, and
+//! asks for their samples.
 
-mod explain;
+mod describe;
 mod find;
 
-pub use explain::Slow;
+pub use describe::Slow;
 
+use super::model::{Model, Question};
 use super::warning::Warning;
 use crate::vocabulary::error::{Error, Result};
+use describe::Describer;
+use find::Longest;
 use std::io::{Read, Seek};
 
-/// The longest come first.
+/// The longest come first. `name` is one that a summary prints.
 pub fn slowest(
     mut trace: impl Read + Seek,
     name: Option<&str>,
     count: usize,
 ) -> Result<(Vec<Slow>, Vec<Warning>)> {
-    let (found, warnings) = find::find(&mut trace, name, count)?;
-    trace.rewind().map_err(Error::Read)?;
-    Ok((explain::explain(trace, &found)?, warnings))
+    let name = name.map(str::to_owned);
+    let mut model = Model::new(Question { name, wants_stacks: true, ..Question::default() });
+    let answer = model.run(&mut trace, || Longest::new(count))?;
+    let (found, warnings) = (answer.analysis.into_longest_first(), answer.warnings);
+    drop(answer.groups);
+
+    let mut answer = model.run(&mut trace, || Describer::new(&found))?;
+    let slices =
+        found.iter().map(|found| describe::slow(found, &mut answer, model.facts())).collect();
+    model.facts().samples.check().map_err(Error::Read)?;
+    Ok((slices, warnings))
 }

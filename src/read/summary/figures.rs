@@ -1,7 +1,7 @@
 //! The figures of one row, as they add up.
 
-use super::row::{Durations, Known, Row, duration};
-use crate::read::usage::Usage;
+use super::row::{Durations, Row, duration};
+use crate::read::model::usage::{Known, Usage};
 use sketches_ddsketch::{Config, DDSketch};
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,6 +20,10 @@ pub struct Figures {
     max: u64,
     durations: DDSketch,
     pub usage: Usage,
+    /// Whether any of the slices was on a thread whose states are known.
+    pub has_states: bool,
+    pub unfinished: u64,
+    pub longest_unfinished: u64,
 }
 
 impl Default for Figures {
@@ -33,6 +37,9 @@ impl Default for Figures {
             max: 0,
             durations,
             usage: Usage::default(),
+            has_states: false,
+            unfinished: 0,
+            longest_unfinished: 0,
         }
     }
 }
@@ -49,6 +56,7 @@ impl Figures {
         self.durations.add(duration as f64);
     }
 
+    /// `known` is what the whole trace has data on.
     pub fn row(&self, name: Arc<str>, known: Known) -> Row {
         let mut row = Row {
             name,
@@ -59,7 +67,9 @@ impl Figures {
             max: Duration::from_nanos(self.max),
             durations: Durations(Some(Arc::new(self.durations.clone()))),
             usage: self.usage,
-            known,
+            known: Known { states: self.has_states, ..known },
+            unfinished: self.unfinished,
+            longest_unfinished: Duration::from_nanos(self.longest_unfinished),
             ..Row::default()
         };
         row.derive();

@@ -1,11 +1,16 @@
 //! Where the time went.
+//!
+//! The [`Tally`](tally::Tally) is an analysis of the [model](super::model). It adds each slice to the
+//! [`Figures`](figures::Figures) of its name, of its category and of its place in the call
+//! [`tree`], and those become [`Row`]s at the end. There is room for 10,000 of each. If a stored
+//! trace has more, one pass finds the [`heaviest`], and another adds up again with rows for those.
 
 pub mod columns;
 mod figures;
-pub mod groups;
-mod of_trace;
-mod remarks;
+mod heaviest;
+pub mod of_trace;
 mod row;
+#[cfg(feature = "record")]
 pub mod summarizer;
 pub mod table;
 mod tally;
@@ -17,8 +22,8 @@ use super::warning::Warning;
 
 /// The times of a trace's finished slices, added up. It displays as a table.
 ///
-/// As in Perfetto, an instant is a slice of no length. Counts and sums are exact. After 10,000
-/// different names, categories or places in the tree, the rest share a row named `(other)`.
+/// As in Perfetto, an instant is a slice of no length. Counts and sums are exact. Past 10,000
+/// different names, categories or places in the tree, those with the least time share a row named `(other)`.
 ///
 /// A task's life has the task's name, and its polls have a row `NAME (poll)`. It is the same for the life of
 /// a `tracing` span and its `NAME (entered)`. Log lines share a row for each level, such as `(log: WARN)`.

@@ -1,18 +1,26 @@
-//! The summary of a stored trace.
+//! Makes the summary of a stored trace.
 
 use super::Summary;
-use super::groups::Grouping;
-use super::summarizer::Summarizer;
-use crate::read::decode::legacy::Legacy;
-use crate::read::decode::profile::{Finding, ThreadState, What};
-use crate::read::pairing;
-use crate::read::source::Packets;
-use crate::read::usage::Timelines;
+use super::figures::Figures;
+use super::heaviest::Weigher;
+use super::row::Row;
+use super::tally::Tally;
+use crate::read::model::groups::Grouping;
+use crate::read::model::{Answer, Model, Question};
+use crate::read::symbols::Symbol;
 use crate::vocabulary::error::{Error, Result};
 use crate::vocabulary::hash::KeySet;
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{Read, Seek};
 use std::path::Path;
+
+/// How the command's summaries can differ from the library's.
+#[derive(Clone, Default)]
+pub struct Options {
+    pub grouping: Grouping,
+    /// Whether a name has a row even if none of its slices finished.
+    pub lists_unfinished: bool,
+}
 
 impl Summary {
     /// Summarizes a file.
@@ -20,54 +28,49 @@ impl Summary {
         Self::read(File::open(path).map_err(Error::Read)?)
     }
 
-    /// Summarizes any source. It is read again only if events or thread states are far out of order.
+    /// Summarizes any source. It is read again only if events or thread states are far out of order,
+    /// or if it has more names than a summary has rows.
     pub fn read(trace: impl Read + Seek) -> Result<Self> {
-        Self::read_grouped(trace, Grouping::ByName)
+        Self::read_with(trace, &Options::default())
     }
 
-    pub(crate) fn read_grouped(mut trace: impl Read + Seek, grouping: Grouping) -> Result<Self> {
-        // A pipe cannot say where it is, and may need only one pass.
-        let start = trace.stream_position().unwrap_or(0);
-        let (summary, is_exact) = pairing::exactly(&mut trace, |trace, disordered| {
-            pass(trace, disordered, Timelines::default(), grouping)
-        })?;
-        if is_exact {
-            return Ok(summary);
+    pub(crate) fn read_with(mut trace: impl Read + Seek, options: &Options) -> Result<Self> {
+        let mut model = Model::new(Question { grouping: options.grouping, ..Question::default() });
+        let answer = model.run(&mut trace, || Tally::new(None))?;
+        if !answer.analysis.has_overflowed() || !model.can_read_again(&mut trace) {
+            return Ok(Self::of(answer, options));
         }
-        trace.seek(SeekFrom::Start(start)).map_err(Error::Read)?;
-        let changes = all_states(&mut trace)?;
-        trace.seek(SeekFrom::Start(start)).map_err(Error::Read)?;
-        pairing::exactly(&mut trace, |trace, disordered| {
-            Ok(pass(trace, disordered, Timelines::complete(changes.clone()), grouping)?.0)
-        })
+        drop(answer);
+
+        model.question.kept_names = Some(KeySet::default());
+        model.question.kept_categories = Some(KeySet::default());
+        let Weigher { names, categories, places } =
+            model.run(&mut trace, Weigher::default)?.analysis;
+        model.question.kept_names = Some(names.kept());
+        model.question.kept_categories = Some(categories.kept());
+        Ok(Self::of(model.run(&mut trace, || Tally::new(Some(places.kept())))?, options))
     }
-}
 
-/// Also returns whether the thread states came in time.
-fn pass(
-    trace: impl Read,
-    disordered: &mut KeySet,
-    timelines: Timelines,
-    grouping: Grouping,
-) -> Result<(Summary, bool)> {
-    let (mut packets, mut decoder) =
-        (Packets::new(trace)?.taking(Legacy::AllButMarks), Summarizer::decoder());
-    let mut summarizer = Summarizer::new(disordered, timelines, grouping);
-    while packets.next(|packet| summarizer.add(&mut decoder, packet))?.is_some() {}
-    let is_exact = !summarizer.timelines.is_inexact;
-    let mut summary;
-    (summary, *disordered) = summarizer.finish();
-    summary.warnings.splice(..0, packets.warnings().into_iter().chain(decoder.skips.warnings()));
-    Ok((summary, is_exact))
-}
-
-fn all_states(trace: impl Read) -> Result<Vec<(u64, u64, ThreadState)>> {
-    let (mut packets, mut decoder, mut changes) =
-        (Packets::new(trace)?, Summarizer::decoder(), Vec::new());
-    while packets.next(|packet| decoder.decode(packet).map(drop))?.is_some() {
-        if let Some(Finding { time, tid, what: What::State(state) }) = decoder.take_finding() {
-            changes.push((time, tid, state));
+    pub(super) fn of(answer: Answer<Tally>, options: &Options) -> Self {
+        let Answer { analysis: tally, names, categories, groups, known, warnings, .. } = answer;
+        let has_row = |it: &Figures| it.count > 0 || options.lists_unfinished && it.unfinished > 0;
+        let of_group = |group: Symbol, figures: &Figures| {
+            let (name, category) = groups.label(group, &names, &categories);
+            Row { category, ..figures.row(name, known) }
+        };
+        let of_category = |category: Symbol, figures: &Figures| {
+            figures.row(categories.text(category).clone(), known)
+        };
+        let rows = |all: &[Figures], row: &dyn Fn(Symbol, &Figures) -> Row| {
+            let used = (0..).zip(all).filter(|(_, figures)| has_row(figures));
+            Row::combine(used.map(|(at, figures)| row(Symbol(at), figures)).collect())
+        };
+        Self {
+            by_name: rows(&tally.groups, &of_group),
+            by_category: rows(&tally.categories, &of_category),
+            tree: tally.tree.into_rows(|group| groups.name_of(group), has_row, of_group),
+            unfinished: tally.unfinished,
+            warnings,
         }
     }
-    Ok(changes)
 }

@@ -1,28 +1,11 @@
 //! One row of a summary.
 
-use crate::read::usage::Usage;
+use crate::read::model::usage::{Known, Usage};
 use sketches_ddsketch::DDSketch;
 use std::cmp::Reverse;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
-
-/// What the trace has data on.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Known {
-    pub states: bool,
-    pub allocations: bool,
-}
-
-impl Known {
-    /// What any of the rows has data on.
-    pub fn of<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Self {
-        rows.into_iter().fold(Self::default(), |all, Row { known, .. }| Self {
-            states: all.states || known.states,
-            allocations: all.allocations || known.allocations,
-        })
-    }
-}
 
 /// What the percentiles come from, kept so that rows can be added up. A saved row has none.
 #[derive(Clone, Default)]
@@ -51,6 +34,8 @@ pub struct Row {
     pub(super) durations: Durations,
     pub(super) usage: Usage,
     pub(super) known: Known,
+    pub(super) unfinished: u64,
+    pub(super) longest_unfinished: Duration,
     pub(super) children: Vec<Row>,
 }
 
@@ -122,6 +107,16 @@ impl Row {
         self.known.allocations.then_some(self.usage.allocated)
     }
 
+    /// How many of its slices never ended. The other figures leave them out.
+    pub fn unfinished(&self) -> u64 {
+        self.unfinished
+    }
+
+    /// How long the longest of those had been open when the trace of its process ended.
+    pub fn longest_unfinished(&self) -> Duration {
+        self.longest_unfinished
+    }
+
     /// In the tree, the slices directly inside these, with the largest total first.
     pub fn children(&self) -> &[Row] {
         &self.children
@@ -145,7 +140,11 @@ impl Row {
     pub(crate) fn combine(mut rows: Vec<Self>) -> Vec<Self> {
         rows.sort_by(|a, b| a.key().cmp(&b.key()));
         rows.dedup_by(|row, kept| {
-            (row.key() == kept.key()).then(|| kept.add(std::mem::take(row))).is_some()
+            let is_same = row.key() == kept.key();
+            if is_same {
+                kept.add(std::mem::take(row));
+            }
+            is_same
         });
         rows.sort_by_cached_key(|row| Reverse(row.weight()));
         rows
@@ -157,8 +156,10 @@ impl Row {
         self.sum = self.sum.saturating_add(other.sum);
         self.self_time = self.self_time.saturating_add(other.self_time);
         self.max = self.max.max(other.max);
-        self.usage = self.usage.combine(other.usage, u64::saturating_add);
-        self.known = Known::of([&*self, &other]);
+        self.usage.add(other.usage);
+        self.unfinished += other.unfinished;
+        self.longest_unfinished = self.longest_unfinished.max(other.longest_unfinished);
+        self.known = self.known.or(other.known);
         if let (Some(own), Some(more)) = (&mut self.durations.0, &other.durations.0) {
             // This fails only for sketches with different settings.
             let _ = Arc::make_mut(own).merge(more);

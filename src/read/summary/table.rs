@@ -96,8 +96,10 @@ fn table(rows: &[Row], heading: &str) -> Table {
             push_all(table, columns, row.children(), depth + 1);
         }
     }
-    let is_known = |column: &Column| rows.iter().any(|row| (column.of)(row).is_some());
-    let columns: Vec<_> = COLUMNS.iter().filter(|it| it.is_in_text(is_known(it))).collect();
+    fn is_known(column: &Column, rows: &[Row]) -> bool {
+        rows.iter().any(|row| (column.of)(row).is_some() || is_known(column, row.children()))
+    }
+    let columns: Vec<_> = COLUMNS.iter().filter(|it| it.is_in_text(is_known(it, rows))).collect();
     let headings: Vec<_> = columns.iter().map(|it| it.name).collect();
     let mut table = Table::new(&headings, heading);
     push_all(&mut table, &columns, rows, 0);

@@ -1,11 +1,14 @@
-//! Adds slices up, in bounded memory.
+//! The analysis behind a summary: adds slices up by name, by category and by caller, in bounded memory.
 
 use super::figures::Figures;
 use super::tree::{OVERFLOW, ROOT, Tree};
-use crate::read::pairing::{Edge, Ending, Observer, Open};
-use crate::read::symbols::Symbol;
-use crate::read::usage::Usage;
-use crate::vocabulary::hash::KeyMap;
+use crate::read::decode::Decoded;
+use crate::read::decode::sequences::RawEvent;
+use crate::read::model::usage::Usage;
+use crate::read::model::{Analysis, Facts, Outcome, Slice};
+use crate::read::pairing::{Edge, Open};
+use crate::read::symbols::{Symbol, Symbols};
+use crate::vocabulary::hash::KeySet;
 use crate::vocabulary::limits::MAX_OPEN_SLICES;
 
 pub struct Tally {
@@ -14,120 +17,157 @@ pub struct Tally {
     pub categories: Vec<Figures>,
     pub tree: Tree,
     pub unfinished: u64,
-    /// By the index of an edge: its thread's totals then, and what an end says was allocated.
-    pub measured: KeyMap<Usage>,
-    /// By the index of a begin: the name of a parent that it does not nest in.
-    pub parents: KeyMap<Symbol>,
+    /// Whether a name or a category has found no room.
+    has_unlisted: bool,
 }
 
-/// Times within an open slice.
+/// What has closed inside an open slice. Times are in nanoseconds.
 #[derive(Default)]
 pub struct Inside {
     node: usize,
+    /// The time in its children.
     children: u64,
-    same_name: u64,
+    /// The time in the outermost slices inside it that are in its row, and that have its category.
+    same_group: u64,
     same_category: u64,
-    /// What the slices inside have used that have its name, and those that have its category.
-    usage: Option<Box<[Usage; 2]>>,
+    usage: Option<Box<UsedInside>>,
+}
+
+/// What those same slices have used.
+#[derive(Clone, Copy, Default)]
+struct UsedInside {
+    same_group: Usage,
+    same_category: Usage,
 }
 
 impl Tally {
-    pub fn new() -> Self {
-        let (groups, categories, unfinished, measured, parents) = Default::default();
-        Self { groups, categories, tree: Tree::new(), unfinished, measured, parents }
+    /// `kept_places` are the keys of the only places that the tree is to have.
+    pub fn new(kept_places: Option<KeySet>) -> Self {
+        Self {
+            groups: Vec::new(),
+            categories: Vec::new(),
+            tree: Tree::new(kept_places),
+            unfinished: 0,
+            has_unlisted: false,
+        }
+    }
+
+    /// Whether some slices are in a row named `(other)`.
+    pub fn has_overflowed(&self) -> bool {
+        self.has_unlisted || self.tree.has_overflowed
+    }
+
+    /// The rows that a slice counts in.
+    fn rows_of(&mut self, begin: &Edge, node: usize) -> [&mut Figures; 3] {
+        [
+            figures_of(&mut self.groups, begin.group),
+            figures_of(&mut self.categories, begin.category),
+            self.tree.figures(node),
+        ]
     }
 
     /// As with the total, a slice inside another of its row adds nothing.
     #[inline(never)]
-    fn add_usage(
-        &mut self,
-        begin: Edge,
-        inside: &Inside,
-        ending: Ending,
-        outer: &mut [Open<Inside>],
-    ) {
-        let before = self.measured.remove(&(begin.index as u64)).unwrap_or_default();
-        let Ending::By(end) = ending else { return };
-        let Some(after) = self.measured.remove(&(end.index as u64)) else { return };
-        let used = after.combine(before, u64::saturating_sub);
-        let add = |sum: &mut Usage, more: Usage| *sum = sum.combine(more, u64::saturating_add);
+    fn add_usage(&mut self, slice: &Slice, inside: &Inside, outer: &mut [Open<Inside>]) {
+        let Slice { begin, usage, known, .. } = *slice;
         let counted = inside.usage.as_deref().copied().unwrap_or_default();
-        add(
-            &mut figures_of(&mut self.groups, begin.group).usage,
-            used.combine(counted[0], u64::saturating_sub),
-        );
-        add(
-            &mut figures_of(&mut self.categories, begin.category).usage,
-            used.combine(counted[1], u64::saturating_sub),
-        );
-        add(&mut self.tree.figures(inside.node).usage, used);
-        for row in 0..2 {
-            let is_same = |it: &&mut Open<Inside>| {
-                [it.begin.group == begin.group, it.begin.category == begin.category][row]
-            };
-            if let Some(same) = outer.iter_mut().rev().take(MAX_OPEN_SLICES).find(is_same) {
-                add(&mut same.state.usage.get_or_insert_default()[row], used);
-            }
+        let counted = [counted.same_group, counted.same_category, Usage::default()];
+        for (row, counted) in self.rows_of(&begin, inside.node).into_iter().zip(counted) {
+            row.usage.add(usage.combine(counted, u64::saturating_sub));
+            row.has_states |= known.states;
+        }
+        if let Some(same) = outer.iter_mut().rfind(|it| has_same_group(it, &begin)) {
+            same.state.usage.get_or_insert_default().same_group.add(usage);
+        }
+        if let Some(same) = outer.iter_mut().rfind(|it| has_same_category(it, &begin)) {
+            same.state.usage.get_or_insert_default().same_category.add(usage);
+        }
+    }
+
+    #[cold]
+    fn add_unfinished(&mut self, slice: &Slice, node: usize) {
+        self.unfinished += 1;
+        for row in self.rows_of(&slice.begin, node) {
+            row.unfinished += 1;
+            row.longest_unfinished = row.longest_unfinished.max(slice.duration());
         }
     }
 }
 
 #[inline(always)]
-fn figures_of(all: &mut Vec<Figures>, Symbol(number): Symbol) -> &mut Figures {
-    if all.len() <= number as usize {
-        all.resize_with(number as usize + 1, Figures::default);
-    }
-    &mut all[number as usize]
+fn has_same_group(outer: &Open<Inside>, begin: &Edge) -> bool {
+    outer.begin.group.or_other() == begin.group.or_other()
 }
 
-impl Observer for Tally {
-    type State = Inside;
+#[inline(always)]
+fn has_same_category(outer: &Open<Inside>, begin: &Edge) -> bool {
+    outer.begin.category.or_other() == begin.category.or_other()
+}
+
+#[inline(always)]
+fn figures_of(all: &mut Vec<Figures>, symbol: Symbol) -> &mut Figures {
+    let number = symbol.or_other().0 as usize;
+    if all.len() <= number {
+        all.resize_with(number + 1, Figures::default);
+    }
+    &mut all[number]
+}
+
+impl Analysis for Tally {
+    type Open = Inside;
 
     #[inline(always)]
-    fn open(&mut self, begin: &Edge, _: bool, outer: &[Open<Inside>]) -> Inside {
-        let distant =
-            (!self.parents.is_empty()).then(|| self.parents.remove(&(begin.index as u64)));
-        let parent = match distant.flatten() {
-            Some(name) => self.tree.placeholder(name),
-            None => outer.last().map_or(ROOT, |parent| parent.state.node),
-        };
-        Inside { node: self.tree.child(parent, begin.group, outer.len()), ..Inside::default() }
+    fn see_edge(&mut self, _: &Edge, _: &RawEvent<'_>, names: &Symbols) -> Decoded<()> {
+        self.tree.learn_keys(names);
+        Ok(())
     }
 
     #[inline(always)]
-    fn close(&mut self, slice: Open<Inside>, ending: Ending, _: u64, outer: &mut [Open<Inside>]) {
-        let (Edge { time: start, group, category, .. }, inside) = (slice.begin, slice.state);
-        let Some(end) = ending.time() else { return self.unfinished += 1 };
-        // A slice that was moved to a lane is counted there.
-        let is_moved = matches!(ending, Ending::By(Edge { is_marked: true, .. }));
-        let duration = end.saturating_sub(start);
-        if !is_moved {
-            let in_children = inside.children;
-            figures_of(&mut self.groups, group).add(duration, in_children, inside.same_name);
-            figures_of(&mut self.categories, category).add(
-                duration,
-                in_children,
-                inside.same_category,
-            );
-            let counted = if inside.node == OVERFLOW { in_children } else { 0 };
-            self.tree.figures(inside.node).add(duration, in_children, counted);
+    fn open(&mut self, begin: &Edge, distant: Option<Symbol>, outer: &[Open<Inside>]) -> Inside {
+        self.has_unlisted |= begin.group.is_unlisted() | begin.category.is_unlisted();
+        let parent = match distant {
+            Some(name) => self.tree.placeholder(name.or_other()),
+            None => outer.last().map_or(ROOT, |parent| parent.state.node),
+        };
+        let node = self.tree.child(parent, begin.group.or_other(), outer.len());
+        Inside { node, ..Inside::default() }
+    }
+
+    #[inline(always)]
+    fn close(&mut self, slice: &Slice, inside: Inside, outer: &mut [Open<Inside>], _: &mut Facts) {
+        let (begin, duration) = (&slice.begin, slice.duration());
+        match slice.outcome {
+            Outcome::Finished => {
+                let Inside { node, children, same_group, same_category, .. } = inside;
+                figures_of(&mut self.groups, begin.group).add(duration, children, same_group);
+                figures_of(&mut self.categories, begin.category).add(
+                    duration,
+                    children,
+                    same_category,
+                );
+                let same_node = if node == OVERFLOW { children } else { 0 };
+                self.tree.figures(node).add(duration, children, same_node);
+            }
+            Outcome::Moved => {}
+            Outcome::Unfinished => return self.add_unfinished(slice, inside.node),
+            Outcome::Lost => return,
         }
 
-        if !self.measured.is_empty() {
-            self.add_usage(slice.begin, &inside, ending, outer);
+        let reach = outer.len().saturating_sub(MAX_OPEN_SLICES);
+        let outer = &mut outer[reach..];
+        if slice.known.states || slice.known.allocations {
+            self.add_usage(slice, &inside, outer);
         }
 
         // After a late end, what seemed to be inside the slice belongs to those around it.
         let pass_up = |sum: &mut u64, own: u64| *sum = sum.saturating_add(duration.max(own));
-        let reach = outer.len().saturating_sub(MAX_OPEN_SLICES);
-        let outer = &mut outer[reach..];
         if let Some(parent) = outer.last_mut() {
             pass_up(&mut parent.state.children, inside.children);
         }
-        if let Some(same) = outer.iter_mut().rfind(|it| it.begin.group == group) {
-            pass_up(&mut same.state.same_name, inside.same_name);
+        if let Some(same) = outer.iter_mut().rfind(|it| has_same_group(it, begin)) {
+            pass_up(&mut same.state.same_group, inside.same_group);
         }
-        if let Some(same) = outer.iter_mut().rfind(|it| it.begin.category == category) {
+        if let Some(same) = outer.iter_mut().rfind(|it| has_same_category(it, begin)) {
             pass_up(&mut same.state.same_category, inside.same_category);
         }
     }

@@ -12,9 +12,13 @@ use std::collections::HashMap;
 use std::hash::BuildHasherDefault;
 use std::sync::Arc;
 
+/// Bounds the rows that are more than a name, as the table of names bounds the others.
+const MAX_GROUPS: usize = 30_000;
+
 /// Whether slices with one name and different categories share a row.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Grouping {
+    #[default]
     ByName,
     #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     ByNameAndCategory,
@@ -22,9 +26,19 @@ pub enum Grouping {
 
 /// A slice on a lane that covers all the polls or entries of the same name.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Life {
+pub enum Life {
     OfTask,
     OfSpan,
+}
+
+impl Life {
+    /// What follows the name in the row of its polls or entries.
+    pub fn suffix_of_parts(self) -> &'static str {
+        match self {
+            Self::OfTask => " (poll)",
+            Self::OfSpan => " (entered)",
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -38,17 +52,24 @@ type Map<K, V> = HashMap<K, V, BuildHasherDefault<KeyHasher>>;
 
 pub struct Groups {
     grouping: Grouping,
+    /// The tracks whose slices are lives.
     lanes: KeyMap<Life>,
     /// The groups that are more than a name have symbols of their own.
     symbols: Map<Group, Symbol>,
     groups: Map<Symbol, Group>,
+    /// The names that lives have had.
     lives: Map<Symbol, Life>,
 }
 
 impl Groups {
     pub fn new(grouping: Grouping) -> Self {
-        let (lanes, symbols, groups, lives) = Default::default();
-        Self { grouping, lanes, symbols, groups, lives }
+        Self {
+            grouping,
+            lanes: KeyMap::default(),
+            symbols: Map::default(),
+            groups: Map::default(),
+            lives: Map::default(),
+        }
     }
 
     #[inline(never)]
@@ -80,10 +101,24 @@ impl Groups {
         )
     }
 
+    /// What the slices of a track are the lives of, if they are lives.
     #[inline(always)]
-    pub fn of(&mut self, [name, category]: [Symbol; 2], track: u64, names: &mut Symbols) -> Symbol {
-        let category = (self.grouping == Grouping::ByNameAndCategory).then_some(category);
-        match (self.lanes.get(&track).copied(), category) {
+    pub fn life_on(&self, track: u64) -> Option<Life> {
+        self.lanes.get(&track).copied()
+    }
+
+    /// The group of a slice.
+    #[inline(always)]
+    pub fn of(
+        &mut self,
+        name: Symbol,
+        category: Symbol,
+        life: Option<Life>,
+        names: &mut Symbols,
+    ) -> Symbol {
+        let category =
+            (self.grouping == Grouping::ByNameAndCategory).then_some(category.or_other());
+        match (life, category) {
             (None, None) => name,
             (life, category) => self.symbol(Group { name, life, category }, names),
         }
@@ -93,15 +128,13 @@ impl Groups {
     fn symbol(&mut self, group: Group, names: &mut Symbols) -> Symbol {
         if let Some(&known) = self.symbols.get(&group) {
             return known;
-        } else if group.name == Symbol::OTHER {
-            return Symbol::OTHER;
+        } else if group.name.is_unlisted() || self.symbols.len() == MAX_GROUPS {
+            return Symbol(names.key(group.name) as u32);
         }
         let symbol = names.add_apart(names.text(group.name).clone());
-        if symbol != Symbol::OTHER {
-            self.symbols.insert(group, symbol);
-            self.groups.insert(symbol, group);
-            self.lives.extend(group.life.map(|life| (group.name, life)));
-        }
+        self.symbols.insert(group, symbol);
+        self.groups.insert(symbol, group);
+        self.lives.extend(group.life.map(|life| (group.name, life)));
         symbol
     }
 
@@ -128,8 +161,7 @@ impl Groups {
         let Group { name, life, category } = self.get(group);
         let text = names.text(name);
         let text = match self.lives.get(&name).filter(|_| life.is_none()) {
-            Some(Life::OfTask) => format!("{text} (poll)").into(),
-            Some(Life::OfSpan) => format!("{text} (entered)").into(),
+            Some(life) => format!("{text}{}", life.suffix_of_parts()).into(),
             None => text.clone(),
         };
         (text, category.map(|it| categories.text(it).clone()))

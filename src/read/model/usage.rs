@@ -1,8 +1,6 @@
 //! What a slice's thread did meanwhile: ran, slept, was preempted, allocated.
 
-use super::decode::profile::ThreadState;
-use super::event::{Data, Entries};
-use crate::encoding::marks;
+use crate::read::decode::profile::ThreadState;
 use crate::vocabulary::hash::KeyMap;
 use std::collections::VecDeque;
 
@@ -10,7 +8,23 @@ use std::collections::VecDeque;
 const RECENT_NANOS: u64 = 2_000_000_000;
 const RECENT_CHANGES: usize = 1 << 16;
 
-/// Nanoseconds, and then bytes.
+/// Which figures of a [`Usage`] a trace gives.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Known {
+    pub states: bool,
+    pub allocations: bool,
+}
+
+impl Known {
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            states: self.states || other.states,
+            allocations: self.allocations || other.allocations,
+        }
+    }
+}
+
+/// Times are in nanoseconds, and `allocated` is in bytes.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Usage {
     pub running: u64,
@@ -29,7 +43,11 @@ impl Usage {
         }
     }
 
-    pub fn add_time(&mut self, state: ThreadState, nanos: u64) {
+    pub fn add(&mut self, more: Self) {
+        *self = self.combine(more, u64::saturating_add);
+    }
+
+    fn add_time(&mut self, state: ThreadState, nanos: u64) {
         let sum = match state {
             ThreadState::Running => &mut self.running,
             ThreadState::Sleeping => &mut self.sleeping,
@@ -38,14 +56,6 @@ impl Usage {
         };
         *sum = sum.saturating_add(nanos);
     }
-}
-
-/// The bytes that an end's annotations give for its slice.
-pub fn allocated(annotations: &Entries) -> Option<u64> {
-    annotations.iter().find_map(|(key, value)| match value {
-        Data::Uint(bytes) if **key == *marks::ALLOCATED_BYTES => Some(*bytes),
-        _ => None,
-    })
 }
 
 #[derive(Clone, Copy)]
@@ -71,8 +81,8 @@ struct Timeline {
     last_asked: u64,
 }
 
-/// The states of each thread. Our own traces give them ahead of the events, so that recent ones are
-/// enough. For any other order, make [complete](Self::complete) ones first.
+/// The states of each thread. Our own traces give them ahead of the events, so a pass needs only the
+/// recent ones. Any other order needs [complete](Self::complete) timelines.
 #[derive(Default)]
 pub struct Timelines {
     threads: KeyMap<Timeline>,
@@ -80,6 +90,9 @@ pub struct Timelines {
     /// Whether an answer has been wrong, or a change has been ignored.
     pub is_inexact: bool,
     next_sweep: u64,
+    /// How long each thread ran that has been forgotten. `None` in a running recording, which may
+    /// have any number of threads.
+    running_of_forgotten: Option<KeyMap<u64>>,
 }
 
 impl Timelines {
@@ -91,9 +104,31 @@ impl Timelines {
         all
     }
 
-    #[inline(always)]
     pub fn is_empty(&self) -> bool {
-        self.threads.is_empty()
+        self.threads.values().all(|timeline| timeline.changes.is_empty())
+    }
+
+    /// Before a pass: forgets what an earlier one left, unless it is complete.
+    pub fn restart(&mut self) {
+        if !self.is_complete {
+            *self = Self { running_of_forgotten: Some(KeyMap::default()), ..Self::default() };
+        }
+    }
+
+    /// Whether a pass gave answers that complete timelines would mend.
+    pub fn needs_completing(&self) -> bool {
+        self.is_inexact && !self.is_complete
+    }
+
+    /// Each thread, and how long it had run by the `end` of the trace. An id that was used again
+    /// can come twice.
+    pub fn running_times(&self, end: u64) -> impl Iterator<Item = (u64, u64)> {
+        let remembered = self.threads.iter().filter_map(move |(&tid, timeline)| {
+            let last = timeline.changes.back()?;
+            Some((tid, last.total_at(end.max(last.time)).running))
+        });
+        remembered
+            .chain(self.running_of_forgotten.iter().flatten().map(|(&tid, &time)| (tid, time)))
     }
 
     pub fn add(&mut self, time: u64, tid: u64, state: ThreadState) {
@@ -107,10 +142,15 @@ impl Timelines {
             *has_forgotten = changes.pop_front().is_some();
         }
         if time >= self.next_sweep {
-            self.threads.retain(|_, it| {
-                it.changes
-                    .back()
-                    .is_none_or(|it| it.state != ThreadState::Gone || it.time >= oldest)
+            self.threads.retain(|tid, timeline| match timeline.changes.back() {
+                Some(last) if last.state == ThreadState::Gone && last.time < oldest => {
+                    if let Some(forgotten) = &mut self.running_of_forgotten {
+                        let running = forgotten.entry(*tid).or_default();
+                        *running = running.saturating_add(last.total.running);
+                    }
+                    false
+                }
+                _ => true,
             });
             self.next_sweep = time.saturating_add(RECENT_NANOS);
         }
@@ -130,17 +170,17 @@ impl Timelines {
         }
     }
 
-    /// The thread's totals up to `time`. Only the difference of two means anything.
-    pub fn total(&mut self, tid: u64, time: u64) -> Usage {
+    /// The thread's totals from its first state up to `time`. `None` if it had no state by then.
+    pub fn total(&mut self, tid: u64, time: u64) -> Option<Usage> {
         let timeline = self.threads.entry(tid).or_default();
         timeline.last_asked = timeline.last_asked.max(time);
         match timeline.changes.partition_point(|it| it.time <= time).checked_sub(1) {
-            Some(last) => timeline.changes[last].total_at(time),
+            Some(last) => Some(timeline.changes[last].total_at(time)),
             None => {
                 // A thread that has gone for long is forgotten whole.
                 self.is_inexact |= timeline.has_forgotten
                     || time.saturating_add(2 * RECENT_NANOS) < self.next_sweep;
-                timeline.changes.front().map(|it| it.total).unwrap_or_default()
+                timeline.changes.front().filter(|_| timeline.has_forgotten).map(|it| it.total)
             }
         }
     }

@@ -6,12 +6,11 @@ use crate::read::decode::Decoded;
 use crate::read::decode::fields::{Payload::*, each_field, find_varint};
 use crate::read::decode::sequences::RawEvent;
 use crate::read::event::Data;
-use crate::read::usage;
 use crate::read::warning::Warning;
 use std::sync::Arc;
 
 /// All of our own keys start with this.
-const OWN_PREFIX: &str = "trackevent_";
+pub const OWN_PREFIX: &str = "trackevent_";
 
 #[derive(Default)]
 pub struct Remarks {
@@ -53,9 +52,12 @@ impl Remarks {
         if has_own_key {
             let annotations = event.annotations()?;
             let find = |key: &str| annotations.iter().find(|it| *it.0 == *key).map(|it| &it.1);
-            [remarks.is_moved, remarks.is_adjusted, remarks.is_note] =
-                [marks::MOVED, marks::ADJUSTED, marks::NOTE].map(|key| find(key).is_some());
-            remarks.allocated = usage::allocated(&annotations);
+            remarks.is_moved = find(marks::MOVED).is_some();
+            remarks.is_adjusted = find(marks::ADJUSTED).is_some();
+            remarks.is_note = find(marks::NOTE).is_some();
+            if let Some(&Data::Uint(bytes)) = find(marks::ALLOCATED_BYTES) {
+                remarks.allocated = Some(bytes);
+            }
             if let Some(Data::Text(name)) = find(marks::PARENT) {
                 remarks.parent = Some(name.clone());
             }
@@ -64,10 +66,15 @@ impl Remarks {
     }
 }
 
-/// Why a summary may differ from what the program did.
+/// Why the figures may differ from what the program did.
 #[derive(Default)]
 pub struct Losses {
     pub adjusted: u64,
+    /// How often another producer's packets were lost in the middle of a sequence.
+    pub packet_losses: u64,
+    /// The slices that were open at such a loss.
+    pub lost_slices: u64,
+    /// How often one of our threads began to drop events.
     gaps: u64,
     in_closed_gaps: u64,
     /// Only a recording that has finished gives its total.
@@ -93,9 +100,14 @@ impl Losses {
 
     pub fn warnings(&self) -> impl Iterator<Item = Warning> {
         let dropped = self.gaps.max(self.in_closed_gaps).max(self.in_all);
-        let dropped = (dropped > 0).then_some(Warning::Dropped { count: dropped });
-        dropped
-            .into_iter()
-            .chain((self.adjusted > 0).then_some(Warning::Adjusted { count: self.adjusted }))
+        let dropped = dropped.saturating_add(self.packet_losses);
+        let lost = "slices that were open where packets were lost";
+        [
+            (dropped, Warning::Dropped { count: dropped }),
+            (self.lost_slices, Warning::Skipped { what: lost, count: self.lost_slices }),
+            (self.adjusted, Warning::Adjusted { count: self.adjusted }),
+        ]
+        .into_iter()
+        .filter_map(|(count, warning)| (count > 0).then_some(warning))
     }
 }

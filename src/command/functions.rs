@@ -1,0 +1,137 @@
+//! Function names and call paths, made short enough for a terminal. JSON and folded stacks have them whole.
+
+use std::sync::Arc;
+
+const MAX_NAME_CHARS: usize = 60;
+const MAX_FUNCTIONS_IN_PATH: usize = 7;
+
+/// How the names start of the functions that only pass a call on, or start a thread.
+const PLUMBING: &[&str] = &[
+    "core::",
+    "std::",
+    "alloc::",
+    "__rust",
+    "_start",
+    "__libc_start",
+    "start_thread",
+    "__clone",
+    "__GI___clone",
+    "[libc.so",
+];
+
+/// Leaves out more and more of a long name: arguments, then the trait, then the outer modules.
+pub fn short_name(name: &str) -> String {
+    let mut name = name.to_owned();
+    for shorten in [without_arguments, without_trait, last_part] {
+        if name.chars().count() > MAX_NAME_CHARS {
+            name = shorten(&name);
+        }
+    }
+    name
+}
+
+/// Replaces generic arguments and C++ parameters with an ellipsis.
+fn without_arguments(name: &str) -> String {
+    let (mut short, mut hidden_depth, mut last) = (String::new(), 0_usize, ' ');
+    for char in name.chars() {
+        let closes = char == ')' || char == '>' && last != '-';
+        if hidden_depth > 0 {
+            hidden_depth =
+                hidden_depth + usize::from(matches!(char, '<' | '(')) - usize::from(closes);
+            short.extend((hidden_depth == 0).then_some(char));
+        } else {
+            // A bracket after a name opens its arguments. One at the start opens `<Type as Trait>`.
+            let follows_name = last.is_alphanumeric()
+                || matches!(last, '_' | ':' | '>')
+                || char == '(' && last == '<' && short.contains("operator");
+            let opens = matches!(char, '<' | '(') && follows_name && !short.ends_with("operator");
+            short.push(char);
+            if opens {
+                short.push('…');
+                hidden_depth = 1;
+            }
+        }
+        last = char;
+    }
+    short.replace("::<…>", "")
+}
+
+/// Makes `Type::method` of `<Type as Trait>::method`.
+fn without_trait(name: &str) -> String {
+    let Some((owner, method)) = name.strip_prefix('<').and_then(|it| it.rsplit_once(">::")) else {
+        return name.to_owned();
+    };
+    format!("{}::{method}", owner.split_once(" as ").map_or(owner, |(owner, _)| owner))
+}
+
+/// Cuts the front off, at a `::` if there is one.
+fn last_part(name: &str) -> String {
+    let start = name.char_indices().nth_back(MAX_NAME_CHARS - 2).map_or(0, |(at, _)| at);
+    let end = &name[start..];
+    format!("…{}", end.find("::").map_or(end, |at| &end[at..]))
+}
+
+fn is_plumbing(name: &str) -> bool {
+    let name = name.trim_start_matches(['<', '&']);
+    matches!(name, "clone" | "clone3") || PLUMBING.iter().any(|start| name.starts_with(start))
+}
+
+/// The innermost function, and then its nearest callers, as in `inner ← outer`. Callers in the
+/// standard library are left out, and so is recursion. `path` has the outermost first.
+pub fn short_path(path: &[Arc<str>]) -> String {
+    let mut shown: Vec<&str> = Vec::new();
+    for (index, name) in path.iter().rev().enumerate() {
+        if index == 0 || !is_plumbing(name) && shown.last() != Some(&&**name) {
+            shown.push(name);
+        }
+    }
+    let mut names =
+        Vec::from_iter(shown.iter().take(MAX_FUNCTIONS_IN_PATH).map(|it| short_name(it)));
+    if shown.len() > names.len() {
+        names.push("…".to_owned());
+        // A made-up root, such as that of a cut stack, must not be lost among the callers.
+        names
+            .extend(shown.last().filter(|root| root.starts_with('[')).map(|root| short_name(root)));
+    }
+    names.join(" ← ")
+}
+
+/// How much of the whole a part is.
+pub fn percent(part: u64, whole: u64) -> f64 {
+    100.0 * part as f64 / whole.max(1) as f64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_names_keep_what_tells_them_apart() {
+        for (long, short) in [
+            ("<alloc::string::String as core::fmt::Write>::write_char", None),
+            (
+                "<alloc::raw_vec::RawVecInner<_>>::reserve::do_reserve_and_handle::<alloc::alloc::Global>",
+                Some("…::raw_vec::RawVecInner<…>::reserve::do_reserve_and_handle"),
+            ),
+            (
+                "<core::ops::range::Range<T> as core::iter::range::RangeIteratorImpl>::spec_next",
+                Some("core::ops::range::Range<…>::spec_next"),
+            ),
+            (
+                "app::run::<core::iter::Map<alloc::vec::IntoIter<u8>, fn(u8) -> u16>, app::Options>",
+                Some("app::run"),
+            ),
+            (
+                "std::vector<std::pair<int, int>, std::allocator<std::pair<int, int> > >::push_back(int&&)",
+                Some("std::vector<…>::push_back(…)"),
+            ),
+            (
+                "geometry::operator<(geometry::LongPolygonName const&, geometry::LongPolygonName const&)",
+                Some("geometry::operator<(…)"),
+            ),
+        ] {
+            assert_eq!(short_name(long), short.unwrap_or(long));
+        }
+        assert_eq!(short_name(&"é".repeat(500)).chars().count(), MAX_NAME_CHARS);
+    }
+}

@@ -1,0 +1,98 @@
+//! What an analysis is told of a trace, and what it can ask.
+
+use super::samples::Samples;
+use super::usage::{Known, Timelines, Usage};
+use crate::read::decode::Decoded;
+use crate::read::decode::sequences::RawEvent;
+use crate::read::decode::tracks::Described;
+use crate::read::pairing::{Edge, Open};
+use crate::read::symbols::{Symbol, Symbols};
+use std::ops::Range;
+
+/// One question to a trace, such as where its time went.
+pub trait Analysis {
+    /// What it keeps for a slice while that is open.
+    type Open;
+
+    /// Sees each begin, end and instant in the order of the file, some time before it is paired.
+    /// This is the only moment at which its annotations can be read.
+    #[inline(always)]
+    fn see_edge(&mut self, _: &Edge, _: &RawEvent<'_>, _names: &Symbols) -> Decoded<()> {
+        Ok(())
+    }
+
+    /// Sees each description of a track.
+    fn see_track(&mut self, _: Described<'_>) -> Decoded<()> {
+        Ok(())
+    }
+
+    /// A slice opens inside those of `outer`, which has the outermost first. `begin.is_marked` says
+    /// that it has the name that was asked for. `distant_parent` is the name of a task or span that
+    /// it belongs to without nesting in it.
+    fn open(
+        &mut self,
+        begin: &Edge,
+        distant_parent: Option<Symbol>,
+        outer: &[Open<Self::Open>],
+    ) -> Self::Open;
+
+    /// A slice closes, after all that are inside it. An instant is a slice of no length.
+    fn close(
+        &mut self,
+        slice: &Slice,
+        own: Self::Open,
+        outer: &mut [Open<Self::Open>],
+        facts: &mut Facts,
+    );
+}
+
+/// A slice that has closed.
+#[derive(Clone)]
+pub struct Slice {
+    pub begin: Edge,
+    /// When it ended, or else the last time at which it is known to have been open.
+    pub end: u64,
+    /// The index of its end, if it has one of its own.
+    pub end_index: Option<usize>,
+    pub outcome: Outcome,
+    pub track: u64,
+    /// Its thread, if it has one and the trace has a profile.
+    pub thread: Option<u64>,
+    pub usage: Usage,
+    /// How long its thread had run when it began, in nanoseconds.
+    pub running_before: u64,
+    /// Which parts of `usage` the trace gives for this slice.
+    pub known: Known,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Outcome {
+    Finished,
+    /// It was written again on a lane, and is to be counted there.
+    Moved,
+    /// It was still open when its process's part of the trace ended.
+    Unfinished,
+    /// Packets were lost while it was open, so that nobody knows when it ended.
+    Lost,
+}
+
+impl Slice {
+    /// In nanoseconds. Unless it finished, it took at least this long.
+    #[inline(always)]
+    pub fn duration(&self) -> u64 {
+        self.end.saturating_sub(self.begin.time)
+    }
+
+    /// Each thread that it occupied, and when. That is where its samples are to be found.
+    pub fn stretches(&self) -> impl Iterator<Item = (u64, Range<u64>)> {
+        self.thread.map(|thread| (thread, self.begin.time..self.end)).into_iter()
+    }
+}
+
+/// What a trace says of its threads, besides their slices.
+#[derive(Default)]
+pub struct Facts {
+    pub timelines: Timelines,
+    /// Empty unless the question wants stacks.
+    pub samples: Samples,
+}
