@@ -28,6 +28,8 @@ mod buffer;
 #[cfg(feature = "record")]
 mod outputs;
 mod recording;
+#[cfg(feature = "record")]
+mod tasks;
 
 // The optional features, which attach to a recording from outside.
 #[cfg(feature = "tracing")]
@@ -70,38 +72,13 @@ pub use read::merge::fuzz as __merge;
 #[cfg(all(fuzzing, has_daemon))]
 #[doc(hidden)]
 pub use system::messages::parse_all as __parse_daemon_messages;
-/// Traces a function, or each function of an impl block, a trait or a module in braces.
-///
-/// This needs the `attributes` feature.
-///
-/// A function gets a [`scope!`] that is named `function` or `Type::method`. An async function becomes
-/// a task with its polls, as with [`traced`](Traced::traced). In a block, a `const fn` is passed over.
-///
-/// | Option | Meaning |
-/// |---|---|
-/// | `name = "load"` | Replaces the name. |
-/// | `cat = "io"` | Replaces the category, which is the module's path, or `task` for an async function. Polls get `::poll` after it. |
-/// | `args(path, bytes = data.len(), ?mode)` | Annotations, as `scope!` takes them. No argument is recorded unless it stands here. |
-/// | `skip` | Leaves out one item of a traced block. |
-///
-/// ```
-/// struct Store;
-///
-/// #[trackevent::trace(cat = "io")]
-/// impl Store {
-///     fn compact(&self) {}
-///
-///     #[trackevent::trace(name = "save", args(path, bytes = data.len()))]
-///     async fn write(&self, path: &str, data: &[u8]) {}
-///
-///     #[trackevent::trace(skip)]
-///     fn len(&self) -> usize { 0 }
-/// }
-/// ```
-///
-/// Put it above `#[async_trait]`, so that it sees the async functions as you wrote them.
-#[cfg(feature = "attributes")]
+#[doc = include_str!("api/attribute.md")]
+#[cfg(all(feature = "attributes", feature = "record"))]
+#[cfg_attr(docsrs, doc(cfg(feature = "attributes")))]
 pub use trackevent_macros::trace;
+#[doc = include_str!("api/attribute.md")]
+#[cfg(all(feature = "attributes", not(feature = "record")))]
+pub use trackevent_macros::trace_compiled_out as trace;
 pub use vocabulary::annotation::{Annotate, Dict, Value, debug, dict, display};
 pub use vocabulary::counter::{Counter, CounterValue};
 #[cfg(feature = "read")]

@@ -16,6 +16,7 @@ const LAYERS: &[&str] = &[
     "buffer",
     "outputs",
     "recording",
+    "tasks",
     "layer",
     "mirrors",
     "profile",

@@ -2,7 +2,7 @@
 
 use crate::harness::{Case, Run, TEXT, case, hold_to_one_core};
 use std::hint::black_box;
-use std::task::{Context, Waker};
+use std::task::{Context, Poll, Waker};
 use trackevent::{
     Counter, Flow, Output, Recording, TraceWriter, Traced, Track, begin, counter, end, instant,
     scope, span,
@@ -102,6 +102,20 @@ pub fn cases() -> Vec<Case> {
         case("other: traced poll", 2, |run| {
             let mut task = std::pin::pin!(std::future::pending::<()>().traced("work"));
             record(run, run.path().into(), |_| {
+                _ = task.as_mut().poll(&mut Context::from_waker(Waker::noop()))
+            });
+        }),
+        case("other: wake and poll", 3, |run| {
+            let waker = std::cell::Cell::new(None);
+            let waits = std::future::poll_fn(|context| {
+                waker.set(Some(context.waker().clone()));
+                Poll::<()>::Pending
+            });
+            let mut task = std::pin::pin!(waits.traced("work"));
+            record(run, run.path().into(), |_| {
+                if let Some(waker) = waker.take() {
+                    waker.wake();
+                }
                 _ = task.as_mut().poll(&mut Context::from_waker(Waker::noop()))
             });
         }),

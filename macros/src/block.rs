@@ -1,65 +1,91 @@
 //! Finds the functions of an impl block, a trait or a module.
+//!
+//! An item there may have a `#[trace]` of its own, under any name, inside `cfg_attr`, or yet to be
+//! written by another attribute. The block cannot tell. So an item with any unfamiliar attribute is
+//! only given one more, `#[trace(__inherited, ..)]`, which expands last. If the item's own comes
+//! first, that removes the inherited one and takes over its options.
 
-use crate::function;
-use crate::options::Options;
+use crate::function::Function;
+use crate::options::{INHERITED, Options};
+use proc_macro2::{Ident, Span};
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, Block, ImplItemFn, Item, Meta, Signature, TraitItemFn, parse_quote};
+use syn::{Attribute, ImplItemFn, Item, TraitItemFn, parse_quote};
 
-pub struct Functions<'a>(pub &'a Options);
+/// The compiler's attributes that functions commonly have. None of them can stand for `trace`.
+const FAMILIAR: &[&str] =
+    &["allow", "cfg", "cold", "deny", "doc", "expect", "inline", "must_use", "track_caller"];
 
-impl Functions<'_> {
-    fn visit_function(
-        &self,
-        attributes: &mut [Attribute],
-        signature: &Signature,
-        body: &mut Block,
-    ) {
-        if !self.defers_to(attributes) && signature.constness.is_none() {
-            function::instrument(signature, body, self.0);
+pub fn trace_contents(block: &mut Item, options: &Options) {
+    visit_mut::visit_item_mut(&mut Contents(options), block);
+}
+
+/// Removes the attribute that a traced block has given this item, and returns its options.
+pub fn take_inherited_options(item: &mut Item) -> Option<Options> {
+    let attributes = attributes_of(item)?;
+    let (position, options) = attributes.iter().enumerate().find_map(|(position, attribute)| {
+        let options = attribute.parse_args::<Options>().ok()?;
+        options.is_inherited.then_some((position, options))
+    })?;
+    attributes.remove(position);
+    Some(options)
+}
+
+/// `None` for an item that cannot be traced.
+fn attributes_of(item: &mut Item) -> Option<&mut Vec<Attribute>> {
+    match item {
+        Item::Fn(function) => Some(&mut function.attrs),
+        Item::Impl(block) => Some(&mut block.attrs),
+        Item::Trait(block) => Some(&mut block.attrs),
+        Item::Mod(module) if module.content.is_some() => Some(&mut module.attrs),
+        _ => None,
+    }
+}
+
+struct Contents<'a>(&'a Options);
+
+impl Contents<'_> {
+    fn visit_function(&self, function: Function<'_>) {
+        if !self.pass_on(function.attributes) && function.check().is_ok() {
+            function.instrument(self.0);
         }
     }
 
-    /// Whether an item has the attribute itself. That is expanded later, and gets our category if it
-    /// has none.
-    fn defers_to(&self, attributes: &mut [Attribute]) -> bool {
-        let Some(own) = attributes.iter_mut().find(|it| is_trace(it)) else { return false };
-        let given = own.meta.require_list().map(|list| list.tokens.clone()).unwrap_or_default();
-        let lacks_category =
-            syn::parse2::<Options>(given.clone()).is_ok_and(|it| it.category.is_none());
-        if let (Some(category), true) = (&self.0.category, lacks_category) {
-            let path = own.path();
-            own.meta = Meta::List(parse_quote!(#path(cat = #category, #given)));
+    /// Adds the inherited attribute if the item needs it, and returns whether it did.
+    fn pass_on(&self, attributes: &mut Vec<Attribute>) -> bool {
+        let is_familiar = |it: &Attribute| FAMILIAR.iter().any(|name| it.path().is_ident(name));
+        if attributes.iter().all(is_familiar) {
+            return false;
         }
+        let inherited = Ident::new(INHERITED, Span::call_site());
+        let (library, category) = (self.0.library_at(Span::call_site()), self.0.category.iter());
+        let path = self.0.library.iter();
+        attributes.push(parse_quote! {
+            #[#library::trace(#inherited #(, crate = #path)* #(, cat = #category)*)]
+        });
         true
     }
 }
 
-fn is_trace(attribute: &Attribute) -> bool {
-    let path: Vec<_> = attribute.path().segments.iter().map(|it| it.ident.to_string()).collect();
-    path == ["trace"] || path == ["trackevent", "trace"]
-}
-
-impl VisitMut for Functions<'_> {
+impl VisitMut for Contents<'_> {
     fn visit_item_mut(&mut self, item: &mut Item) {
-        let attributes = match item {
-            Item::Fn(it) => return self.visit_function(&mut it.attrs, &it.sig, &mut it.block),
-            Item::Impl(it) => &mut it.attrs,
-            Item::Trait(it) => &mut it.attrs,
-            Item::Mod(it) => &mut it.attrs,
-            _ => return,
-        };
-        if !self.defers_to(attributes) {
+        if let Item::Fn(syn::ItemFn { attrs, sig, block, .. }) = item {
+            self.visit_function(Function { attributes: attrs, signature: sig, body: block });
+        } else if attributes_of(item).is_some_and(|attributes| !self.pass_on(attributes)) {
             visit_mut::visit_item_mut(self, item);
         }
     }
 
     fn visit_impl_item_fn_mut(&mut self, method: &mut ImplItemFn) {
-        self.visit_function(&mut method.attrs, &method.sig, &mut method.block);
+        let ImplItemFn { attrs, sig, block, .. } = method;
+        self.visit_function(Function { attributes: attrs, signature: sig, body: block });
     }
 
     fn visit_trait_item_fn_mut(&mut self, method: &mut TraitItemFn) {
-        if let Some(body) = &mut method.default {
-            self.visit_function(&mut method.attrs, &method.sig, body);
+        if let TraitItemFn { attrs, sig, default: Some(body), .. } = method {
+            self.visit_function(Function { attributes: attrs, signature: sig, body });
         }
     }
+
+    /// The value of a constant is no part of the block's interface, whatever it declares.
+    fn visit_expr_mut(&mut self, _: &mut syn::Expr) {}
 }

@@ -1,7 +1,5 @@
 //! Names a function after what the compiler calls an item that is declared inside it.
 
-use std::sync::OnceLock;
-
 /// For `function!`: the function's path, without that of its module.
 #[doc(hidden)]
 #[inline]
@@ -11,18 +9,8 @@ pub fn function_name(item_path: &'static str, module: &str) -> &'static str {
     path.strip_prefix(module).and_then(|rest| rest.strip_prefix("::")).unwrap_or(path)
 }
 
-/// For the attribute: `function` or `Type::method`, with no traits, paths or generics.
-#[doc(hidden)]
-#[inline]
-pub fn short_name(
-    cache: &'static OnceLock<String>,
-    item_path: &'static str,
-    module: &str,
-) -> &'static str {
-    cache.get_or_init(|| shorten(function_name(item_path, module)))
-}
-
-fn shorten(path: &str) -> String {
+/// `function` or `Type::method`, with no traits, paths or generics.
+pub fn shorten(path: &str) -> String {
     let Some((owner, function)) = path.rsplit_once("::") else { return path.to_owned() };
     // A method of a trait is under `<Type as Trait>`, or under `<impl Trait for Type>` or `<impl Type>`
     // if that stands in another module than the type.

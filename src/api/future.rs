@@ -1,15 +1,11 @@
 //! Wraps a future, so that it shows as a [task](super::task).
 
-use super::task::{Task, TaskSite};
-use crate::recording::call::RECORDS;
-use crate::recording::emit::{self, Content};
+use super::task::Task;
 use crate::vocabulary::annotation::{Annotate, Arg};
 use crate::vocabulary::text::Text;
 use std::borrow::Cow;
 use std::pin::Pin;
 use std::task::{Context, Poll};
-
-static SITE: TaskSite = TaskSite::new(TaskSite::CATEGORIES, None);
 
 /// Adds [`traced`](Self::traced) to every future.
 pub trait Traced: Future + Sized {
@@ -17,6 +13,7 @@ pub trait Traced: Future + Sized {
     ///
     /// Its life, from the first poll on, is a slice in the track `Tasks` (category `task`). Each poll
     /// is a slice on the thread that ran it (`task::poll`), and a flow leads from here to the first.
+    /// Each wake-up is an instant (`task::wake`) with an arrow to the next poll.
     /// A task that another awaits nests under it. One that is dropped early is marked `cancelled`.
     ///
     /// ```
@@ -29,8 +26,7 @@ pub trait Traced: Future + Sized {
     /// ```
     #[inline]
     fn traced(self, name: impl Into<Cow<'static, str>>) -> TracedFuture<Self> {
-        let name = if RECORDS { name.into() } else { Cow::Borrowed("") };
-        TracedFuture { future: self, task: Task::announced(&SITE, name) }
+        TracedFuture::new(self, Task::announced(name))
     }
 }
 
@@ -48,20 +44,16 @@ pin_project_lite::pin_project! {
     }
 }
 
-/// For an async function with the attribute.
-#[doc(hidden)]
-#[inline]
-pub fn run_task<F: Future>(task: Task, future: F) -> TracedFuture<F> {
-    TracedFuture { future, task }
-}
-
 impl<F> TracedFuture<F> {
+    #[inline]
+    pub(super) fn new(future: F, task: Task) -> Self {
+        Self { future, task }
+    }
+
     /// Annotates the task's life. If no recording runs now, `value` is not formatted or kept.
     #[inline]
     pub fn arg(mut self, key: &str, value: impl Annotate) -> Self {
-        if self.task.takes_args() {
-            self.task.add(Arg::new(Text::Chosen(key), &value));
-        }
+        self.task.add(Arg::new(Text::Chosen(key), &value));
         self
     }
 }
@@ -72,12 +64,6 @@ impl<F: Future> Future for TracedFuture<F> {
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
         let this = self.project();
-        let polling = (!emit::running().is_empty()).then(|| this.task.start_poll());
-        let result = this.future.poll(context);
-        drop(polling);
-        if result.is_ready() {
-            this.task.end(Content::EMPTY);
-        }
-        result
+        this.task.poll(this.future, context)
     }
 }

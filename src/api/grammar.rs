@@ -73,8 +73,8 @@ macro_rules! __subject {
     }};
     (@short_function) => {{
         fn __trackevent_f() {}
-        static __TRACKEVENT_NAME: ::std::sync::OnceLock<::std::string::String> = ::std::sync::OnceLock::new();
-        $crate::__private::short_name(&__TRACKEVENT_NAME, ::core::any::type_name_of_val(&__trackevent_f), ::core::module_path!())
+        static __TRACKEVENT_NAME: $crate::__private::ShortName = $crate::__private::ShortName::new();
+        __TRACKEVENT_NAME.get(::core::any::type_name_of_val(&__trackevent_f), ::core::module_path!())
     }};
     (function $c:tt $t:tt $a:tt $f:tt $($rest:tt)*) => {
         $crate::__annotations!({scope $c $t $a $f ($crate::__private::Text::Fixed($crate::__subject!(@function)))} [] $($rest)*)
@@ -182,20 +182,15 @@ macro_rules! __expand {
         }
     }};
     (@location) => { ::core::option::Option::Some((::core::file!(), ::core::line!())) };
-    ({@task $categories:expr, $name:expr} [$(($key:expr, $value:expr))*]) => {
-        if $crate::__private::RECORDS {
-            static __TRACKEVENT_TASK: $crate::__private::TaskSite =
-                $crate::__private::TaskSite::new($categories, $crate::__expand!(@location));
-            #[allow(unused_mut)]
-            let mut task = $crate::__private::Task::new(&__TRACKEVENT_TASK, $name);
-            if task.takes_args() {
-                $(task.add($crate::__private::Arg::new($key, &$value));)*
-            }
-            task
-        } else {
-            $crate::__private::Task::none()
+    ({@task $categories:expr, $name:expr} [$($(($key:expr, $value:expr))+)?]) => {{
+        static __TRACKEVENT_SITE: $crate::__private::TaskSite =
+            $crate::__private::TaskSite::new($categories, $crate::__expand!(@location), || $name);
+        $(if __TRACKEVENT_SITE.takes_args() {
+            $crate::__private::Task::with_args(&__TRACKEVENT_SITE, &[$($crate::__private::Arg::new($key, &$value)),+])
+        } else)? {
+            $crate::__private::Task::new(&__TRACKEVENT_SITE)
         }
-    };
+    }};
     (@values) => { () };
     (@values $first:expr, $($rest:expr,)*) => { ($first, $crate::__expand!(@values $($rest,)*)) };
 

@@ -7,6 +7,8 @@
 //! description from variables. [`start`] refuses one with [`conflicts`], [`open`]s its sink, and adds
 //! the optional features that it needs. This folder is the only one that knows all of them.
 
+#[cfg(feature = "record")]
+mod attribute;
 #[cfg(feature = "read")]
 pub mod capture;
 #[cfg(all(feature = "record", feature = "read"))]
@@ -31,6 +33,7 @@ pub mod span;
 mod start;
 #[cfg(all(feature = "record", feature = "read"))]
 mod summary_sink;
+#[cfg_attr(not(feature = "record"), path = "task_absent.rs")]
 mod task;
 pub mod thread;
 pub mod trigger;

@@ -1,15 +1,19 @@
 //! What the macros expand to. None of it is stable.
 
-pub use super::function_name::{function_name, short_name};
-pub use super::future::run_task;
+#[cfg(feature = "record")]
+pub use super::attribute::{ClosureSlot, Returned, ShortName, with_task};
+pub use super::function_name::function_name;
 pub use super::scope::Scope;
 pub use super::span::{no_span, span};
-pub use super::task::{Task, TaskSite};
+#[cfg(feature = "record")]
+pub use super::task::Task;
 pub use crate::recording::call::{AsCounter, AsLabel, AsStateTrack, Call, RECORDS, timestamp};
 pub use crate::recording::emit::{
     Site, begin, begin_at_site, choose_category, end, instant, instant_at_site, skip_begin,
     wants_end,
 };
+#[cfg(feature = "record")]
+pub use crate::tasks::TaskSite;
 pub use crate::vocabulary::annotation::Arg;
 pub use crate::vocabulary::flow::FlowStep;
 pub use crate::vocabulary::text::Text;

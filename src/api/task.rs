@@ -1,234 +1,177 @@
-//! A task: a slice for its life, and one for each poll.
+//! The part of a traced future that decides, at each poll, whether there is anything to record.
+//!
+//! It is small, since every call of a traced async function has one. All else is made when a recording
+//! first wants the task.
 
-use crate::recording::call::{Category, RECORDS};
-use crate::recording::default_tracks::TASKS;
-use crate::recording::emit::{self, ArgList, Content, LaneRequest, LaneSlice, ScopedSlice, Site};
-use crate::recording::recipients::{Epoch, Recipients};
+use crate::recording::emit;
+use crate::tasks::relay::LastRelay;
+use crate::tasks::{Name, OpenPoll, TaskSite, Timeline};
 use crate::vocabulary::annotation::Arg;
-use crate::vocabulary::flow::{Flow, FlowStep};
-use crate::vocabulary::site_id::Location;
-use crate::vocabulary::text::Text;
 use std::borrow::Cow;
-use std::cell::Cell;
-use std::mem::ManuallyDrop;
-use std::sync::Arc;
-
-thread_local! {
-    /// The task that this thread is polling. It is `None` between polls, and so needs no destructor.
-    static POLLED: Cell<ManuallyDrop<Option<Polled>>> = const { Cell::new(ManuallyDrop::new(None)) };
-}
-
-#[derive(Clone)]
-struct Polled {
-    life: LaneSlice,
-    name: Name,
-}
-
-impl Polled {
-    #[inline]
-    fn replace(new: Option<Self>) -> Option<Self> {
-        ManuallyDrop::into_inner(POLLED.replace(ManuallyDrop::new(new)))
-    }
-
-    #[inline]
-    fn current() -> Option<Self> {
-        let polled = Self::replace(None);
-        Self::replace(polled.clone());
-        polled
-    }
-}
-
-/// Cheap to clone, since a task's children keep it.
-#[derive(Clone, Debug)]
-enum Name {
-    Static(&'static str),
-    Shared(Arc<str>),
-}
-
-impl Name {
-    #[inline]
-    fn text(&self) -> Text<'_> {
-        match self {
-            Self::Static(name) => Text::Static(name),
-            Self::Shared(name) => Text::Chosen(name),
-        }
-    }
-}
-
-/// Where tasks come from: `.traced`, or one async function.
-#[doc(hidden)]
-#[derive(Debug)]
-pub struct TaskSite {
-    life: Site,
-    poll: Site,
-    categories: [&'static str; 2],
-}
-
-#[doc(hidden)]
-impl TaskSite {
-    /// Of the life and of the polls, unless an attribute gives others.
-    pub const CATEGORIES: [&'static str; 2] = ["task", "task::poll"];
-
-    pub const fn new(categories: [&'static str; 2], location: Option<Location>) -> Self {
-        let [life, poll] = categories;
-        Self {
-            life: Site::new(Some(life), location),
-            poll: Site::new(Some(poll), location),
-            categories,
-        }
-    }
-}
+use std::pin::Pin;
+use std::task::{Context, Poll, Waker};
 
 #[doc(hidden)]
 #[derive(Debug)]
 pub struct Task {
-    site: &'static TaskSite,
-    name: Name,
-    args: ArgList,
-    /// Awaits the first poll.
-    origin: Option<Flow>,
-    /// The task that made this one.
-    creator: Option<Name>,
-    life: Option<LaneSlice>,
-    /// When `life` was last checked. A recording may start, or a filter change, at any time.
-    epoch: Epoch,
-    has_ended: bool,
+    /// `None` once the task has ended.
+    site: Option<&'static TaskSite>,
+    /// `None` if the site gives the name.
+    name: Option<Name>,
+    recorded: Option<Box<Recorded>>,
+}
+
+#[derive(Debug)]
+struct Recorded {
+    timeline: Timeline,
+    relay: LastRelay,
 }
 
 #[doc(hidden)]
 impl Task {
-    /// For a task that is polled at once.
+    /// For the attribute.
     #[inline]
-    pub fn new(site: &'static TaskSite, name: &'static str) -> Self {
-        let (args, origin, creator, life, epoch, has_ended) = Default::default();
-        Self { site, name: Name::Static(name), args, origin, creator, life, epoch, has_ended }
+    pub fn new(site: &'static TaskSite) -> Self {
+        Self { site: Some(site), name: None, recorded: None }
     }
 
-    /// For a build that cannot record, which then keeps nothing of the function.
-    #[inline]
-    pub fn none() -> Self {
-        static NONE: TaskSite = TaskSite::new([""; 2], None);
-        Self::new(&NONE, "")
+    pub fn with_args(site: &'static TaskSite, args: &[Arg<'_>]) -> Self {
+        let mut task = Self::new(site);
+        args.iter().for_each(|arg| task.add(*arg));
+        task
     }
 
+    /// Polls an async function's body as this task.
     #[inline]
-    pub fn takes_args(&self) -> bool {
-        self.site.life.is_enabled()
-    }
-
-    #[inline]
-    pub fn add(&mut self, arg: Arg<'_>) {
-        self.args.push(arg);
+    pub fn run<'a, F>(&'a mut self, future: Pin<&'a mut F>) -> Running<'a, F> {
+        Running { task: self, future }
     }
 }
 
 impl Task {
-    /// For a task whose first poll may come later, and on another thread.
+    /// For `.traced`, whose task may first be polled later, and on another thread.
     #[inline]
-    pub(super) fn announced(site: &'static TaskSite, name: Cow<'static, str>) -> Self {
-        let mut task = Self::new(site, "");
-        task.origin = site.poll.category().map(|poll| mark_creation(poll, &name));
-        task.creator = site.life.is_enabled().then(Polled::current).flatten().map(|it| it.name);
-        task.name = match name {
+    pub(super) fn announced(name: impl Into<Cow<'static, str>>) -> Self {
+        static SITE: TaskSite = TaskSite::unnamed();
+        let name = match name.into() {
             Cow::Borrowed(name) => Name::Static(name),
             Cow::Owned(name) => Name::Shared(name.into()),
         };
+        let mut task = Self { site: Some(&SITE), name: Some(name), recorded: None };
+        if !emit::running().is_empty()
+            && let Some(recorded) = task.recorded()
+        {
+            recorded.timeline.announce();
+        }
         task
     }
 
     #[inline]
-    fn life_begin(&self) -> Content<'_> {
-        let named = Content::named(Text::Fixed(self.site.categories[0]), self.name.text());
-        Content { site: Some(self.site.life.id()), list: Some(&self.args), ..named }
-    }
-
-    #[inline]
-    fn poll_begin(&self) -> Content<'_> {
-        let named = Content::named(Text::Fixed(self.site.categories[1]), self.name.text());
-        Content { site: Some(self.site.poll.id()), ..named }
-    }
-
-    #[inline]
-    pub(super) fn start_poll(&mut self) -> Polling<'_> {
-        if self.epoch != emit::running().epoch() {
-            self.start_life();
-        }
-        let slice = self.site.poll.category().and_then(|poll| {
-            let flows = self.origin.take().map(|flow| FlowStep::new(flow, true));
-            ScopedSlice::here(
-                poll.recipients,
-                &Content { flows: flows.as_slice(), ..self.poll_begin() },
-            )
-        });
-        let polled = self.life.map(|life| Polled { life, name: self.name.clone() });
-        Polling { task: self, slice, outer: Polled::replace(polled) }
-    }
-
-    #[cold]
-    fn start_life(&mut self) {
-        self.epoch = emit::running().epoch();
-        if let Some(Category { recipients, .. }) = self.site.life.category() {
-            let outer = Polled::current();
-            let parent_name = outer.as_ref().map(|it| &it.name).or(self.creator.as_ref());
-            let request = LaneRequest {
-                track: &TASKS,
-                time: None,
-                parent: outer.as_ref().map(|it| it.life),
-                parent_name: parent_name.map(|it| it.text().as_str()),
-                earlier: self.life,
-            };
-            self.life = LaneSlice::open(recipients, &self.life_begin(), &request);
+    pub(super) fn add(&mut self, arg: Arg<'_>) {
+        if self.site.is_some_and(TaskSite::takes_args)
+            && let Some(recorded) = self.recorded()
+        {
+            recorded.timeline.args.push(arg);
         }
     }
 
     #[inline]
-    pub(super) fn end(&mut self, end: &Content<'_>) {
-        self.has_ended = true;
-        if RECORDS && let Some(life) = self.life.take() {
-            life.end(None, end, Some(&self.life_begin()));
+    pub(super) fn poll<F: Future>(
+        &mut self,
+        future: Pin<&mut F>,
+        context: &mut Context<'_>,
+    ) -> Poll<F::Output> {
+        let is_idle = emit::running().is_empty() && self.recorded.is_none();
+        let polling = if is_idle { None } else { self.begin_poll(context.waker()) };
+        let result = match polling.as_ref().and_then(|polling| polling.relay.as_ref()) {
+            Some(relay) => future.poll(&mut Context::from_waker(relay)),
+            None => future.poll(context),
+        };
+        drop(polling);
+        if result.is_ready() {
+            self.end();
+        }
+        result
+    }
+
+    #[inline(never)]
+    fn begin_poll(&mut self, executor: &Waker) -> Option<Polling<'_>> {
+        let Recorded { timeline, relay } = self.recorded()?;
+        if emit::running().is_empty() {
+            timeline.skip_poll();
+            return None;
+        }
+        let poll = timeline.begin_poll(true);
+        let relay = timeline.wakes().map(|wakes| relay.waker_for(executor, wakes));
+        Some(Polling { timeline, poll, relay })
+    }
+
+    /// Ends the task as one that has finished. Without a poll, that leaves nothing in the trace.
+    #[inline]
+    pub(super) fn end(&mut self) {
+        self.site = None;
+        if let Some(mut recorded) = self.recorded.take() {
+            recorded.timeline.end();
         }
     }
 
-    #[cold]
-    fn cancel(&mut self) {
-        // A task that was never polled still shows, with next to no length.
-        self.start_life();
-        let (args, flows) =
-            (&[Arg::fixed("cancelled", &true)], &[FlowStep::new(self.origin, true)]);
-        self.end(&Content { args, flows, ..*Content::EMPTY });
+    /// `None` if the task has ended, or no recording has wanted it so far.
+    #[inline]
+    fn recorded(&mut self) -> Option<&mut Recorded> {
+        if self.recorded.is_none() {
+            self.start_recording(self.site.filter(|site| site.is_wanted())?);
+        }
+        self.recorded.as_deref_mut()
+    }
+
+    #[inline(never)]
+    fn start_recording(&mut self, site: &'static TaskSite) {
+        let name = self.name.take().unwrap_or_else(|| Name::OfSite((site.name)()));
+        let recorded =
+            Recorded { timeline: Timeline::new(site, name), relay: LastRelay::default() };
+        // The memory is ours, and a muted thread's allocations do not count as the program's.
+        self.recorded = Some(emit::muted(|| Box::new(recorded)));
     }
 }
 
 impl Drop for Task {
     #[inline]
     fn drop(&mut self) {
-        if RECORDS && !self.has_ended && (self.life.is_some() || !emit::running().is_empty()) {
-            self.cancel();
+        if self.site.is_some()
+            && let Some(recorded) = self.recorded()
+        {
+            recorded.timeline.cancel();
         }
     }
 }
 
-fn mark_creation(poll: Category<'_>, name: &str) -> Flow {
-    let flow = Flow::new();
-    let (args, flows) = (&[Arg::fixed("task", &name)], &[FlowStep::new(flow, false)]);
-    let named = Content { site: poll.site, ..Content::named(poll.text, Text::Fixed("new task")) };
-    emit::write_instant(poll.recipients, &Content { args, flows, ..named }, None, None);
-    flow
-}
-
 /// Ends a poll, even one that panics.
-pub(super) struct Polling<'a> {
-    task: &'a Task,
-    slice: Option<ScopedSlice>,
-    outer: Option<Polled>,
+struct Polling<'a> {
+    timeline: &'a mut Timeline,
+    poll: OpenPoll,
+    relay: Option<Waker>,
 }
 
 impl Drop for Polling<'_> {
-    #[inline]
+    #[inline(never)]
     fn drop(&mut self) {
-        Polled::replace(self.outer.take());
-        if let Some(slice) = self.slice.filter(|slice| !slice.end_at_once()) {
-            slice.end_with(Recipients::ANY, Content::EMPTY, Some(&self.task.poll_begin()));
-        }
+        self.timeline.end_poll(&mut self.poll);
+    }
+}
+
+#[doc(hidden)]
+#[derive(Debug)]
+pub struct Running<'a, F> {
+    task: &'a mut Task,
+    future: Pin<&'a mut F>,
+}
+
+impl<F: Future> Future for Running<'_, F> {
+    type Output = F::Output;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
+        let Self { task, future } = self.get_mut();
+        task.poll(future.as_mut(), context)
     }
 }

@@ -44,6 +44,11 @@ pub const NOTE: &str = "trackevent_note";
 /// A key on an end, with the name that its span was given after the slice began.
 pub const RENAMED: &str = "trackevent_name";
 
+/// An instant where a task was woken. Its flow ends at the task's next poll.
+pub const WAKE: &str = "wake";
+/// A key on the begin of a poll, with the nanoseconds for which its task had been ready.
+pub const READY: &str = "trackevent_ready_ns";
+
 /// Texts that stand where a value passed a limit.
 pub const TOO_LARGE: &str = "[cut: too large]";
 pub const NO_ROOM: &str = "[cut: the output was behind]";

@@ -2,6 +2,7 @@
 
 use crate::os::{Link, Linked, StaticList};
 use crate::recording::emit::Site;
+use crate::tasks::TaskSite;
 use crate::vocabulary::hash;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use tracing_core::Metadata;
@@ -13,6 +14,9 @@ static CALLSITES: [StaticList<Callsite>; BUCKETS] = [const { StaticList::new() }
 
 /// Whether any span can name a track. Until one can, no child need ask its parent.
 pub static HAS_TRACKS: AtomicBool = AtomicBool::new(false);
+
+/// Stands for all the places where Tokio spawns a task.
+pub static TOKIO_TASKS: TaskSite = TaskSite::unnamed();
 
 /// What a field stands for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,12 +34,44 @@ pub enum Meaning {
     LogDetail,
 }
 
+/// What the layer makes of a call site's spans or events.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Ordinary,
+    /// The span of one of [Tokio's](super::tokio) tasks.
+    TokioTask,
+    /// The event for each use of such a task's waker.
+    TokioWaker,
+    /// What Tokio says of its timers, locks and channels. It is not recorded.
+    TokioResource,
+}
+
+impl Role {
+    fn of(metadata: &Metadata<'_>) -> Self {
+        match (metadata.target(), metadata.name()) {
+            ("tokio::task" | "tokio::task::blocking", "runtime.spawn") => Self::TokioTask,
+            ("tokio::task::waker", _) if metadata.is_event() => Self::TokioWaker,
+            (target, name)
+                if target.starts_with("tokio::") && name.starts_with("runtime.resource")
+                    || target.starts_with("runtime::resource::") =>
+            {
+                Self::TokioResource
+            }
+            _ => Self::Ordinary,
+        }
+    }
+}
+
 pub struct Callsite {
     pub site: Site,
+    pub role: Role,
+    /// For a span or an event whose fields give it no name.
+    pub name: &'static str,
     pub metadata: &'static Metadata<'static>,
     /// By the field's index.
     pub meanings: &'static [Meaning],
-    /// The same, and last the key for an event's level, which must not hide a field of the user's.
+    /// The fields' names by their index, and then the key for an event's level. That key differs from
+    /// all of the user's.
     pub keys: &'static [&'static str],
     next: Link<Callsite>,
 }
@@ -54,6 +90,16 @@ impl Callsite {
         let bucket = &CALLSITES[hash::mix(address, 0) as usize % BUCKETS];
         let known = bucket.find(|callsite| std::ptr::eq(callsite.metadata, metadata));
         known.unwrap_or_else(|| Self::add(metadata, bucket))
+    }
+
+    /// Whether any recording would get something from the call site.
+    pub fn is_wanted(&'static self) -> bool {
+        match self.role {
+            Role::Ordinary => self.site.is_enabled(),
+            Role::TokioTask => TOKIO_TASKS.is_wanted(),
+            Role::TokioWaker => TOKIO_TASKS.wake.is_enabled(),
+            Role::TokioResource => false,
+        }
     }
 
     #[cold]
@@ -83,6 +129,8 @@ impl Callsite {
                 (!is_bridged).then_some(metadata.target()),
                 metadata.file().zip(metadata.line()),
             ),
+            role: Role::of(metadata),
+            name: default_name(metadata),
             metadata,
             meanings: Vec::leak(names().map(meaning).collect()),
             keys: Vec::leak(names().chain([level_key]).collect()),
@@ -90,5 +138,17 @@ impl Callsite {
         }));
         bucket.push(callsite);
         callsite
+    }
+}
+
+/// `tracing` names an event after its file, whose path may hold the home folder of whoever built it.
+fn default_name(metadata: &Metadata<'static>) -> &'static str {
+    let (name, file) = (metadata.name(), metadata.file().unwrap_or_default());
+    match metadata.line() {
+        Some(line) if name.strip_prefix("event ").is_some_and(|rest| rest.starts_with(file)) => {
+            let module = metadata.module_path().unwrap_or(metadata.target());
+            format!("event {module}:{line}").leak()
+        }
+        _ => name,
     }
 }

@@ -6,6 +6,8 @@ use crate::encoding::marks;
 use crate::os::{self, exit::FreedAtExit};
 use crate::recording::emit::{self, Content, LaneRequest, LaneSlice, ScopedSlice};
 use crate::recording::recipients::Recipients;
+use crate::tasks::polled;
+use crate::tasks::wakes::{Delay, Readiness};
 use crate::vocabulary::annotation::Arg;
 use crate::vocabulary::flow::{Flow, FlowStep};
 use crate::vocabulary::text::Text;
@@ -122,6 +124,9 @@ pub fn try_enter(key: Key, span: &mut Span) -> bool {
             inside.take_back(parent);
         }
         let slice = match span.data.recipients() {
+            Some(recipients) if is_entered_again_in_life(span) => {
+                Some(Slice::OnThread(enter_again_at_once(span, recipients)?, recipients))
+            }
             Some(recipients) => Some(Slice::OnThread(
                 ScopedSlice::here_at_once(recipients, &span.data.content())?,
                 recipients,
@@ -135,23 +140,53 @@ pub fn try_enter(key: Key, span: &mut Span) -> bool {
     with_inside(enter).is_some()
 }
 
+/// Such an entry says how long the span was ready, as the poll of a task does.
+#[inline(always)]
+fn is_entered_again_in_life(span: &Span) -> bool {
+    span.last_visit.is_some() && span.life.is_some()
+}
+
+fn readiness(span: &Span) -> Readiness {
+    match span.last_visit.filter(|_| is_entered_again_in_life(span)) {
+        Some(visit) => polled::readiness_of_span(visit.time),
+        None => Readiness::Unknown,
+    }
+}
+
+#[inline(never)]
+fn enter_again_at_once(span: &Span, recipients: Recipients) -> Option<ScopedSlice> {
+    let Delay { nanos, end_of_arrow } = readiness(span).measure();
+    let ready = nanos.as_ref().map(|nanos| Arg::new(Text::Static(marks::READY), nanos));
+    let (args, flows) = (ready.as_slice(), end_of_arrow.as_slice());
+    ScopedSlice::here_at_once(recipients, &Content { args, flows, ..span.data.content() })
+}
+
 pub fn enter(key: Key) {
     let take = |span: &mut Span| {
-        (span.data.clone(), std::mem::take(&mut span.flows), span.parent, key.amendments())
+        let flows = std::mem::take(&mut span.flows);
+        (span.data.clone(), flows, span.parent, readiness(span), key.amendments())
     };
-    let Some((data, mut flows, mut parent, amendments)) = spans::update(key, take) else { return };
+    let Some((data, mut flows, mut parent, readiness, amendments)) = spans::update(key, take)
+    else {
+        return;
+    };
     let (recipients, track) = (data.recipients(), data.fields.track());
     let entered = with_inside(|inside| {
         INSIDE.with(|it| it.arm(|| INSIDE.with(|it| _ = it.disarm().take()))).then_some(())?;
         let slice = recipients.and_then(|recipients| {
             let distant =
                 parent.as_mut().and_then(|parent| link(inside, parent, track, &mut flows));
-            let (begin, parent_name) =
-                (Content { flows: &flows, ..data.content() }, distant.as_deref().map(Data::name));
+            let parent_name = distant.as_deref().map(Data::name);
             let Some(track) = track else {
-                let slice = emit::with_parent_name(&begin, parent_name, |begin| {
-                    ScopedSlice::here(recipients, begin)
-                });
+                let Delay { nanos, end_of_arrow } = readiness.measure();
+                flows.extend(end_of_arrow);
+                // An annotation whose value is `None` is left out.
+                let args = &[
+                    Arg::new(Text::Static(marks::PARENT), &parent_name),
+                    Arg::new(Text::Static(marks::READY), &nanos),
+                ];
+                let begin = Content { args, flows: &flows, ..data.content() };
+                let slice = ScopedSlice::here(recipients, &begin);
                 return slice.map(|slice| Slice::OnThread(slice, recipients));
             };
             let parent = inside.entries.iter().rev().find_map(|entry| match entry.slice? {
@@ -159,6 +194,7 @@ pub fn enter(key: Key) {
                 _ => None,
             });
             let request = LaneRequest { parent, parent_name, ..LaneRequest::on(track) };
+            let begin = Content { flows: &flows, ..data.content() };
             LaneSlice::open(recipients, &begin, &request).map(Slice::OnLane)
         });
         spans::update(key, |span| {
@@ -213,8 +249,9 @@ fn note_visit(span: &mut Span, slice: Slice) {
     span.has_news = false;
 }
 
+/// Returns whether the thread was inside the span.
 #[inline(always)]
-pub fn exit(key: Key) {
+pub fn exit(key: Key) -> bool {
     with_inside(|inside| {
         let innermost = inside.entries.last()?;
         let is_simple = innermost.key == key
@@ -230,7 +267,8 @@ pub fn exit(key: Key) {
             return Some(());
         }
         exit_any(key, inside)
-    });
+    })
+    .is_some()
 }
 
 #[inline(never)]
@@ -242,7 +280,7 @@ fn exit_any(key: Key, Inside { entries, prepared }: &mut Inside) -> Option<()> {
     let mut entry = entries.remove(position.or_else(|| entries.iter().rposition(is_orphan))?);
     let own = prepared.extract_if(.., |(parent, _)| *parent == entry.key);
     entry.flows.extend(own.map(|(_, flow)| FlowStep::new(flow, false)));
-    let slice = entry.slice?;
+    let Some(slice) = entry.slice else { return Some(()) };
     let found = spans::update(entry.key, |span| {
         span.has_news = false;
         (span.data.clone(), [span.amended_at, span.renamed_at].map(|at| at > entry.amendments))

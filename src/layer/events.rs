@@ -10,8 +10,7 @@ use crate::vocabulary::text::Text;
 use tracing_core::{Event, Level};
 
 #[inline(always)]
-pub fn write(event: &Event<'_>) {
-    let callsite = Callsite::of(event.metadata());
+pub fn write(event: &Event<'_>, callsite: &'static Callsite) {
     let Some(category) = callsite.site.category() else { return };
     fields::of_event(
         event,
@@ -50,7 +49,7 @@ fn write_any_event(callsite: &Callsite, of_site: Category<'_>, fields: &mut Fiel
 fn write_instant(callsite: &Callsite, category: Category<'_>, fields: &mut Fields) {
     let Callsite { metadata, meanings, .. } = callsite;
     fields.args.push_site_key(meanings.len() as u16, ArgValue::of(&metadata.level().as_str()));
-    let named = Content::named(category.text, fields.name_or(metadata.name()));
+    let named = Content::named(category.text, fields.name_or(callsite.name));
     // Perfetto takes log lines only from threads.
     let is_line = fields.naming == Naming::Message && fields.track().is_none();
     let log = is_line.then(|| priority(*metadata.level()));

@@ -1,21 +1,36 @@
 //! `tracing`'s spans and events, as slices and instants.
+//!
+//! Each of `tracing`'s call sites gets a site of ours in [`callsites`], which says whether any recording
+//! wants it and what its fields mean. [`fields`] encodes the values of a span or an event, and
+//! [`events`] writes an event at once.
+//!
+//! A span waits in the table of [`spans`] until it closes. Each entry opens a slice on its thread
+//! ([`entries`]), and its whole life can be one more on a lane ([`lives`]). A begin cannot change once it
+//! is written, so what a span is told after its last exit goes into [`notes`]. The spans of Tokio's
+//! tasks are kept apart, in [`tokio`].
+//!
+//! [`on_demand`] is a filter that switches the call sites off while nothing records, and [`log_level`]
+//! does the same for the `log` crate.
 
 mod callsites;
 mod entries;
 mod events;
 mod fields;
 mod lives;
+mod log_level;
 mod notes;
 mod on_demand;
 mod spans;
+mod tokio;
 
 use crate::encoding::marks;
 use crate::recording::emit::{self, Content};
 use crate::recording::recipients::Epoch;
+use crate::tasks;
 use crate::vocabulary::annotation::Arg;
 use crate::vocabulary::flow::{Flow, FlowStep};
 use crate::vocabulary::text::Text;
-use callsites::{Callsite, HAS_TRACKS};
+use callsites::{Callsite, HAS_TRACKS, Role};
 use fields::Fields;
 use spans::{Data, Key, Span};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -114,25 +129,47 @@ impl Layer {
         Some(self.key(&context.span(id)?.parent()?.id()))
     }
 
-    /// For a span that is older than this layer, which a reload has added. Its fields are gone.
+    #[inline]
+    fn new_correlation_id(&self) -> Option<u64> {
+        self.has_lifetimes.then(tasks::new_correlation_id)
+    }
+
+    /// For the entry of a span that is not in the table, and returns whether it is there now. An ordinary
+    /// one is older than this layer, which a reload has added. Its fields are gone.
     #[cold]
-    fn adopt<S: Subscriber + for<'a> LookupSpan<'a>>(&self, id: &Id, context: &Context<'_, S>) {
-        if let Some(metadata) = context.metadata(id) {
-            let (key, data) = (self.key(id), Data::new(Callsite::of(metadata), |_| {}));
-            spans::insert(key, || Span::new(key, data, Epoch::default()));
+    fn adopt<S>(&self, id: &Id, context: &Context<'_, S>) -> bool
+    where
+        S: Subscriber + for<'a> LookupSpan<'a>,
+    {
+        let Some(callsite) = context.metadata(id).map(Callsite::of) else { return false };
+        let key = self.key(id);
+        match callsite.role {
+            Role::Ordinary => {
+                let data = Data::new(callsite, self.new_correlation_id(), |_| {});
+                spans::insert(key, || Span::new(key, data, Epoch::default()));
+            }
+            Role::TokioTask => tokio::enter(key),
+            Role::TokioWaker | Role::TokioResource => {}
         }
+        callsite.role == Role::Ordinary
     }
 }
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for Layer {
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
+        let callsite = Callsite::of(attributes.metadata());
+        match callsite.role {
+            Role::Ordinary => {}
+            Role::TokioTask => return tokio::spawn(self.key(id), attributes),
+            Role::TokioWaker | Role::TokioResource => return,
+        }
         // Asking the registry for the span costs more than asking whether it can have a parent.
         let parent_key = || {
             let is_root = attributes.is_root()
                 || attributes.is_contextual() && context.current_span().id().is_none();
             (!is_root).then(|| self.parent_key(id, &context))?
         };
-        let data = Data::new(Callsite::of(attributes.metadata()), |fields| {
+        let data = Data::new(callsite, self.new_correlation_id(), |fields| {
             attributes.record(fields);
             if !self.name_fields.is_empty() {
                 fields.name_from(&self.name_fields, |finder| attributes.record(finder));
@@ -191,7 +228,8 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
         match spans::update(key, try_enter) {
             Some(true) => return,
             Some(false) => {}
-            None => self.adopt(id, &context),
+            None if self.adopt(id, &context) => {}
+            None => return,
         }
         if self.has_lifetimes {
             lives::catch_up(key, self.parent_key(id, &context));
@@ -200,18 +238,23 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
     }
 
     fn on_exit(&self, id: &Id, _: Context<'_, S>) {
-        entries::exit(self.key(id));
+        if !entries::exit(self.key(id)) {
+            tokio::exit(id);
+        }
     }
 
     fn on_close(&self, id: Id, _: Context<'_, S>) {
-        let parent = spans::remove(self.key(&id), |span| match &span.life {
+        let closed = spans::remove(self.key(&id), |span| match &span.life {
             Some(life) => lives::end(life, span),
             None if span.last_visit.is_some() && (span.has_news || !span.flows.is_empty()) => {
                 notes::write(&span.data, span.last_visit, &span.flows, span.has_news);
             }
             None => {}
         });
-        entries::forget_child(parent);
+        match closed {
+            Some(parent) => entries::forget_child(parent),
+            None => tokio::close(self.key(&id)),
+        }
     }
 
     fn on_follows_from(&self, id: &Id, follows: &Id, _: Context<'_, S>) {
@@ -235,7 +278,12 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
     }
 
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
-        events::write(event);
+        let callsite = Callsite::of(event.metadata());
+        match callsite.role {
+            Role::Ordinary => events::write(event, callsite),
+            Role::TokioWaker => tokio::waker_event(self.number, event),
+            Role::TokioTask | Role::TokioResource => {}
+        }
     }
 }
 
@@ -245,6 +293,7 @@ impl Drop for Layer {
         let args = &[Arg::new(Text::Static(marks::ADJUSTED), &"the layer was reloaded")];
         let end = &Content { args, ..*Content::EMPTY };
         entries::end_all(self.number, end);
+        tokio::close_all(self.number);
         let mut lives: Vec<_> =
             spans::remove_all(self.number).iter().filter_map(|span| span.life).collect();
         lives.sort_by_key(|life| std::cmp::Reverse(life.opened()));

@@ -18,7 +18,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tracing_core::span::Id;
 
-const SHARDS: usize = 64;
+pub const SHARDS: usize = 64;
 const CLOSED_PER_SHARD: usize = 128;
 /// A span that is never entered again must not collect flows for ever.
 pub const MAX_WAITING_FLOWS: usize = 4096;
@@ -66,13 +66,18 @@ impl Key {
     }
 
     #[inline(always)]
+    pub fn shard_index(self) -> usize {
+        self.shard as usize % SHARDS
+    }
+
+    #[inline(always)]
     fn shard(self) -> &'static Shard {
-        &TABLE[self.shard as usize % SHARDS]
+        &TABLE[self.shard_index()]
     }
 
     /// Multiplying spreads the layer's number over all the bits.
     #[inline(always)]
-    fn word(self) -> u64 {
+    pub fn word(self) -> u64 {
         self.id ^ u64::from(self.layer).wrapping_mul(0x9E37_79B9_7F4A_7C15)
     }
 
@@ -163,16 +168,23 @@ pub struct Visit {
 pub struct Data {
     pub fields: Fields,
     pub callsite: &'static Callsite,
+    /// Ties the entries to the life, if the layer shows lives.
+    pub correlation: Option<u64>,
 }
 
 impl Data {
     #[inline(always)]
-    pub fn new(callsite: &'static Callsite, record: impl FnOnce(&mut Fields)) -> Arc<Self> {
+    pub fn new(
+        callsite: &'static Callsite,
+        correlation: Option<u64>,
+        record: impl FnOnce(&mut Fields),
+    ) -> Arc<Self> {
         let spare = SPARE.with(|spare| spare.take());
-        let mut data =
-            spare.unwrap_or_else(|| Arc::new(Self { fields: Fields::default(), callsite }));
+        let mut data = spare
+            .unwrap_or_else(|| Arc::new(Self { fields: Fields::default(), callsite, correlation }));
         let fresh = Arc::make_mut(&mut data);
         fresh.callsite = callsite;
+        fresh.correlation = correlation;
         fresh.fields.start(callsite);
         record(&mut fresh.fields);
         data
@@ -188,7 +200,12 @@ impl Data {
         let Callsite { site, metadata, .. } = self.callsite;
         let named =
             Content::named(Text::Fixed(metadata.target()), self.fields.name_or(metadata.name()));
-        Content { site: Some(site.id()), list: Some(&self.fields.args), ..named }
+        Content {
+            site: Some(site.id()),
+            correlation: self.correlation,
+            list: Some(&self.fields.args),
+            ..named
+        }
     }
 
     #[inline(always)]
@@ -211,11 +228,15 @@ pub fn insert(key: Key, make: impl FnOnce() -> Span) {
     *place = Some((key.word(), make()));
 }
 
-/// `None` if the span is one that an allocator makes while this thread holds the lock.
 #[inline(always)]
 fn lock(key: Key) -> Option<Held<'static, Spans>> {
-    let spans = &key.shard().spans;
-    spans.lock_if_free().or_else(|| (!IS_ALLOCATING.get()).then(|| spans.lock()))
+    lock_unless_allocating(&key.shard().spans)
+}
+
+/// `None` for a span that an allocator makes while this thread may hold the lock.
+#[inline(always)]
+pub fn lock_unless_allocating<T: Default>(table: &PerProcess<T>) -> Option<Held<'_, T>> {
+    table.lock_if_free().or_else(|| (!IS_ALLOCATING.get()).then(|| table.lock()))
 }
 
 /// All that allocates or frees under a lock of the table goes through this. An allocator that traces
@@ -250,9 +271,9 @@ pub fn amend(key: Key, later: &Fields) {
     });
 }
 
-/// Returns the span's parent. `close` is called only for a span that may have something left to write.
+/// Returns the span's parent, or `None` if the table lacks the span. `close` is called only for a span that may have something left to write.
 #[inline(always)]
-pub fn remove(key: Key, close: impl FnOnce(&Span)) -> Option<Parent> {
+pub fn remove(key: Key, close: impl FnOnce(&Span)) -> Option<Option<Parent>> {
     let mut spans = lock(key)?;
     let is_done = |(word, span): &mut (u64, Span)| {
         *word == key.word() && span.life.is_none() && span.flows.is_empty() && !span.has_news
@@ -270,7 +291,7 @@ pub fn remove(key: Key, close: impl FnOnce(&Span)) -> Option<Parent> {
     if SPARE.with(|spare| spare.arm(|| SPARE.with(|spare| spare.disarm().set(None)))) {
         SPARE.with(|spare| spare.set(Some(data)));
     }
-    parent
+    Some(parent)
 }
 
 #[inline(never)]
@@ -315,7 +336,7 @@ pub fn last_seen(key: Key) -> Option<(Arc<Data>, Option<Visit>)> {
             spans.closed.iter().rfind(|it| it.word == key.word())?;
         let data = data.clone();
         drop(spans);
-        Some((data.unwrap_or_else(|| Data::new(callsite, |_| {})), Some(visit)))
+        Some((data.unwrap_or_else(|| Data::new(callsite, None, |_| {})), Some(visit)))
     })
 }
 

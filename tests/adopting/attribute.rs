@@ -154,7 +154,8 @@ fn an_async_function_is_a_task_that_keeps_its_types() {
     let rows = ["Client::fetch 1", " digits 1", "Client::fetch (poll) 2", " digits (poll) 1"];
     assert_eq!(tree(captured.summary().tree()), rows);
     let trace = import(&captured);
-    assert_eq!(trace.args("Client::fetch"), ["shown|string|9", "text|string|123"]);
+    let annotations = ["shown|string|9", "text|string|123", "trackevent_ready_ns|uint|0"];
+    assert_eq!(trace.args("Client::fetch"), annotations);
     assert_eq!(
         trace.rows("select category from slice group by category order by category"),
         ["math", "math::poll", "task", "task::poll"]

@@ -3,8 +3,10 @@
 mod attribute;
 mod capture;
 mod requests;
+mod shapes;
 #[path = "../support/mod.rs"]
 mod support;
+mod unchanged;
 
 use std::task::{Context, Poll, Waker};
 use support::{Imported, Scratch};

@@ -37,7 +37,7 @@ fn a_task_has_a_life_polls_and_a_flow() {
     });
     assert_eq!(lives(&trace), ["fetch|null"]);
     assert_eq!(trace.threads_of("fetch"), ["first", "second"]);
-    assert_eq!(trace.args("fetch"), ["url|string|/a"]);
+    assert_eq!(trace.args("fetch"), ["url|string|/a", "trackevent_ready_ns|uint|0"]);
     assert_eq!(trace.flows(), ["new task|fetch"]);
     let covered = "select count(*) from slice life join slice poll where life.category = 'task'
         and poll.name = 'fetch' and poll.ts > life.ts and poll.ts + poll.dur < life.ts + life.dur";

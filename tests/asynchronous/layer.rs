@@ -129,3 +129,10 @@ fn it_works_under_a_filter_beside_fmt_with_log_and_a_late_start() {
     );
     assert!(String::from_utf8(text.bytes()).unwrap().contains("quiet"));
 }
+
+#[test]
+fn an_event_with_no_message_is_not_named_by_its_files_path() {
+    let line = line!() + 1;
+    let trace = traced(layer(), |_| info!(target: "other", rows = 3));
+    assert_eq!(trace.outline(), [format!("event asynchronous::layer:{line}")]);
+}

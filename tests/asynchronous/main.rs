@@ -4,3 +4,4 @@ mod futures;
 mod layer;
 #[path = "../support/mod.rs"]
 mod support;
+mod wakes;

@@ -11,7 +11,11 @@ const PROGRAM: &str = r#"#![deny(warnings)]
         #[trackevent::trace(name = "telltale name", args(telltale_key = 2))]
         pub async fn task() {}
     }
+    async fn moves<F: Future>(inner: F) { inner.await; }
+    #[trackevent::trace]
+    async fn moves_traced<F: Future>(inner: F) { inner.await; }
     fn main() {
+        assert_eq!(size_of_val(&moves_traced(all::task())), size_of_val(&moves(all::task())));
         let mut context = std::task::Context::from_waker(std::task::Waker::noop());
         print!("{} {:?}", all::plain(), std::pin::pin!(all::task()).poll(&mut context));
     }"#;
@@ -32,6 +36,26 @@ fn it_compiles_out() {
     let file = std::fs::read(program.get_program()).unwrap();
     assert_eq!(run(&mut program).stdout, b"1 Ready(())");
     assert!(!file.windows(8).any(|bytes| bytes == b"telltale"));
+}
+
+/// Edition 2021 drops the temporaries of a tail later than 2024 does.
+#[test]
+fn every_shape_is_unchanged_compiled_out_and_with_the_crate_renamed() {
+    let shapes = include_str!("../adopting/shapes.rs")
+        .replace("#[trackevent::trace]", "#[renamed::trace(crate = renamed)]");
+    let main = format!("{shapes}\nfn main() {{ compare() }}");
+    for records in [false, true] {
+        let path = repository().display();
+        let features = format!("default-features = {records}, features = ['attributes']");
+        let dependency = format!("package = 'trackevent', path = '{path}', {features}");
+        let project = Project::new("attribute_shapes", &dependency, &main);
+        project.edit_manifest(|it| {
+            it.replace("trackevent = ", "renamed = ").replace("'2024'", "'2021'")
+        });
+        let (mut program, said) = project.build(&[]);
+        assert!(!said.contains("warning"), "{said}");
+        run(&mut program);
+    }
 }
 
 /// Checks that a program has just these errors, each given as its place and some of its words.
@@ -78,11 +102,13 @@ fn a_wrong_use_is_named_and_causes_no_further_errors() {
 #[trace] const fn early() {}
 #[trace(category = \"a\")] fn unknown() {}
 #[trace] struct Data;
+#[trace] #[unsafe(naked)] extern \"C\" fn bare() { std::arch::naked_asm!(\"\") }
 fn main() { early(); unknown(); }";
     let expected = [
         (":2:10:", "a `const fn` cannot be traced"),
         (":3:9:", "`category` is unknown"),
         (":4:1:", "`trace` goes on a function"),
+        (":5:10:", "a naked function cannot be traced"),
     ];
     assert_errors("attribute_misuse", main, &expected);
 }

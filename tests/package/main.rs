@@ -8,3 +8,4 @@ mod project;
 mod stacks;
 #[path = "../support/mod.rs"]
 mod support;
+mod tokio;

@@ -49,12 +49,23 @@ impl Project {
         let path = repository().display();
         let project =
             Self::new(name, &format!("path = '{path}', features = ['tracing', 'profile']"), main);
-        let mut manifest = fs::read_to_string(project.scratch.join("Cargo.toml")).unwrap();
-        manifest += "libc = '*'\ntracing = { version = '*', default-features = false, features = ['std'] }\n\
-            tracing-subscriber = { version = '*', default-features = false, features = ['registry'] }\n";
-        fs::write(project.scratch.join("Cargo.toml"), manifest).unwrap();
+        project.add_to_manifest(
+            "libc = '*'
+            tracing = { version = '*', default-features = false, features = ['std'] }
+            tracing-subscriber = { version = '*', default-features = false, features = ['registry'] }",
+        );
         run(project.cargo().args(["build", "--release"]));
         Command::new(workshop().join("release").join(name))
+    }
+
+    /// The manifest ends in its table of dependencies.
+    pub fn add_to_manifest(&self, lines: &str) {
+        self.edit_manifest(|manifest| format!("{manifest}{lines}\n"));
+    }
+
+    pub fn edit_manifest(&self, edit: impl FnOnce(&str) -> String) {
+        let path = self.scratch.join("Cargo.toml");
+        fs::write(&path, edit(&fs::read_to_string(&path).unwrap())).unwrap();
     }
 
     pub fn cargo(&self) -> Command {

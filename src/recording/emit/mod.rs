@@ -19,7 +19,6 @@ pub use crate::encoding::arg_list::ArgList;
 pub use crate::encoding::event::Content;
 pub use calls::*;
 pub use general::{describe_thread, mark, skip_begin, wants_end};
-pub use lanes::with_parent_name;
 pub use lanes::{LaneRequest, LaneSlice};
 pub use prepare::choose_category;
 pub use scoped::ScopedSlice;

@@ -1,0 +1,116 @@
+//! Records the wake-up of a task, and hands it to the task's next poll.
+
+use super::site::TaskSite;
+use crate::clock;
+use crate::encoding::marks;
+use crate::recording::emit::{self, Content};
+use crate::vocabulary::flow::{Flow, FlowStep};
+use crate::vocabulary::text::Text;
+use std::cell::Cell;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+thread_local! {
+    /// The wake-up that this thread is passing on from a task to the one around it.
+    static PASSED_ON: Cell<Option<WakeUp>> = const { Cell::new(None) };
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct WakeUp {
+    /// From when the task counts as ready.
+    pub time: u64,
+    /// Starts at the instant that marks the wake-up.
+    pub flow: Flow,
+}
+
+/// What a poll knows of the time before it.
+#[derive(Clone, Copy, Debug)]
+pub enum Readiness {
+    /// It is the first poll, or nothing listened for wake-ups.
+    Unknown,
+    /// The task is polled for the sake of another future.
+    NotWoken,
+    Woken(WakeUp),
+}
+
+impl Readiness {
+    /// What to write on the begin of a poll that starts now.
+    #[inline(always)]
+    pub fn measure(self) -> Delay {
+        match self {
+            Self::Unknown => Delay { nanos: None, end_of_arrow: None },
+            Self::NotWoken => Delay { nanos: Some(0), end_of_arrow: None },
+            Self::Woken(WakeUp { time, flow }) => Delay {
+                nanos: Some(clock::now_unordered().get().saturating_sub(time)),
+                end_of_arrow: Some(FlowStep::new(flow, true)),
+            },
+        }
+    }
+}
+
+/// The time from a wake-up to its poll.
+pub struct Delay {
+    /// The value for [`marks::READY`].
+    pub nanos: Option<u64>,
+    /// Polls inside each other end the same flow, and Perfetto draws the arrow to the first.
+    pub end_of_arrow: Option<FlowStep>,
+}
+
+/// The first wake-up of one task since its last poll began. Any thread may report one.
+///
+/// This takes no lock and waits for nobody. Two threads that wake the task at the same moment may both
+/// write an instant, and then the arrow comes from one of them.
+#[derive(Debug)]
+pub struct Wakes {
+    site: &'static TaskSite,
+    /// Zero until the task is woken.
+    time: AtomicU64,
+    flow: AtomicU64,
+}
+
+impl Wakes {
+    pub fn new(site: &'static TaskSite) -> Self {
+        Self { site, time: AtomicU64::new(0), flow: AtomicU64::new(0) }
+    }
+
+    /// Records a wake-up, and then calls `wake_executor`. If that wakes a traced task around this one,
+    /// the two share one instant.
+    #[inline]
+    pub fn report(&self, wake_executor: impl FnOnce()) {
+        let mut wake_up = PASSED_ON.take();
+        if !self.is_woken() {
+            let WakeUp { time, flow } = *wake_up.get_or_insert_with(|| self.write_instant());
+            self.flow.store(flow.id(), Relaxed);
+            self.time.store(time, Release);
+        }
+        PASSED_ON.set(wake_up);
+        wake_executor();
+        PASSED_ON.set(None);
+    }
+
+    #[inline]
+    fn write_instant(&self) -> WakeUp {
+        let flow = Flow::new();
+        let written = self.site.wake.category().and_then(|category| {
+            let named = Content::named(category.text, Text::Fixed(marks::WAKE));
+            let flows = &[FlowStep::new(flow, false)];
+            let instant = Content { site: category.site, flows, ..named };
+            emit::write_instant(category.recipients, &instant, None, None)
+        });
+        WakeUp { time: written.unwrap_or_else(clock::now_unordered).get(), flow }
+    }
+
+    #[inline]
+    pub fn is_woken(&self) -> bool {
+        self.time.load(Relaxed) != 0
+    }
+
+    /// For the poll that is about to begin.
+    #[inline]
+    pub fn take(&self) -> Option<WakeUp> {
+        let time = Some(self.time.load(Acquire)).filter(|&time| time != 0)?;
+        let flow = Flow::from_id(self.flow.load(Relaxed));
+        self.time.store(0, Relaxed);
+        Some(WakeUp { time, flow })
+    }
+}
