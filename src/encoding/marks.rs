@@ -57,3 +57,6 @@ pub const TOO_DEEP: &str = "[cut: nested too deep]";
 /// Keys on an end, for what its thread allocated during the slice.
 pub const ALLOCATED_BYTES: &str = "trackevent_allocated_bytes";
 pub const ALLOCATIONS: &str = "trackevent_allocations";
+
+/// The name that our heap profiles give to the heap.
+pub const HEAP_NAME: &str = "rust";

@@ -12,6 +12,7 @@ mod intern;
 pub mod intervals;
 pub mod marks;
 pub mod profile_packets;
+pub mod restart;
 pub mod scan;
 pub mod schema;
 pub mod sequence;

@@ -1,12 +1,16 @@
-//! Skims the packets of one of our own sequences, relying on the layout in [`super::sequence`].
+//! Skims the packets of one of our own sequences, for outputs that must know what they hold.
+//!
+//! It finds a packet's time, kind and track without decoding the rest. That relies on the order in which
+//! [`super::sequence`] and [`super::profile_packets`] write the fields, so it cannot read other traces.
 
-use super::schema::ClockSnapshot;
 use super::schema::field::{trace_packet, track_event};
 use super::schema::track_event::Type;
+use super::schema::{ClockSnapshot, Trace, TracePacket};
 use super::sequence::SHORT_HEAD_BYTES;
 use super::tracks::SEQUENCE_ID_BYTES;
 use super::wire::WireType::{Delimited, Varint};
 use super::wire::{short_key, take_varint};
+use prost::Message;
 
 const TIME_KEY: u8 = short_key(trace_packet::TIMESTAMP, Varint);
 const SEQUENCE_KEY: u8 = short_key(trace_packet::TRUSTED_PACKET_SEQUENCE_ID, Varint);
@@ -20,19 +24,12 @@ pub const SAMPLE: u8 = Type::Counter as u8;
 
 pub enum Skimmed<'a> {
     /// `track` is `None` for the default one.
-    Event {
-        kind: u8,
-        time: u64,
-        track: Option<u64>,
-    },
+    Event { kind: u8, time: u64, track: Option<u64> },
     /// One of the [profile's packets](super::profile_packets), with the field that it has.
-    Profile {
-        time: u64,
-        field: u32,
-        body: &'a [u8],
-    },
+    Profile { time: u64, field: u32, body: &'a [u8] },
     /// The sequence's start, or a rewind of its clock.
     Snapshot,
+    /// Interned strings, a track's descriptor, or anything else that later packets may need.
     Declaration,
 }
 
@@ -50,6 +47,7 @@ impl Skimmed<'_> {
 /// Takes one whole packet from the front of `packets`, and moves `clock` as Perfetto would.
 #[inline]
 pub fn take_packet<'a>(packets: &mut &'a [u8], clock: &mut u64) -> Option<(&'a [u8], Skimmed<'a>)> {
+    // Most packets are short events with a step of two bytes, whose head has a fixed layout.
     if let Some(
         &[
             _,
@@ -87,24 +85,38 @@ pub fn take_packet<'a>(packets: &mut &'a [u8], clock: &mut u64) -> Option<(&'a [
         *clock += time;
         time = *clock;
     } else {
-        let _clock_key_and_id = (take_varint(&mut rest), take_varint(&mut rest));
+        // The time is absolute, and the field that names its clock comes first.
+        skip_varint_field(&mut rest);
     }
     rest = rest.get(1 + SEQUENCE_ID_BYTES..)?;
     if rest.is_empty() {
         return Some((packet, Skimmed::Declaration));
     }
-    let (key, _len) = (take_varint(&mut rest)?, take_varint(&mut rest));
+    let key = take_varint(&mut rest)?;
+    let _body_len = take_varint(&mut rest);
     if key != u64::from(EVENT_KEY) {
         return Some((packet, Skimmed::Profile { time, field: (key >> 3) as u32, body: rest }));
     }
     Some((packet, event(*rest.get(1)?, time, rest.get(2..)?)))
 }
 
+/// Decodes packets that we wrote ourselves. That happens one at a time, because a decoded packet takes
+/// many times its bytes, and all of a sequence's declarations would take megabytes.
+pub fn decode(mut packets: &[u8]) -> impl Iterator<Item = TracePacket> {
+    std::iter::from_fn(move || take_packet(&mut packets, &mut 0))
+        .flat_map(|(packet, _)| Trace::decode(packet).unwrap_or_default().packet)
+}
+
+#[inline]
+fn skip_varint_field(bytes: &mut &[u8]) {
+    let _key = take_varint(bytes);
+    let _value = take_varint(bytes);
+}
+
 /// `snapshot` starts with its length.
 #[cold]
 fn sets_delta_clock(snapshot: &[u8]) -> bool {
-    let snapshot =
-        <ClockSnapshot as prost::Message>::decode_length_delimited(snapshot).unwrap_or_default();
+    let snapshot = ClockSnapshot::decode_length_delimited(snapshot).unwrap_or_default();
     snapshot.clocks.iter().any(|clock| clock.is_incremental())
 }
 
@@ -124,7 +136,7 @@ pub fn sequence_id_position(packet: &[u8]) -> usize {
     let mut rest = packet;
     let _len = take_varint(&mut rest);
     while rest.first().is_some_and(|&key| key != SEQUENCE_KEY) {
-        let _key_and_value = (take_varint(&mut rest), take_varint(&mut rest));
+        skip_varint_field(&mut rest);
     }
     packet.len() - rest.len()
 }

@@ -132,9 +132,10 @@ impl Heap {
             pid: Some(os::process_id().into()),
             samples: self.totals.values().copied().collect(),
             timestamp: Some(now.saturating_sub(self.clock_offset)),
-            heap_name: Some("rust".to_owned()),
+            heap_name: Some(crate::encoding::marks::HEAP_NAME.to_owned()),
         };
-        let mut body = ProfilePacket { process_dumps: vec![dump], index: None }.encode_to_vec();
+        let mut body =
+            ProfilePacket { process_dumps: vec![dump], ..Default::default() }.encode_to_vec();
         profile_packets::append_heap_index(&mut body, self.written);
         self.out.write(now, trace_packet::PROFILE_PACKET, &body);
         (self.written, self.has_changed) = (self.written + 1, false);

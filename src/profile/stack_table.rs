@@ -57,23 +57,27 @@ impl StackTable {
         }
         let module = frame.map_or(0, |it| it.code.number) + 1;
         if self.modules.insert(module) {
-            data.mapping_paths
-                .push(text(module, frame.map_or("", |it| it.code.path.trim_start_matches('/'))));
-            data.build_ids.push(text(module, frame.map_or(&[][..], |it| &it.code.module.build_id)));
+            data.mapping_paths.push(text(
+                3 * module,
+                frame.map_or("", |it| it.code.path.trim_start_matches('/')),
+            ));
+            data.build_ids
+                .push(text(3 * module + 1, frame.map_or(&[][..], |it| &it.code.module.build_id)));
             // With no addresses, Perfetto knows the module again when it is declared once more.
             data.mappings.push(Mapping {
                 iid: Some(module),
-                build_id: Some(module),
-                path_string_ids: vec![module],
+                build_id: Some(3 * module + 1),
+                path_string_ids: vec![3 * module],
+                ..Default::default()
             });
         }
         let name = frame
             .map_or(Some("(unknown)".to_owned()), |it| it.code.module.function_name(it.address));
-        data.function_names.push(text(id, name.unwrap_or_default()));
+        data.function_names.push(text(3 * id + 2, name.unwrap_or_default()));
         let rel_pc = Some(frame.map_or(0, |it| it.address));
         data.frames.push(schema::Frame {
             iid: Some(id),
-            function_name_id: Some(id),
+            function_name_id: Some(3 * id + 2),
             mapping_id: Some(module),
             rel_pc,
         });

@@ -4,6 +4,7 @@
 
 use super::tap::Encoder;
 use crate::encoding::event::Event;
+use crate::encoding::profile_packets::PacketTime;
 use crate::encoding::schema::TracePacket;
 use crate::encoding::sequence::Sequence;
 use crate::encoding::{TraceIds, header, profile_packets};
@@ -65,7 +66,7 @@ impl Outbox {
     pub fn write(&mut self, time: u64, field: u32, body: &[u8]) {
         let (step, id) = (time.saturating_sub(self.clock), self.to.ids.sequence_id(self.to.index));
         self.clock += step;
-        profile_packets::append(self.piece(), id, (step, None), field, body);
+        profile_packets::append(self.piece(), id, PacketTime::Step(step), field, body);
     }
 
     pub fn waiting_bytes(&self) -> usize {

@@ -3,6 +3,7 @@
 //! The daemon drops a packet that names its sequence, and its ring can overwrite a sequence's start.
 //! So each packet loses its sequence id, and says instead that it needs that start.
 
+use crate::encoding::restart::sequence::Restart;
 use crate::encoding::scan::{self, Skimmed};
 use crate::encoding::schema::TracePacket;
 use crate::encoding::schema::field::trace_packet;
@@ -23,45 +24,37 @@ const CONTINUES_IN_NEXT_CHUNK: u16 = 1 << 11;
 /// A piece of a packet has at most this many bytes of length.
 const PIECE_LEN_BYTES: usize = 3;
 
-/// Follows one of our sequences, so as to start it again at any point.
+/// Converts the packets of one of our sequences, and can start that sequence again at any point.
+///
+/// A converted packet is its length and its bytes.
 #[derive(Default)]
 pub struct Converter {
-    /// The sequence's start and all that it has declared since, converted.
-    declarations: Vec<u8>,
-    clock: u64,
+    restart: Restart,
 }
 
 impl Converter {
-    /// Appends each packet as its length and its bytes. Returns how many of them are events.
+    /// Appends the converted packets, and returns how many of them are events.
     pub fn convert(&mut self, mut packets: &[u8], out: &mut Vec<u8>) -> u64 {
         let mut events = 0;
         out.reserve(packets.len());
-        while let Some((packet, skimmed)) = scan::take_packet(&mut packets, &mut self.clock) {
-            let packet = &packet[1..];
-            if skimmed.time().is_some() {
-                let id = out.len() + scan::sequence_id_position(packet);
-                out.extend_from_slice(packet);
-                out[id..][..NEEDS_START_FIELD.len()].copy_from_slice(&NEEDS_START_FIELD);
-                events += 1;
+        while let Some((packet, skimmed)) = scan::take_packet(&mut packets, &mut self.restart.clock)
+        {
+            events += u64::from(skimmed.time().is_some());
+            if let Skimmed::Event { .. } = skimmed {
+                append_event(packet, out);
                 continue;
             }
-            let mut packet = TracePacket::decode_length_delimited(packet).unwrap_or_default();
-            let is_start = packet
-                .sequence_flags
-                .is_some_and(|it| it & SequenceFlags::SeqIncrementalStateCleared as u32 != 0);
-            packet.trusted_packet_sequence_id = None;
-            match &mut packet.data {
-                // The session's config chooses the trace's clock.
-                Some(Data::ClockSnapshot(snapshot)) => snapshot.primary_trace_clock = None,
-                Some(Data::TrackDescriptor(_)) => {}
-                _ => packet.sequence_flags = packet.sequence_flags.or(Some(NEEDS_START)),
-            }
-            let converted = packet.encode_length_delimited_to_vec();
-            out.extend(&converted);
-            if is_start {
-                self.declarations = converted;
-            } else if let Skimmed::Declaration = skimmed {
-                self.declarations.extend(converted);
+            self.restart.follow(packet, &skimmed);
+            match (skimmed.time(), self.restart.heap()) {
+                (Some(_), None) => append_event(packet, out),
+                (None, None) => append_declarations(packet, out),
+                (Some(_), Some(heap)) => {
+                    for packet in heap.standing_alone(self.restart.declarations()) {
+                        append_without_sequence(packet, out);
+                    }
+                }
+                // The next heap profile will carry this declaration itself.
+                (None, Some(_)) => {}
             }
         }
         events
@@ -69,20 +62,49 @@ impl Converter {
 
     /// Appends what a reader lacks who has none of the packets so far.
     pub fn start_again(&self, out: &mut Vec<u8>) {
-        if !self.declarations.is_empty() {
-            out.extend(&self.declarations);
-            let step = TracePacket {
-                timestamp: Some(self.clock),
-                sequence_flags: Some(NEEDS_START),
-                ..Default::default()
-            };
-            out.extend(step.encode_length_delimited_to_vec());
+        if self.can_restart() {
+            let mut packets = Vec::new();
+            self.restart.write(&mut packets);
+            append_declarations(&packets, out);
         }
     }
 
-    pub fn declared_bytes(&self) -> usize {
-        self.declarations.len()
+    /// False for heap profiles. Perfetto would count the heap once more after a restart, and also if the
+    /// sequence moved to another [`Writer`].
+    pub fn can_restart(&self) -> bool {
+        self.restart.heap().is_none()
     }
+
+    pub fn declared_bytes(&self) -> usize {
+        self.restart.declarations().len()
+    }
+}
+
+/// Overwrites the sequence's id in place, since events are too many to decode.
+#[inline]
+fn append_event(packet: &[u8], out: &mut Vec<u8>) {
+    let without_key = &packet[1..];
+    let id_position = out.len() + scan::sequence_id_position(without_key);
+    out.extend_from_slice(without_key);
+    out[id_position..][..NEEDS_START_FIELD.len()].copy_from_slice(&NEEDS_START_FIELD);
+}
+
+fn append_declarations(packets: &[u8], out: &mut Vec<u8>) {
+    for mut packet in scan::decode(packets) {
+        if !matches!(packet.data, Some(Data::ClockSnapshot(_) | Data::TrackDescriptor(_))) {
+            packet.sequence_flags.get_or_insert(NEEDS_START);
+        }
+        append_without_sequence(packet, out);
+    }
+}
+
+fn append_without_sequence(mut packet: TracePacket, out: &mut Vec<u8>) {
+    packet.trusted_packet_sequence_id = None;
+    if let Some(Data::ClockSnapshot(snapshot)) = &mut packet.data {
+        // The session's config chooses the trace's clock.
+        snapshot.primary_trace_clock = None;
+    }
+    out.extend(packet.encode_length_delimited_to_vec());
 }
 
 /// Packets that make Perfetto count a loss. It ignores that mark on a sequence's first packet.

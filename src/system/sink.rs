@@ -96,7 +96,8 @@ impl Daemon {
         let new = || self.chunks.connection.take_writer_id(has_one()).map(Writer::new);
         self.spare_writers.pop().or_else(new).or_else(|| {
             let age = |it: &Sequence| it.writer.as_ref().map_or(u64::MAX, |it| it.1.session_bytes);
-            Some(self.sequences.values_mut().min_by_key(|it| age(it))?.writer.take()?.0)
+            let movable = self.sequences.values_mut().filter(|it| it.converter.can_restart());
+            Some(movable.min_by_key(|it| age(it))?.writer.take()?.0)
         })
     }
 

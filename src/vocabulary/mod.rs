@@ -7,6 +7,7 @@ pub mod error;
 pub mod flow;
 pub mod hash;
 pub mod limits;
+pub mod nesting;
 pub mod process_label;
 pub mod profile;
 pub mod scale;

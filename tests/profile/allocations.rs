@@ -7,19 +7,19 @@ use trackevent::read::Summary;
 use trackevent::*;
 
 #[inline(never)]
-fn keep(blocks: usize) -> Vec<Vec<u8>> {
+pub fn keep(blocks: usize) -> Vec<Vec<u8>> {
     black_box((0..blocks).map(|_| Vec::with_capacity(1 << 20)).collect())
 }
 
 #[inline(never)]
-fn churn() {
+pub fn churn() {
     for _ in 0..200_000 {
         drop(black_box(Vec::<u8>::with_capacity(500)));
     }
 }
 
 /// Allocated, and still live, under a function.
-fn heap_under(trace: &Imported, function: &str) -> [i64; 2] {
+pub fn heap_under(trace: &Imported, function: &str) -> [i64; 2] {
     let rows = format!(
         "from heap_profile_allocation where callsite_id in ({})",
         callsites_under(function)

@@ -3,6 +3,7 @@
 #![allow(unsafe_code, reason = "seccomp, limits and loading a library")]
 
 mod allocations;
+mod joined_heaps;
 mod kernel;
 #[path = "../package/project.rs"]
 #[allow(dead_code, reason = "the package's tests use the rest")]

@@ -6,6 +6,7 @@
 
 mod failures;
 mod false_daemon;
+mod heap;
 mod markers;
 mod sessions;
 #[path = "../support/mod.rs"]

@@ -8,6 +8,7 @@ use super::recording::Recording;
 use super::rewrite::{Changes, rewrite_packet};
 use super::snapshots::{self, Syncs};
 use crate::encoding::header::WALL_CLOCK;
+use crate::encoding::restart::heap;
 use crate::encoding::schema::ClockSnapshot;
 use crate::encoding::schema::field::{trace, trace_packet, tracing_service_event};
 use crate::encoding::wire::Out;
@@ -20,7 +21,7 @@ use crate::read::decode::packet::Packet;
 use crate::read::decode::sequences::{Decoder, RawEvent};
 use crate::read::decode::tracks::Descriptor;
 use crate::vocabulary::error::Error;
-use crate::vocabulary::hash::{KeyMap, KeySet};
+use crate::vocabulary::hash::KeySet;
 use std::collections::{HashMap, HashSet};
 use std::io;
 
@@ -38,23 +39,21 @@ pub fn copy(
     let (mut earlier_packets, mut introduced) = (0, HashSet::new());
     let syncs = &mut Syncs::default();
     for recording in recordings {
-        let (renaming, mut heaps) = (&recording.renaming, KeyMap::default());
+        let (renaming, mut heaps) = (&recording.renaming, heap::Joiner::default());
         let is_new = introduced.insert(renaming.machine);
         if is_new && renaming.machine != HOST {
             syncs.append(&mut batch, renaming.machine, renaming.lead);
         }
         for piece in &recording.pieces {
-            let (decoder, incremental, owed_time, owed_counts) = Default::default();
-            let (batch, heaps) = (&mut batch, &mut heaps);
             let mut copier = Copier {
                 recording,
-                decoder,
-                incremental,
-                owed_time,
-                owed_counts,
-                heaps,
+                decoder: Decoder::default(),
+                incremental: KeySet::default(),
+                owed_time: HashMap::new(),
+                owed_counts: HashMap::new(),
+                heaps: &mut heaps,
                 syncs,
-                batch,
+                batch: &mut batch,
             };
             let take = |copier: &mut Copier<'_>, number, packet: &Packet<'_>| {
                 copier.take(
@@ -83,12 +82,11 @@ struct Copier<'a> {
     decoder: Decoder,
     /// The counters whose samples are steps.
     incremental: KeySet,
-    /// By sequence and clock.
+    /// The steps of the packets that went, by sequence and clock.
     owed_time: HashMap<(u64, u32), u64>,
-    /// By sequence, its clears, and track.
+    /// The steps of the counters' values that went, by sequence, its number of clears, and track.
     owed_counts: HashMap<(u32, u64, u64), f64>,
-    /// How many heap profiles each sequence has had. Perfetto takes a break in their numbers for a loss.
-    heaps: &'a mut KeyMap<u64>,
+    heaps: &'a mut heap::Joiner,
     syncs: &'a mut Syncs,
     batch: &'a mut Vec<u8>,
 }
@@ -133,18 +131,29 @@ impl Copier<'_> {
                 changes.added_time = renaming.shift();
             }
         }
-        if let (Some((trace_packet::PROFILE_PACKET, _)), [_, _, ..]) =
-            (packet.profile, &*self.recording.pieces)
-        {
-            changes.heap_index =
-                Some(*self.heaps.entry(sequence).and_modify(|it| *it += 1).or_insert(0));
-        }
+        self.join_heaps(packet, &mut changes);
 
         if changes.is_empty() && renaming.is_empty() {
             self.batch.bytes_field(trace::PACKET, packet.bytes);
             return Ok(());
         }
         rewrite_packet(self.batch, packet, renaming, &changes)
+    }
+
+    /// Makes the heap profiles of all the recording's files count as one run.
+    fn join_heaps(&mut self, packet: &Packet<'_>, changes: &mut Changes) {
+        let sequence = packet.sequence_key();
+        if packet.follows_loss {
+            self.heaps.forget(sequence);
+        }
+        changes.drops_clear = packet.clears_state && self.heaps.must_not_clear(sequence);
+        match packet.profile {
+            Some((trace_packet::PROFILE_PACKET, body)) if !changes.drops_event => {
+                changes.heap_index = self.heaps.number(sequence, body);
+            }
+            _ if packet.event.is_some() || packet.profile.is_some() => self.heaps.forget(sequence),
+            _ => {}
+        }
     }
 
     /// Returns whether the packet stays.
@@ -176,7 +185,7 @@ impl Copier<'_> {
                 }
                 stays
             }
-            // These describe the machine that it is no longer on.
+            // A recording that is moved to the host's clock must not describe the host as its own machine.
             Some((trace_packet::SYSTEM_INFO | trace_packet::TRACE_ATTRIBUTES, _)) => {
                 renaming.shift() == 0
             }
@@ -185,7 +194,8 @@ impl Copier<'_> {
     }
 }
 
-/// For an event that stays, its samples with what was owed to them, if anything was.
+/// If the event `goes`, adds its counters' steps to `owed`. If it stays, returns its samples with the
+/// owed steps added, or `None` if nothing was owed.
 fn settle_counts(
     owed: &mut HashMap<(u32, u64, u64), f64>,
     incremental: &KeySet,
@@ -199,7 +209,8 @@ fn settle_counts(
         if goes {
             *owed.entry(key).or_default() += sample.value;
         } else if let Some(steps) = owed.remove(&key) {
-            (sample.value, has_changed) = (sample.value + steps, true);
+            sample.value += steps;
+            has_changed = true;
         }
     }
     Ok(has_changed.then_some(samples))

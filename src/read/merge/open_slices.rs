@@ -6,7 +6,7 @@
 
 use crate::read::decode::sequences::{Kind, RawEvent};
 use crate::vocabulary::hash::KeyMap;
-use crate::vocabulary::limits::MAX_OPEN_SLICES;
+use crate::vocabulary::nesting;
 
 /// A piece's index, and the number of a packet in it.
 pub type Place = (usize, usize);
@@ -34,9 +34,7 @@ impl OpenSlices {
             let begin = Begin { start: event.time, place, sequence: event.sequence.id };
             self.tracks.entry(event.track).or_default().push(begin);
         } else if let (Kind::End, Some(open)) = (event.kind, self.tracks.get_mut(&event.track)) {
-            let mut nearest = open.iter().rev().take(MAX_OPEN_SLICES);
-            let from_top = nearest.position(|it| it.start <= event.time);
-            from_top.map(|from_top| open.remove(open.len() - 1 - from_top));
+            nesting::close(open, event.time, |it| it.start);
             if open.is_empty() {
                 self.tracks.remove(&event.track);
             }
@@ -54,10 +52,13 @@ impl OpenSlices {
         let lost = open.drain(*count..same.map_or(open.len(), |same| *count + same));
         self.unended.extend(lost.map(|it| it.place));
         *count += 1;
-        open.extend(same.is_none().then_some(Begin { start, place, sequence }));
+        if same.is_none() {
+            open.push(Begin { start, place, sequence });
+        }
         same.is_some()
     }
 
+    /// Call this after a piece's last repeated begin. An open slice that was not repeated has ended.
     pub fn end_repeats(&mut self) {
         if self.repeats.is_empty() {
             return;

@@ -37,9 +37,9 @@ pub fn leave_out_repeats(recording: &mut Recording<'_>) -> Result<(), Failure> {
         pieces[index].left_out = joiner.read(&pieces[index], index)?;
         let unended = std::mem::take(&mut joiner.slices.unended);
         let count = unended.len() as u64;
-        pieces[index]
-            .warnings
-            .extend((count > 0).then_some(Warning::Skipped { what: LOST_END, count }));
+        if count > 0 {
+            pieces[index].warnings.push(Warning::Skipped { what: LOST_END, count });
+        }
         unended.into_iter().for_each(|(piece, packet)| pieces[piece].left_out.insert(packet));
     }
     Ok(())
@@ -75,8 +75,14 @@ impl Joiner {
     fn read(&mut self, piece: &Piece<'_>, index: usize) -> Result<PacketSet, Failure> {
         let overlaps = index > 0 && overlaps_another(piece);
         let follows_gap = index == 0 || !overlaps && !self.is_continued_by(piece);
-        let (seen, decoder, mut left_out): (_, _, PacketSet) = Default::default();
-        let mut reading = Reading { piece, overlaps, follows_gap, seen, decoder };
+        let mut left_out = PacketSet::default();
+        let mut reading = Reading {
+            piece,
+            overlaps,
+            follows_gap,
+            seen: KeyMap::default(),
+            decoder: Decoder::default(),
+        };
         piece.file.each_packet(|number, packet| {
             if self.is_repeat(&mut reading, (index, number), packet)? {
                 left_out.insert(number);
@@ -93,7 +99,8 @@ impl Joiner {
         Ok(left_out)
     }
 
-    /// The mark stands just after the latest event that the piece lacks.
+    /// Whether no event is missing between the pieces so far and this one. A piece's mark stands one
+    /// nanosecond after the latest event that it lacks.
     fn is_continued_by(&self, piece: &Piece<'_>) -> bool {
         let mut starts =
             piece.runs.iter().filter_map(|(id, run)| Some((id, run.landmark?.clock_before)));

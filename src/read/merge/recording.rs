@@ -19,7 +19,7 @@ pub struct Recording<'a> {
     /// Of all its events.
     pub span: Span,
     pub sequences: KeySet,
-    /// Empty if there is no other recording to compare it with, as are the next two.
+    /// By uuid. This and `identities` stay empty if there is no other recording to compare with.
     pub tracks: KeyMap<TrackFacts>,
     /// The last description of each process and thread, in the order of the first.
     pub identities: Vec<Identity>,
@@ -73,7 +73,7 @@ pub struct Run {
     pub landmark: Option<Landmark>,
     /// Of the events that move the clock.
     pub span: Span,
-    /// Where the last of those leaves it.
+    /// The sequence's clock after the run's last event.
     pub clock_after: u64,
 }
 
@@ -141,7 +141,7 @@ pub struct Renaming {
     pub boot: usize,
     /// The machine that Perfetto is to show it on.
     pub machine: u32,
-    /// What the merged trace's clock is ahead of its own. Perfetto adds that, unless it is on the host.
+    /// Nanoseconds to add to this recording's times. On the host, merging adds them; elsewhere, Perfetto does.
     pub lead: i64,
     /// `None` if all is of one boot.
     pub machine_name: Option<String>,

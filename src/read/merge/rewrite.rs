@@ -2,6 +2,7 @@
 
 use super::recording::Renaming;
 use crate::encoding::schema::field::*;
+use crate::encoding::schema::trace_packet::SequenceFlags::SeqIncrementalStateCleared;
 use crate::encoding::wire::Out;
 use crate::read::decode::Decoded;
 use crate::read::decode::details::Sample;
@@ -17,6 +18,9 @@ pub struct Changes {
     pub extra_samples: Option<[Vec<Sample>; 2]>,
     pub snapshot: Option<Vec<u8>>,
     pub heap_index: Option<u64>,
+    /// Whether a sequence's start loses its clear and its defaults. Either would make Perfetto forget
+    /// the sequence's heap profiles.
+    pub drops_clear: bool,
 }
 
 impl Changes {
@@ -28,7 +32,8 @@ impl Changes {
                 added_time: 0,
                 extra_samples: None,
                 snapshot: None,
-                heap_index: None
+                heap_index: None,
+                drops_clear: false,
             }
         )
     }
@@ -39,6 +44,8 @@ impl Changes {
 enum Field {
     Time,
     Sequence,
+    SequenceFlags,
+    Defaults,
     Machine,
     Snapshot,
     Track,
@@ -60,13 +67,11 @@ const PACKET: Fields = &[
     (trace_packet::TIMESTAMP, Time),
     (trace_packet::TRUSTED_PACKET_SEQUENCE_ID, Sequence),
     (trace_packet::TRACK_EVENT, Event(TRACK_EVENT)),
+    (trace_packet::SEQUENCE_FLAGS, SequenceFlags),
     (trace_packet::MACHINE_ID, Machine),
     (trace_packet::CLOCK_SNAPSHOT, Snapshot),
     (trace_packet::TRACK_DESCRIPTOR, Message(DESCRIPTOR)),
-    (
-        trace_packet::TRACE_PACKET_DEFAULTS,
-        Message(&[(trace_packet_defaults::TRACK_EVENT_DEFAULTS, Message(DEFAULTS))]),
-    ),
+    (trace_packet::TRACE_PACKET_DEFAULTS, Defaults),
     (trace_packet::PERF_SAMPLE, Event(&[(perf_sample::PID, Id), (perf_sample::TID, Id)])),
     (
         trace_packet::GENERIC_KERNEL_TASK_STATE_EVENT,
@@ -84,7 +89,10 @@ const TRACK_EVENT: Fields = &[
     (track_event::EXTRA_DOUBLE_COUNTER_VALUES, FloatSample),
 ];
 
-const DEFAULTS: Fields = &[
+const PACKET_DEFAULTS: Fields =
+    &[(trace_packet_defaults::TRACK_EVENT_DEFAULTS, Message(EVENT_DEFAULTS))];
+
+const EVENT_DEFAULTS: Fields = &[
     (track_event_defaults::TRACK_UUID, Track),
     (track_event_defaults::EXTRA_COUNTER_TRACK_UUIDS, Track),
     (track_event_defaults::EXTRA_DOUBLE_COUNTER_TRACK_UUIDS, Track),
@@ -149,6 +157,9 @@ impl Rewriter<'_> {
                 (Some(Sequence), Varint(id)) => renaming.sequences.get(&id).copied(),
                 (Some(Track), Varint(uuid)) => Some(renaming.track(self.machine, uuid)),
                 (Some(Id), Varint(id)) => Some(id.wrapping_add(renaming.pid_offset)),
+                (Some(SequenceFlags), Varint(flags)) if changes.drops_clear => {
+                    Some(flags & !(SeqIncrementalStateCleared as u64))
+                }
                 (Some(HeapIndex), _) => changes.heap_index,
                 (Some(IntegerSample), Varint(_)) => sample(0).map(|it| it as i64 as u64),
                 (Some(FloatSample), Fixed64(old)) => {
@@ -161,6 +172,11 @@ impl Rewriter<'_> {
                     continue;
                 }
                 (Some(Machine), _) => continue,
+                (Some(Defaults), _) if changes.drops_clear => continue,
+                (Some(Defaults), Bytes(inner)) => {
+                    self.copy_nested(number, inner, PACKET_DEFAULTS, None)?;
+                    continue;
+                }
                 (Some(Event(_)), _) if changes.drops_event => continue,
                 (Some(Message(fields) | Event(fields)), Bytes(inner)) => {
                     self.copy_nested(number, inner, fields, None)?;
@@ -192,7 +208,9 @@ impl Rewriter<'_> {
     ) -> Decoded<()> {
         let nested = self.out.open(number);
         self.copy(message, fields)?;
-        label.inspect(|it| self.out.bytes_field(process_descriptor::PROCESS_LABELS, it.as_bytes()));
+        if let Some(label) = label {
+            self.out.bytes_field(process_descriptor::PROCESS_LABELS, label.as_bytes());
+        }
         self.out.close(nested);
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! Reads every input once, and gathers what the other steps need to know.
 
-use super::input::{Failure, File, Input};
+use super::input::{Failure, File, Input, PacketSet};
 use super::overlap;
 use super::recording::{Header, Identity, Piece, Recording};
 use crate::encoding::header::{BOOT_ID_KEY, HEADER_CLOCK, TRACE_CLOCK, WALL_CLOCK};
@@ -21,10 +21,15 @@ pub fn survey<'a>(inputs: &[&'a dyn Input]) -> Result<Vec<Recording<'a>>, Failur
     let mut recordings = group(inputs)?;
     let wants_tracks = recordings.len() > 1;
     for recording in &mut recordings {
-        let (mut pieces, identities, processes) =
-            (std::mem::take(&mut recording.pieces), KeyMap::default(), HashMap::new());
+        let mut pieces = std::mem::take(&mut recording.pieces);
         let wants_runs = pieces.len() > 1;
-        let mut surveyor = Surveyor { recording, wants_tracks, wants_runs, identities, processes };
+        let mut surveyor = Surveyor {
+            recording,
+            wants_tracks,
+            wants_runs,
+            identities: KeyMap::default(),
+            processes: HashMap::new(),
+        };
         pieces.iter_mut().try_for_each(|piece| surveyor.read(piece))?;
         recording.pieces = pieces;
     }
@@ -58,8 +63,13 @@ fn group<'a>(inputs: &[&'a dyn Input]) -> Result<Vec<Recording<'a>>, Failure> {
         if at == recordings.len() {
             recordings.push(Recording { header, ..Recording::default() });
         }
-        let (warnings, begins, runs, left_out) = Default::default();
-        recordings[at].pieces.push(Piece { file, warnings, begins, runs, left_out });
+        recordings[at].pieces.push(Piece {
+            file,
+            warnings: Vec::new(),
+            begins: None,
+            runs: KeyMap::default(),
+            left_out: PacketSet::default(),
+        });
     }
     Ok(recordings)
 }

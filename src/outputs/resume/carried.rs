@@ -1,48 +1,48 @@
-//! Makes an event independent of what its sequence had declared.
+//! Rewrites an event so that a new file can repeat it without its sequence.
+//!
+//! Its time becomes absolute, its interned strings are spelled out, and its track's descriptors come along.
 
 use crate::encoding::header::TRACE_CLOCK;
 use crate::encoding::marks;
 use crate::encoding::scan;
 use crate::encoding::schema::trace_packet::Data;
 use crate::encoding::schema::{
-    DebugAnnotation, SourceLocation, Trace, TracePacket, TrackDescriptor, debug_annotation,
+    DebugAnnotation, SourceLocation, TracePacket, TrackDescriptor, debug_annotation,
 };
 use crate::vocabulary::hash::KeyMap;
 use prost::Message;
 use std::collections::{BTreeMap, HashSet};
 
-/// A larger begin is carried without its annotations.
+/// A larger begin is carried with only its small annotations.
 const MAX_CARRIED_BYTES: usize = 1024;
+const MAX_SMALL_ANNOTATION_BYTES: usize = 64;
 
 /// An event that is complete in itself, and marked as carried.
 #[derive(Clone)]
-pub struct Alone {
+pub struct CarriedEvent {
     descriptors: Vec<Vec<u8>>,
     packet: Vec<u8>,
 }
 
-impl Alone {
+impl CarriedEvent {
     pub fn len(&self) -> usize {
         self.packet.len() + self.descriptors.iter().map(Vec::len).sum::<usize>()
     }
 
     /// Leaves out the descriptors that are in `written`.
     pub fn write<'a>(&'a self, written: &mut HashSet<&'a [u8]>, out: &mut Vec<u8>) {
-        self.descriptors.iter().filter(|it| written.insert(it)).for_each(|it| out.extend(it));
+        for descriptor in &self.descriptors {
+            if written.insert(descriptor) {
+                out.extend(descriptor);
+            }
+        }
         out.extend(&self.packet);
     }
 }
 
-/// We wrote these bytes ourselves, so they decode. That happens one packet at a time, because a decoded
-/// one takes many times its bytes, and all of a sequence's declarations would take megabytes.
-pub fn decode(mut packets: &[u8]) -> impl Iterator<Item = TracePacket> {
-    std::iter::from_fn(move || scan::take_packet(&mut packets, &mut 0))
-        .flat_map(|(packet, _)| Trace::decode(packet).unwrap_or_default().packet)
-}
-
 /// A sequence's declarations, decoded.
 #[derive(Default)]
-pub struct Declared {
+pub struct Declarations {
     default_track: Option<u64>,
     categories: KeyMap<String>,
     names: KeyMap<String>,
@@ -53,10 +53,10 @@ pub struct Declared {
     processes: BTreeMap<i32, u64>,
 }
 
-impl Declared {
-    pub fn new(declarations: &[u8]) -> Self {
+impl Declarations {
+    pub fn decode(declarations: &[u8]) -> Self {
         let mut all = Self::default();
-        for packet in decode(declarations) {
+        for packet in scan::decode(declarations) {
             let defaults = packet.trace_packet_defaults.and_then(|it| it.track_event_defaults);
             all.default_track = all.default_track.or(defaults.and_then(|it| it.track_uuid));
             let strings = packet.interned_data.unwrap_or_default();
@@ -92,12 +92,13 @@ impl Declared {
         packets
     }
 
-    /// For a begin, a sample or a state, on the given track or else the default one.
-    pub fn stand_alone(&self, original: &[u8], start: u64, track: Option<u64>) -> Alone {
+    /// `original` is the packet of a begin, a counter's value or a state. `None` is the default track.
+    pub fn carry(&self, original: &[u8], time: u64, track: Option<u64>) -> CarriedEvent {
         let track = track.or(self.default_track);
         let mut descriptors = self.descriptors_of(track);
-        let mut packet = decode(original).next().unwrap_or_default();
-        (packet.timestamp, packet.timestamp_clock_id) = (Some(start), Some(TRACE_CLOCK));
+        let mut packet = scan::decode(original).next().unwrap_or_default();
+        packet.timestamp = Some(time);
+        packet.timestamp_clock_id = Some(TRACE_CLOCK);
         if let Some(Data::TrackEvent(event)) = &mut packet.data {
             let text = |table: &KeyMap<String>, iid: Option<u64>| table.get(&iid?).cloned();
             event.track_uuid = track;
@@ -112,16 +113,20 @@ impl Declared {
             }
             if original.len() > MAX_CARRIED_BYTES {
                 let mark = debug_annotation::Value::StringValue(marks::TOO_LARGE.to_owned());
-                let large = event.debug_annotations.iter_mut().filter(|it| it.encoded_len() > 64);
+                let large = event
+                    .debug_annotations
+                    .iter_mut()
+                    .filter(|it| it.encoded_len() > MAX_SMALL_ANNOTATION_BYTES);
                 large.for_each(|it| *it = annotation(it.name(), mark.clone()));
             }
             event
                 .debug_annotations
                 .push(annotation(marks::CARRIED, debug_annotation::Value::BoolValue(true)));
-            // The steps in between are gone, so an arrow from here could skip some.
-            (event.flow_ids, event.terminating_flow_ids) = Default::default();
+            // The later steps of its flows may be in neither file, and an arrow would skip them.
+            event.flow_ids.clear();
+            event.terminating_flow_ids.clear();
         }
-        Alone { descriptors, packet: framed(&packet) }
+        CarriedEvent { descriptors, packet: framed(&packet) }
     }
 }
 
