@@ -103,6 +103,7 @@ pub fn sequence_start(sequence_id: u32, default_track: Option<u64>) -> TracePack
                 track_uuid: default_track,
                 ..Default::default()
             }),
+            perf_sample_defaults: None,
         }),
         ..zero_delta_clock(sequence_id)
     }

@@ -60,3 +60,12 @@ pub const ALLOCATIONS: &str = "trackevent_allocations";
 
 /// The name that our heap profiles give to the heap.
 pub const HEAP_NAME: &str = "rust";
+
+/// Made-up frames of sampled stacks. The first is the innermost, and stands for time in the kernel.
+pub const KERNEL: &str = "[kernel]";
+/// A whole stack, for running time that the timer did not sample, as that of a very short thread.
+pub const NOT_SAMPLED: &str = "[not sampled]";
+/// The root of a stack whose outer callers are not known.
+pub const STACK_CUT: &str = "[stack cut]";
+/// Stands for the middle of a very deep stack.
+pub const FRAMES_LEFT_OUT: &str = "[frames left out]";

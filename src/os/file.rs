@@ -65,6 +65,12 @@ impl CheckedFile {
         Err(io::Error::other(reason))
     }
 
+    /// The file and its present metadata, for reading it, unless it is no longer ours.
+    #[cfg(has_profiler)]
+    pub fn even_if_deleted(&self) -> Option<(&File, Metadata)> {
+        Some((&self.file, self.metadata_if_ours()?))
+    }
+
     fn metadata_if_ours(&self) -> Option<Metadata> {
         self.file.metadata().ok().filter(|now| Identity::of(now).is_same_file(self.identity))
     }

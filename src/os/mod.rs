@@ -19,6 +19,8 @@ pub mod mapping;
 mod per_process;
 #[cfg(has_profiler)]
 pub mod perf;
+#[cfg(has_profiler)]
+pub mod procfs;
 #[cfg(any(has_daemon, has_mirrors))]
 pub mod shared_memory;
 #[cfg(feature = "writer")]
@@ -42,8 +44,6 @@ pub use static_list::{Link, Linked, StaticList};
 pub use stderr::{print_error, warn};
 #[cfg(unix)]
 pub use system::monotonic_time;
-#[cfg(has_profiler)]
-pub use system::process_cpu_time;
 #[cfg(has_meter)]
 pub use system::thread_cpu_time;
 #[cfg(feature = "record")]

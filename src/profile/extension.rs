@@ -25,7 +25,11 @@ impl Extension for Profiling {
 }
 
 #[cfg(has_profiler)]
-use super::profiler::start as start_profiler;
+fn start_profiler(profile: Profile, recording: &Context) -> Option<Box<dyn Source>> {
+    use super::{kernel::watch::Target, profiler::Profiler};
+    let new_sequence = || recording.new_sequence();
+    Some(Box::new(Profiler::start(profile, Target::Own, new_sequence, recording.tally.clone())?))
+}
 
 #[cfg(not(has_profiler))]
 fn start_profiler(profile: Profile, recording: &Context) -> Option<Box<dyn Source>> {

@@ -1,8 +1,8 @@
 //! The heap profile: what was allocated and freed under each call stack.
 
-use super::heap_samples::{Change, Subscription};
+use super::code::{frame::Frame, unwinder::Unwinder};
+use super::heap_samples::{Change, News, Subscription};
 use super::stack_table::StackTable;
-use super::unwinder::{Frame, Unwinder};
 use crate::clock::offsets;
 use crate::encoding::header::{self, DELTA_CLOCK, TRACE_CLOCK};
 use crate::encoding::profile_packets;
@@ -32,6 +32,7 @@ struct Live {
 pub struct Heap {
     pub out: Outbox,
     subscription: Subscription,
+    collected: News,
     /// The sequence never starts afresh: Perfetto would add a stack's totals up under each of its ids.
     table: StackTable,
     totals: BTreeMap<u64, HeapSample>,
@@ -63,6 +64,7 @@ impl Heap {
         Self {
             out,
             subscription: Subscription::new(),
+            collected: News::default(),
             table,
             totals,
             live,
@@ -73,13 +75,19 @@ impl Heap {
         }
     }
 
+    /// Takes the changes for the next [`poll`](Self::poll). Returns whether any needs unwinding.
+    pub fn collect(&mut self) -> bool {
+        self.collected = self.subscription.take();
+        self.collected.changes.iter().any(|it| matches!(it, Change::Allocated { .. }))
+    }
+
     /// Returns how many samples were lost.
     pub fn poll(&mut self, unwinder: &mut Unwinder, must_write: bool) -> u64 {
-        let news = self.subscription.take();
+        let news = std::mem::take(&mut self.collected);
         for change in news.changes {
             match change {
-                Change::Allocated { address, bytes, count, stack } => {
-                    let stack = self.stack_id(&unwinder.unwind(&stack));
+                Change::Allocated { address, bytes, count, time, stack } => {
+                    let stack = self.stack_id(&unwinder.unwind(os::process_id(), time, &stack));
                     let live = Live {
                         stack,
                         bytes: (bytes as f64 * count).round() as u64,
@@ -111,7 +119,8 @@ impl Heap {
 
     fn stack_id(&mut self, frames: &[Frame]) -> u64 {
         let is_ours = |frame: &Frame| {
-            frame.code.module.function_name(frame.address).is_some_and(|it| is_sampling(&it))
+            let Frame::Code { module, address } = frame else { return false };
+            module.function_name(*address).is_some_and(|it| is_sampling(&it))
         };
         let outermost_of_ours = frames.iter().take(SHORT_STACK_FRAMES).rposition(is_ours);
         let frames = &frames[outermost_of_ours.map_or(0, |it| it + 1)..];

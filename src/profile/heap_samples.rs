@@ -21,6 +21,7 @@ pub enum Change {
         address: usize,
         bytes: usize,
         count: f64,
+        time: u64,
         stack: Arc<StackCopy>,
     },
     Freed {
@@ -87,7 +88,7 @@ pub fn note_free(address: usize) {
 }
 
 fn note_allocation(address: usize, bytes: usize, count: f64) {
-    let stack = Arc::new(StackCopy::here());
+    let (time, stack) = (os::boot_time(), Arc::new(StackCopy::here()));
     with_shared(|Shared { subscribers, live, .. }| {
         let mut is_kept = false;
         for (_, news) in subscribers {
@@ -96,6 +97,7 @@ fn note_allocation(address: usize, bytes: usize, count: f64) {
                     address,
                     bytes,
                     count,
+                    time,
                     stack: stack.clone(),
                 });
                 (news.stacks, is_kept) = (news.stacks + 1, true);

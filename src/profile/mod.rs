@@ -1,8 +1,14 @@
 //! What says why a slice was slow.
 //!
-//! A profile attaches to a recording as an [`extension`]. Its tap, the [`meter`], adds to each slice on
-//! the thread that emits it. All else is gathered by the [`profiler`]'s thread, and reaches the
-//! recording's drain through a source.
+//! There is one [`profiler`], which is given a process: its own, when a profile attaches to a recording
+//! as an [`extension`], or another, when `trackevent record` runs it. It learns what the threads do
+//! from the [`kernel`], and has their stacks unwound by what it knows of their [`code`]. It then writes
+//! the [`samples`], the [`heap`] and the counters of each [`process`], each on a sequence of its own.
+//! A [`stack_table`] declares the stacks that a sequence uses.
+//!
+//! Two things can be measured only inside a program, on the thread that does the work. The [`meter`] is
+//! a tap that adds CPU time and allocations to each slice. The [`allocator`] counts [`allocations`],
+//! and picks the [`heap_samples`].
 
 pub mod allocator;
 #[cfg(has_meter)]
@@ -10,29 +16,21 @@ pub mod extension;
 #[cfg(has_meter)]
 mod meter;
 
-// What the allocator counts and samples.
 #[cfg(has_profiler)]
 pub mod allocations;
 #[cfg(has_profiler)]
-pub mod heap_samples;
-
-// Stacks to interned frames.
-#[cfg(has_profiler)]
-mod module;
-#[cfg(has_profiler)]
-mod stack_table;
-#[cfg(has_profiler)]
-mod unwinder;
-
-// The parts.
+mod code;
 #[cfg(has_profiler)]
 mod heap;
 #[cfg(has_profiler)]
+pub mod heap_samples;
+#[cfg(has_profiler)]
+pub mod kernel;
+#[cfg(has_profiler)]
 mod process;
 #[cfg(has_profiler)]
-mod states;
-#[cfg(has_profiler)]
-mod watch;
-
-#[cfg(has_profiler)]
 pub mod profiler;
+#[cfg(has_profiler)]
+mod samples;
+#[cfg(has_profiler)]
+mod stack_table;

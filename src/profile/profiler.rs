@@ -1,75 +1,173 @@
-//! Gathers the parts of one recording's profile.
+//! Gathers the parts of one profile, of our own process or of another.
 //!
-//! Its own thread does the work. The drain only picks the packets up, except that it reads the thread
-//! states itself first. So in a trace, the states up to any moment come before that moment's events,
-//! and a summary needs to remember few of them.
+//! It works in two stages, each on a thread of its own. The *reader* empties the kernel's rings, which
+//! cannot wait, and writes the threads' states. The *writer* does what can take long, since it may have
+//! to load a library's symbols.
+//!
+//! Whoever picks the packets up runs the reader once more first. So in a trace, the states up to any
+//! moment come before that moment's events, and a summary needs to remember few of them.
 
 use super::allocations;
+use super::code::unwinder::{CodeChange, Unwinder};
 use super::heap::Heap;
-use super::process::Process;
-use super::stack_table::StackTable;
-use super::states::{Others, Sample, States};
-use super::unwinder::Unwinder;
-use super::watch::Watch;
-use crate::encoding::schema::field::trace_packet;
-use crate::encoding::schema::{PerfSample, profiling::CpuMode};
-use crate::os::{self, perf};
+use super::kernel::feed::Feed;
+use super::kernel::follower::Follower;
+use super::kernel::queue::{Queue, Work};
+use super::kernel::watch::{self, Target, Wanted, Watch};
+use super::process::ProcessCounters;
+use super::samples::SampleWriter;
+use crate::os::{self, procfs::Procfs};
 use crate::outputs::tally::Tally;
-use crate::recording::extension::{Context, Given, Occasion, Source};
+use crate::recording::extension::{Given, Occasion, Source};
 use crate::recording::outbox::{Destination, Outbox};
-use crate::recording::thread;
+use crate::recording::thread::spawn_own;
 use crate::vocabulary::profile::Profile;
-use prost::Message;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-/// The smallest usual ring holds 32 samples.
-const SAMPLES_BETWEEN_POLLS: u32 = 10;
 const LONGEST_PAUSE: Duration = Duration::from_millis(10);
-/// Threads that are not watched by then are left to the background.
-const LONGEST_START: Duration = Duration::from_millis(15);
+/// How often the rings are read in the time that a busy CPU takes to fill one.
+const READINGS_PER_FILL: u32 = 4;
+/// Our own threads that are not watched by then are left to the background. Another process can wait.
+const LONGEST_OWN_START: Duration = Duration::from_millis(15);
+const LONGEST_OTHER_START: Duration = Duration::from_secs(60);
 /// With this much waiting for a slow output we stop reading, and the kernel counts what it loses.
 const MAX_WAITING_BYTES: usize = 8 << 20;
 
-/// Lock `rest` first. Each is `None` after the end.
-pub struct Profiler {
-    states: Mutex<Option<States>>,
-    rest: Mutex<Option<Rest>>,
+/// Dropping it ends the profile.
+pub struct Profiler(Arc<Stages>);
+
+/// Lock `writer` first. Each is `None` after the end, and `reader` also if the kernel is not asked.
+struct Stages {
+    reader: Mutex<Option<Reader>>,
+    writer: Mutex<Option<Writer>>,
+    target: Target,
+    procfs: Procfs,
     tally: Arc<Tally>,
-    pause: Duration,
-    /// The parts that need the kernel's records.
-    kernel_parts: &'static str,
 }
 
-/// The parts that can take long, since they may have to load a library's symbols.
-struct Rest {
+struct Reader {
+    feed: Feed,
+    follower: Follower,
+    /// The parts that a refusal would cost, as a warning names them. `None` if it would cost none.
+    parts: Option<String>,
+}
+
+struct Writer {
     unwinder: Unwinder,
-    samples: Outbox,
-    table: Option<StackTable>,
+    samples: Option<SampleWriter>,
     heap: Option<Heap>,
-    process: Process,
+    counters: ProcessCounters,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+/// A stage in which a panic has happened is in no state to go on.
+fn lock<T>(stage: &Mutex<Option<T>>) -> MutexGuard<'_, Option<T>> {
+    stage.lock().unwrap_or_else(|poisoned| {
+        let mut stage = PoisonError::into_inner(poisoned);
+        *stage = None;
+        stage
+    })
 }
 
-/// Starts the profiler's thread. `None` if the profile has nothing for it, or it cannot run.
-pub fn start(profile: Profile, recording: &Context) -> Option<Box<dyn Source>> {
-    let profiler = Profiler::start(profile, || recording.new_sequence(), recording.tally.clone())?;
-    let source = ProfileSource(Arc::new(profiler));
-    let own = source.0.clone();
-    if let Err(error) = thread::spawn_own(move || own.run()) {
-        recording.tally.warn(format!("the profile has no thread to run on: {error}"));
-        return None;
+/// The parts that cannot work without the kernel's records.
+fn kernel_parts(profile: &Profile, target: Target) -> Option<String> {
+    let parts = [
+        (profile.has_states, "`states`"),
+        (profile.samples_per_second.is_some(), "`stacks`"),
+        (profile.has_process && target != Target::Own, "`process`"),
+    ];
+    let names: Vec<_> = parts.iter().filter(|(is_on, _)| *is_on).map(|(_, name)| *name).collect();
+    (!names.is_empty()).then(|| names.join(" or "))
+}
+
+impl Profiler {
+    /// `None` if the profile has nothing for it to do, or if it cannot run. It then has said why.
+    pub fn start(
+        mut profile: Profile,
+        target: Target,
+        mut new_sequence: impl FnMut() -> Destination,
+        tally: Arc<Tally>,
+    ) -> Option<Self> {
+        let is_own = target == Target::Own;
+        let deadline =
+            Instant::now() + if is_own { LONGEST_OWN_START } else { LONGEST_OTHER_START };
+        if profile.has_allocations && !allocations::is_installed() {
+            profile.has_allocations = false;
+            tally.warn("the profile has no `allocations`: make `trackevent::Allocator` the global allocator".to_owned());
+        }
+        let parts = kernel_parts(&profile, target);
+        // Allocations are named by the code that was mapped at their time, which the records tell.
+        let needs_records = parts.is_some() || profile.has_allocations;
+        if !needs_records && !profile.has_process {
+            return None;
+        }
+
+        let procfs = Procfs::new();
+        let period_nanos = profile.samples_per_second.map(|rate| 1_000_000_000 / u64::from(rate));
+        let wanted =
+            Wanted { switches: profile.has_states || period_nanos.is_some(), period_nanos };
+        let watch = needs_records.then(|| Watch::start(target, wanted, procfs)).transpose();
+        let no_thread = |error| tally.warn(format!("the profile has no thread to run on: {error}"));
+        let mut reader = watch.map_err(no_thread).ok()?.map(|watch| Reader {
+            feed: Feed::new(watch),
+            follower: Follower::new(
+                new_sequence(),
+                target,
+                procfs,
+                profile.has_states,
+                period_nanos,
+            ),
+            parts,
+        });
+        let writer = Writer {
+            unwinder: Unwinder::new(procfs),
+            samples: period_nanos.map(|period| SampleWriter::new(new_sequence(), period)),
+            heap: profile.has_allocations.then(|| Heap::new(new_sequence())),
+            counters: ProcessCounters::new(new_sequence(), profile, procfs),
+        };
+        if profile.has_states
+            && procfs.process(os::process_id()).and_then(|it| it.run_delay()).is_none()
+        {
+            let reason = "the wait for a CPU after a wake-up counts as sleep, since there is no /proc/self/schedstat";
+            tally.warn(reason.to_owned());
+        }
+        if let Some(reader) = &mut reader {
+            reader.feed.wait_for_threads(deadline);
+            if !is_own && reader.report_refusal(target, &tally) {
+                return None;
+            }
+        }
+
+        let (reader, writer) = (Mutex::new(reader), Mutex::new(Some(writer)));
+        let profiler =
+            Self(Arc::new(Stages { reader, writer, target, procfs, tally: tally.clone() }));
+        let spawned = profiler
+            .repeat(Stages::read_routinely)
+            .and_then(|()| profiler.repeat(Stages::write_routinely));
+        spawned.map_err(no_thread).ok().map(|()| profiler)
     }
-    Some(Box::new(source))
+
+    /// Runs `step` on a new thread, with the pause that it asks for, until it asks for none.
+    fn repeat(&self, step: fn(&Stages) -> Option<Duration>) -> std::io::Result<()> {
+        let stages = self.0.clone();
+        spawn_own(move || {
+            let run = || {
+                while let Some(pause) = step(&stages) {
+                    std::thread::sleep(pause);
+                }
+            };
+            if catch_unwind(AssertUnwindSafe(run)).is_err() {
+                stages
+                    .tally
+                    .warn("the recording goes on without its profile: it panicked".to_owned());
+                stages.end();
+            }
+        })
+    }
 }
 
-/// The drain's side of the profiler. Dropping it ends the profiler's thread.
-struct ProfileSource(Arc<Profiler>);
-
-impl Source for ProfileSource {
+impl Source for Profiler {
     fn name(&self) -> &'static str {
         "its profile"
     }
@@ -79,158 +177,135 @@ impl Source for ProfileSource {
     }
 
     fn give(&mut self, occasion: Occasion, out: &mut Given) {
-        out.pieces.extend(self.0.take(occasion != Occasion::Routine));
+        let stages = &*self.0;
+        let mut writer = match occasion {
+            Occasion::Routine => stages.writer.try_lock().ok(),
+            Occasion::Awaited | Occasion::Last => Some(lock(&stages.writer)),
+        };
+        let mut writer = writer.as_deref_mut().and_then(Option::as_mut);
+        // There may be no room to read until what waits has been taken.
+        stages.with_reader(|reader| reader.follower.outbox().take(&mut out.pieces));
+        match &mut writer {
+            Some(writer) if occasion != Occasion::Routine => stages.write(writer, occasion),
+            _ => _ = stages.with_reader(|reader| stages.read(reader, occasion)),
+        }
+        stages.with_reader(|reader| reader.follower.outbox().take(&mut out.pieces));
+        writer.into_iter().flat_map(Writer::outboxes).for_each(|it| it.take(&mut out.pieces));
     }
 }
 
-impl Drop for ProfileSource {
+impl Drop for Profiler {
     fn drop(&mut self) {
         self.0.end();
     }
 }
 
-impl Profiler {
-    /// `None` if the profile has nothing for it. Otherwise some thread must [`run`](Self::run) it.
-    pub fn start(
-        mut profile: Profile,
-        mut new_sequence: impl FnMut() -> Destination,
-        tally: Arc<Tally>,
-    ) -> Option<Self> {
-        let deadline = Instant::now() + LONGEST_START;
-        if profile.has_allocations && !allocations::is_installed() {
-            profile.has_allocations = false;
-            tally.warn("the profile has no `allocations`: make `trackevent::Allocator` the global allocator".to_owned());
-        }
-        let wanted = perf::Wanted {
-            switches: profile.has_states,
-            samples_per_second: profile.samples_per_second,
-        };
-        let kernel_parts = match (profile.has_states, profile.samples_per_second) {
-            (true, Some(_)) => "`states` or `stacks`",
-            (true, None) => "`states`",
-            (false, Some(_)) => "`stacks`",
-            (false, None) if profile.has_allocations || profile.has_process => "",
-            (false, None) => return None,
-        };
-        let watch = (!kernel_parts.is_empty()).then(|| Watch::start(wanted)).and_then(|watch| {
-            watch
-                .inspect_err(|error| {
-                    tally.warn(format!("the profile has no {kernel_parts}: {error}"))
-                })
-                .ok()
-        });
-        let mut states = watch.map(|watch| States::new(new_sequence(), watch, profile.has_states));
-        let rest = Rest {
-            unwinder: Unwinder::default(),
-            samples: Outbox::new(new_sequence()),
-            table: None,
-            heap: profile.has_allocations.then(|| Heap::new(new_sequence())),
-            process: Process::new(new_sequence(), profile),
-        };
-        states.iter_mut().for_each(|states| states.wait_for_threads(deadline));
-        let pause = profile
-            .samples_per_second
-            .map_or(LONGEST_PAUSE, |rate| Duration::from_secs(SAMPLES_BETWEEN_POLLS.into()) / rate);
-        Some(Self {
-            states: Mutex::new(states),
-            rest: Mutex::new(Some(rest)),
-            tally,
-            pause: pause.min(LONGEST_PAUSE),
-            kernel_parts,
-        })
+impl Stages {
+    fn end(&self) {
+        *lock(&self.writer) = None;
+        *lock(&self.reader) = None;
     }
 
-    /// Returns after the [end](Self::end).
-    pub fn run(&self) {
-        loop {
-            match &mut *lock(&self.rest) {
-                Some(rest) if rest.waiting_bytes() < MAX_WAITING_BYTES => self.poll(rest, false),
-                Some(_) => {}
-                None => return,
+    fn with_reader<R>(&self, work: impl FnOnce(&mut Reader) -> R) -> Option<R> {
+        lock(&self.reader).as_mut().map(work)
+    }
+
+    fn read_routinely(&self) -> Option<Duration> {
+        self.with_reader(|reader| {
+            self.read(reader, Occasion::Routine);
+            // Until there are rings, we cannot know how small they will be.
+            let time_to_fill = reader.feed.time_to_fill().unwrap_or(LONGEST_PAUSE);
+            let is_refused = reader.feed.is_refused();
+            (!is_refused).then(|| LONGEST_PAUSE.min(time_to_fill / READINGS_PER_FILL))
+        })?
+    }
+
+    fn read(&self, reader: &mut Reader, occasion: Occasion) {
+        let Reader { feed, follower, .. } = reader;
+        let is_behind =
+            follower.outbox().waiting_bytes() >= MAX_WAITING_BYTES || follower.queue.is_overfull();
+        if !is_behind {
+            follower.follow(feed.read(), occasion == Occasion::Last);
+        }
+        reader.report_refusal(self.target, &self.tally);
+    }
+
+    fn write_routinely(&self) -> Option<Duration> {
+        let started = Instant::now();
+        let mut writer = lock(&self.writer);
+        let writer = writer.as_mut()?;
+        if writer.outboxes().map(|it| it.waiting_bytes()).sum::<usize>() < MAX_WAITING_BYTES {
+            self.write(writer, Occasion::Routine);
+        }
+        // However much there is to do, the lock must be free now and then for the packets to be taken.
+        Some(LONGEST_PAUSE.saturating_sub(started.elapsed()).max(LONGEST_PAUSE / 10))
+    }
+
+    fn write(&self, writer: &mut Writer, occasion: Occasion) {
+        let must_write = occasion != Occasion::Routine;
+        // The mappings must be known up to the last of these allocations.
+        let has_allocations = writer.heap.as_mut().is_some_and(Heap::collect);
+        let queue = self.with_reader(|reader| {
+            if must_write || has_allocations {
+                self.read(reader, occasion);
             }
-            std::thread::sleep(self.pause);
+            (std::mem::take(&mut reader.follower.queue), reader.feed.time_to_fill().is_some())
+        });
+        let (Queue { work, mut lost, .. }, has_rings) = queue.unwrap_or_default();
+        for work in work {
+            match (work, &mut writer.samples) {
+                (Work::Code(pid, change), _) => writer.unwinder.follow(pid, change),
+                (Work::Sample(sample), Some(samples)) => {
+                    samples.write(sample, &mut writer.unwinder)
+                }
+                (Work::Sample(_), None) => {}
+            }
         }
-    }
+        writer.unwinder.end_round();
 
-    fn poll(&self, rest: &mut Rest, must_write: bool) {
-        let others = self.with_states(|states| std::mem::take(&mut states.others));
-        let Others { samples, has_mapped_code, mut lost, refusal } = others.unwrap_or_default();
-        if let Some(reason) = refusal {
-            self.tally.warn(format!("the profile has no {}: {reason}", self.kernel_parts));
+        let own_pid = os::process_id();
+        if has_allocations && !(has_rings && writer.unwinder.knows(own_pid)) {
+            let regions = self.procfs.process(own_pid).map(|it| it.regions()).unwrap_or_default();
+            writer.unwinder.follow(own_pid, CodeChange::Listed { time: os::boot_time(), regions });
         }
-        if has_mapped_code {
-            rest.unwinder.code_was_mapped();
-        }
-        samples.iter().for_each(|sample| rest.write_sample(sample));
-        lost += rest.heap.as_mut().map_or(0, |heap| heap.poll(&mut rest.unwinder, must_write));
-        if !rest.process.poll(must_write) {
-            self.tally.warn(
-                "the profile lacks counters of the `process`: it cannot read /proc/self/stat"
-                    .to_owned(),
-            );
+        lost += writer.heap.as_mut().map_or(0, |heap| heap.poll(&mut writer.unwinder, must_write));
+        if !writer.counters.poll(must_write, || self.pids()) {
+            let reason =
+                "the profile lacks counters of the `process`: it cannot read /proc/self/stat";
+            self.tally.warn(reason.to_owned());
         }
         if lost > 0 {
             self.tally.dropped.add(lost);
-            rest.process.mark_loss(lost);
+            writer.counters.mark_loss(lost);
         }
     }
 
-    /// Brings the states up to the present first.
-    fn with_states<R>(&self, work: impl FnOnce(&mut States) -> R) -> Option<R> {
-        lock(&self.states).as_mut().map(|states| {
-            if states.out.waiting_bytes() < MAX_WAITING_BYTES {
-                states.poll();
-            }
-            work(states)
-        })
-    }
-
-    /// The packets so far, each with the index of its sequence. Unless they must be complete, this
-    /// does not wait for the profiler's thread.
-    pub fn take(&self, must_be_complete: bool) -> Vec<(u64, Vec<u8>)> {
-        let mut pieces = Vec::new();
-        self.with_states(|states| states.out.take(&mut pieces));
-        let mut rest =
-            if must_be_complete { Some(lock(&self.rest)) } else { self.rest.try_lock().ok() };
-        if let Some(Some(rest)) = rest.as_deref_mut() {
-            if must_be_complete {
-                self.poll(rest, true);
-            }
-            rest.outboxes().for_each(|outbox| outbox.take(&mut pieces));
+    fn pids(&self) -> Vec<u32> {
+        let alive = |reader: &mut Reader| {
+            reader.follower.threads.processes.keys().map(|pid| *pid as u32).collect()
+        };
+        match self.target {
+            Target::Own => vec![os::process_id()],
+            Target::Running(_) | Target::Launched => self.with_reader(alive).unwrap_or_default(),
         }
-        pieces
-    }
-
-    pub fn end(&self) {
-        drop((lock(&self.rest).take(), lock(&self.states).take()));
     }
 }
 
-impl Rest {
-    fn outboxes(&mut self) -> impl Iterator<Item = &mut Outbox> {
-        [&mut self.samples, &mut self.process.out]
-            .into_iter()
-            .chain(self.heap.as_mut().map(|heap| &mut heap.out))
-    }
-
-    fn waiting_bytes(&self) -> usize {
-        self.samples.waiting_bytes()
-            + self.process.out.waiting_bytes()
-            + self.heap.as_ref().map_or(0, |it| it.out.waiting_bytes())
-    }
-
-    fn write_sample(&mut self, sample: &Sample) {
-        let out = &mut self.samples;
-        self.table.take_if(|_| out.declared_bytes() > out.to.declaration_budget);
-        let table = self.table.get_or_insert_with(|| (out.start(), StackTable::default()).1);
-        let packet = PerfSample {
-            cpu: Some(sample.cpu),
-            pid: Some(os::process_id()),
-            tid: Some(sample.tid),
-            callstack_iid: Some(table.id(&self.unwinder.unwind(&sample.stack), out)),
-            cpu_mode: Some(CpuMode::ModeUser.into()),
-            kernel_records_lost: None,
+impl Reader {
+    /// Returns whether there was one that had not been reported.
+    fn report_refusal(&mut self, target: Target, tally: &Tally) -> bool {
+        let Some((error, parts)) = self.feed.take_refusal().zip(self.parts.as_ref()) else {
+            return false;
         };
-        out.write(sample.time, trace_packet::PERF_SAMPLE, &packet.encode_to_vec());
+        tally.warn(format!("the profile has no {parts}: {}", watch::explain(&error, target)));
+        true
+    }
+}
+
+impl Writer {
+    fn outboxes(&mut self) -> impl Iterator<Item = &mut Outbox> {
+        let samples = self.samples.as_mut().map(|it| &mut it.out);
+        let heap = self.heap.as_mut().map(|it| &mut it.out);
+        samples.into_iter().chain([&mut self.counters.out]).chain(heap)
     }
 }

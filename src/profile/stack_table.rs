@@ -1,6 +1,6 @@
 //! Gives call stacks their ids in one sequence, and declares each with its frames and their names.
 
-use super::unwinder::Frame;
+use super::code::frame::Frame;
 use crate::encoding::schema::{
     self, Callstack, InternedData, InternedString, Mapping, TracePacket,
 };
@@ -16,7 +16,10 @@ pub struct StackTable {
 }
 
 fn key_of(frame: &Frame) -> u64 {
-    hash::combine(frame.code.number, frame.address)
+    match frame {
+        Frame::Code { module, address } => hash::combine(module.number, *address),
+        Frame::MadeUp(name) => hash::text(0, name.as_bytes()),
+    }
 }
 
 fn text(iid: u64, bytes: impl Into<Vec<u8>>) -> InternedString {
@@ -39,9 +42,9 @@ impl StackTable {
         }
         let (id, mut data) = (self.stacks.len() as u64 + 1, InternedData::default());
         let mut frame_ids: Vec<_> =
-            frames.iter().rev().map(|it| self.frame_id(Some(it), &mut data)).collect();
+            frames.iter().rev().map(|it| self.frame_id(it, &mut data)).collect();
         if frames.is_empty() {
-            frame_ids.push(self.frame_id(None, &mut data));
+            frame_ids.push(self.frame_id(&Frame::MadeUp("(unknown)"), &mut data));
         }
         data.callstacks.push(Callstack { iid: Some(id), frame_ids });
         out.declare(TracePacket { interned_data: Some(data), ..Default::default() });
@@ -49,20 +52,23 @@ impl StackTable {
         id
     }
 
-    fn frame_id(&mut self, frame: Option<&Frame>, data: &mut InternedData) -> u64 {
+    fn frame_id(&mut self, frame: &Frame, data: &mut InternedData) -> u64 {
         let new = self.frames.len() as u64 + 1;
-        let id = *self.frames.entry(frame.map_or(0, key_of)).or_insert(new);
+        let id = *self.frames.entry(key_of(frame)).or_insert(new);
         if id != new {
             return id;
         }
-        let module = frame.map_or(0, |it| it.code.number) + 1;
+        let (code, address, name) = match frame {
+            Frame::Code { module, address } => {
+                (Some(module), *address, module.function_name(*address))
+            }
+            Frame::MadeUp(name) => (None, 0, Some((*name).to_owned())),
+        };
+        let module = code.map_or(0, |it| it.number) + 1;
         if self.modules.insert(module) {
-            data.mapping_paths.push(text(
-                3 * module,
-                frame.map_or("", |it| it.code.path.trim_start_matches('/')),
-            ));
-            data.build_ids
-                .push(text(3 * module + 1, frame.map_or(&[][..], |it| &it.code.module.build_id)));
+            data.mapping_paths
+                .push(text(3 * module, code.map_or("", |it| it.path.trim_start_matches('/'))));
+            data.build_ids.push(text(3 * module + 1, code.map_or(&[][..], |it| &it.build_id)));
             // With no addresses, Perfetto knows the module again when it is declared once more.
             data.mappings.push(Mapping {
                 iid: Some(module),
@@ -71,10 +77,8 @@ impl StackTable {
                 ..Default::default()
             });
         }
-        let name = frame
-            .map_or(Some("(unknown)".to_owned()), |it| it.code.module.function_name(it.address));
         data.function_names.push(text(3 * id + 2, name.unwrap_or_default()));
-        let rel_pc = Some(frame.map_or(0, |it| it.address));
+        let rel_pc = Some(address);
         data.frames.push(schema::Frame {
             iid: Some(id),
             function_name_id: Some(3 * id + 2),

@@ -5,7 +5,8 @@
 use super::tap::Encoder;
 use crate::encoding::event::Event;
 use crate::encoding::profile_packets::PacketTime;
-use crate::encoding::schema::TracePacket;
+use crate::encoding::schema::perf_events::{Counter, Timebase};
+use crate::encoding::schema::{PerfSampleDefaults, TracePacket};
 use crate::encoding::sequence::Sequence;
 use crate::encoding::{TraceIds, header, profile_packets};
 
@@ -44,9 +45,21 @@ impl Outbox {
 
     /// Starts the sequence afresh, which forgets all that it has declared.
     pub fn start(&mut self) {
+        self.start_with(None);
+    }
+
+    /// As [`start`](Self::start), for samples that each stand for this much running time.
+    pub fn start_sampling(&mut self, period_nanos: u64) {
+        let counter = Some(Counter::SwCpuClock.into());
+        let timebase = Some(Timebase { period: Some(period_nanos), counter });
+        self.start_with(Some(PerfSampleDefaults { timebase }));
+    }
+
+    fn start_with(&mut self, sampling: Option<PerfSampleDefaults>) {
         (self.clock, self.declared_bytes) = (0, 0);
-        header::sequence_start(self.to.ids.sequence_id(self.to.index), None)
-            .append_to(self.piece());
+        let mut start = header::sequence_start(self.to.ids.sequence_id(self.to.index), None);
+        start.trace_packet_defaults.get_or_insert_default().perf_sample_defaults = sampling;
+        start.append_to(self.piece());
     }
 
     pub fn declared_bytes(&self) -> usize {
@@ -62,11 +75,15 @@ impl Outbox {
         packet.append_to(self.piece());
     }
 
-    /// A time before the last becomes the last.
+    /// The time may be before the last, which takes a few more bytes.
     pub fn write(&mut self, time: u64, field: u32, body: &[u8]) {
-        let (step, id) = (time.saturating_sub(self.clock), self.to.ids.sequence_id(self.to.index));
-        self.clock += step;
-        profile_packets::append(self.piece(), id, PacketTime::Step(step), field, body);
+        let timestamp = match time.checked_sub(self.clock) {
+            Some(step) => PacketTime::Step(step),
+            None => PacketTime::Absolute(time),
+        };
+        self.clock = self.clock.max(time);
+        let id = self.to.ids.sequence_id(self.to.index);
+        profile_packets::append(self.piece(), id, timestamp, field, body);
     }
 
     pub fn waiting_bytes(&self) -> usize {

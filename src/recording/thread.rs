@@ -45,10 +45,14 @@ pub fn muted<R>(work: impl FnOnce() -> R) -> R {
         work()
     })
 }
+
+/// What the system calls the library's own threads.
+pub const OWN_NAME: &str = "trackevent";
+
 /// Starts one of the library's own threads. It takes no signals, and is muted for the rest of its
 /// life, so an allocator that emits events never writes to an output from there.
 pub fn spawn_own(work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
-    os::signals::spawn_without_signals("trackevent", || {
+    os::signals::spawn_without_signals(OWN_NAME, || {
         // An allocator may have emitted events while the thread started.
         with(|thread| *thread = Thread::new());
         THREAD.with(|cell| std::mem::forget(cell.try_borrow_mut()));

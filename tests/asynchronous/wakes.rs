@@ -84,7 +84,8 @@ fn a_wake_up_is_an_arrow_from_the_waker_to_the_next_poll() {
         let [None, Some(ready)] = ready_times(&trace, name)[..] else { panic!("{name}") };
         assert!(bounds.contains(&ready), "{ready} {bounds:?}");
     }
-    let ids = "select name, count(*) from slice where extract_arg(arg_set_id, 'correlation_id') not null
+    let ids =
+        "select name, count(*) from slice where extract_arg(arg_set_id, 'correlation_id') not null
         group by extract_arg(arg_set_id, 'correlation_id') order by name";
     assert_eq!(trace.rows(ids), ["inner|3", "outer|3"]);
 }

@@ -24,11 +24,6 @@ pub fn thread_cpu_time() -> u64 {
     read(libc::CLOCK_THREAD_CPUTIME_ID)
 }
 
-#[cfg(has_profiler)]
-pub fn process_cpu_time() -> u64 {
-    read(libc::CLOCK_PROCESS_CPUTIME_ID)
-}
-
 #[inline]
 fn read(clock: libc::clockid_t) -> u64 {
     let mut time = libc::timespec::default();

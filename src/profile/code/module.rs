@@ -1,0 +1,138 @@
+//! A program or library: its tables for unwinding, and its functions' names.
+
+use crate::os::file::CheckedFile;
+use framehop::{MayAllocateDuringUnwind, UnwinderNative};
+use gimli::{BaseAddresses, EhFrame, EhFrameHdr, NativeEndian, UnwindSection};
+use std::fs::Metadata;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::sync::Arc;
+
+const MAX_NAME_BYTES: usize = 1024;
+
+/// Its addresses are those in its file, so one module serves every process that maps the file.
+#[derive(Default)]
+pub struct Module {
+    /// No other module of this profile has had the same. It is never zero.
+    pub number: u64,
+    pub path: String,
+    pub build_id: Vec<u8>,
+    /// All zero if the file could not be read. Addresses are then offsets in the file.
+    #[allow(dead_code)]
+    pub text: Segment,
+    /// For code that is in no file: the process that made it. Addresses are then that process's.
+    #[allow(dead_code)]
+    pub jit_pid: Option<u32>,
+    /// All segments with code, of which `text` is the largest.
+    pub(super) segments: Vec<Segment>,
+    /// In the order of their addresses.
+    pub(super) functions: Vec<Function>,
+    pub(super) names: Option<Names>,
+    pub(super) index: Option<UnwindIndex>,
+    pub(super) tables: UnwinderNative<Arc<[u8]>, MayAllocateDuringUnwind>,
+    /// About how much memory all this takes.
+    pub(super) bytes: usize,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Segment {
+    pub address: u64,
+    pub file_offset: u64,
+    pub bytes: u64,
+}
+
+pub(super) struct Function {
+    pub address: u64,
+    pub bytes: u32,
+    pub name_offset: u32,
+}
+
+pub(super) enum Names {
+    /// Names can take hundreds of megabytes, so they stay in the file until one is needed.
+    InFile {
+        file: CheckedFile,
+        version: FileVersion,
+        start: u64,
+    },
+    InMemory(Vec<u8>),
+}
+
+/// Tells a file from any other, and from what it held before it was overwritten.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct FileVersion {
+    device: u64,
+    inode: u64,
+    bytes: u64,
+    modified: (i64, i64),
+}
+
+impl FileVersion {
+    pub fn of(file: &Metadata) -> Self {
+        let modified = (file.mtime(), file.mtime_nsec());
+        Self { device: file.dev(), inode: file.ino(), bytes: file.len(), modified }
+    }
+}
+
+/// The sections `.eh_frame_hdr` and `.eh_frame`, which have an entry for each function even if the
+/// file is stripped.
+pub(super) struct UnwindIndex {
+    pub header: Arc<[u8]>,
+    pub entries: Arc<[u8]>,
+    pub bases: BaseAddresses,
+}
+
+impl UnwindIndex {
+    fn function_start(&self, address: u64) -> Option<u64> {
+        let header = EhFrameHdr::new(&self.header, NativeEndian).parse(&self.bases, 8).ok()?;
+        let entries = EhFrame::new(&self.entries, NativeEndian);
+        let entry = header.table()?.fde_for_address(
+            &entries,
+            &self.bases,
+            address,
+            EhFrame::cie_from_offset,
+        );
+        Some(entry.ok()?.initial_address())
+    }
+}
+
+impl Module {
+    fn function_at(&self, address: u64) -> Option<&Function> {
+        let function =
+            self.functions[..self.functions.partition_point(|it| it.address <= address)].last()?;
+        (address - function.address < function.bytes.into()).then_some(function)
+    }
+
+    /// By the symbols, or else by the tables for unwinding.
+    pub fn function_start(&self, address: u64) -> Option<u64> {
+        match self.function_at(address) {
+            Some(function) => Some(function.address),
+            None => self.index.as_ref()?.function_start(address),
+        }
+    }
+
+    pub fn function_name(&self, address: u64) -> Option<String> {
+        let offset = self.function_at(address)?.name_offset;
+        let mut buffer = [0; 4 * MAX_NAME_BYTES];
+        let bytes = match self.names.as_ref()? {
+            Names::InMemory(names) => names.get(offset as usize..)?,
+            Names::InFile { file, version, start } => {
+                let (file, now) = file.even_if_deleted()?;
+                let len = file.read_at(&mut buffer, start + u64::from(offset)).ok()?;
+                (FileVersion::of(&now) == *version).then_some(&buffer[..len])?
+            }
+        };
+        let symbol = String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next()?);
+        Some(
+            demangled(&symbol).as_deref().unwrap_or(&symbol).chars().take(MAX_NAME_BYTES).collect(),
+        )
+    }
+}
+
+fn demangled(symbol: &str) -> Option<String> {
+    match rustc_demangle::try_demangle(symbol) {
+        Ok(name) => Some(format!("{name:#}")),
+        Err(_) if symbol.starts_with("_Z") => {
+            cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok()
+        }
+        Err(_) => None,
+    }
+}
