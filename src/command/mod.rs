@@ -10,6 +10,7 @@ mod pieces;
 mod record;
 mod recordings;
 mod slowest;
+mod slowest_task;
 mod summary;
 mod top;
 

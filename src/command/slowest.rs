@@ -2,7 +2,7 @@
 
 use super::functions::{percent, short_path};
 use super::messages::{say, warn};
-use super::recordings;
+use super::{recordings, slowest_task};
 use crate::read::escape::terminal_safe;
 use crate::read::json::record::Value;
 use crate::read::model::Outcome;
@@ -114,6 +114,9 @@ fn to_text(Listed { slice, file }: &Listed) -> String {
         let ellipsis = if shown.len() < value.len() { "..." } else { "" };
         line("annotation", format!("{key} = {shown}{ellipsis}"));
     }
+    if let Some(task) = &slice.task {
+        slowest_task::write_text(task, slice.duration, &mut line);
+    }
     if let Some(split) = slice.split {
         let [running, sleeping, preempted] =
             [split.running, split.sleeping, split.preempted].map(time);
@@ -178,6 +181,7 @@ fn to_json(Listed { slice, file }: &Listed) -> serde_json::Value {
         "sleeping_ns": slice.split.map(|it| it.sleeping),
         "preempted_ns": slice.split.map(|it| it.preempted),
         "allocated_bytes": slice.allocated,
+        "task": slice.task.as_ref().map(slowest_task::to_json),
         "samples": slice.samples,
         "functions": Vec::from_iter(functions),
         "paths": Vec::from_iter(paths),

@@ -19,6 +19,9 @@ const FILE_WINDOW: usize = 1 << 17;
 #[cfg(feature = "record")]
 const LIVE_WINDOW: usize = 1 << 14;
 
+/// A recording writes out every thread's events each 50 ms, so none comes later than this after another's.
+const LAG_NANOS: u64 = 250_000_000;
+
 /// The kind of an edge that is no event, but stands where its track lost events.
 const LOSS: Kind = Kind::Skipped;
 
@@ -114,6 +117,10 @@ pub struct Pairer<O: Observer> {
     disordered: KeySet,
     /// The tracks whose edges all wait until the end, because an earlier pass found them disordered.
     held: KeySet,
+    /// The tracks whose slices are to close after those that other tracks have at the same time.
+    pub lagging: KeySet,
+    /// The latest time that had been paired on any track by the last sweep.
+    latest_paired: u64,
 }
 
 /// Runs `pass` over the trace again, until it has paired everything in order. Twice is enough.
@@ -147,6 +154,8 @@ impl<O: Observer> Pairer<O> {
             edges: 0,
             disordered: KeySet::default(),
             held: disordered.clone(),
+            lagging: KeySet::default(),
+            latest_paired: 0,
         }
     }
 
@@ -233,7 +242,7 @@ impl<O: Observer> Pairer<O> {
     /// As [`finish`](Self::finish), where `end_of` knows until when a sequence was recorded.
     pub fn finish_at(&mut self, end_of: impl Fn(u64) -> Option<u64>) -> KeySet {
         let mut tracks: Vec<_> = self.tracks.drain().collect();
-        tracks.sort_by_key(|(uuid, _)| *uuid);
+        tracks.sort_by_key(|(uuid, _)| (self.lagging.contains(uuid), *uuid));
         for (_, mut track) in tracks {
             track.pair(track.waiting.len(), &mut self.observer, &mut self.skips);
             let ending = end_of(track.sequence).map_or(Ending::Never, Ending::StillOpenAt);
@@ -244,11 +253,24 @@ impl<O: Observer> Pairer<O> {
 
     #[inline(never)]
     fn sweep(&mut self) {
+        let horizon = self.latest_paired.saturating_sub(LAG_NANOS);
+        self.sweep_tracks(None);
+        if !self.lagging.is_empty() {
+            self.sweep_tracks(Some(horizon));
+        }
+    }
+
+    /// With a `horizon`, this pairs the lagging tracks up to that time. Without, it pairs the others.
+    fn sweep_tracks(&mut self, horizon: Option<u64>) {
         self.tracks.retain(|uuid, track| {
-            if self.held.contains(uuid) {
+            if self.held.contains(uuid) || self.lagging.contains(uuid) != horizon.is_some() {
                 return true;
             }
-            track.pair(track.old, &mut self.observer, &mut self.skips);
+            let due = horizon.map_or(track.old, |horizon| {
+                track.waiting.iter().filter(|edge| edge.time < horizon).count().min(track.old)
+            });
+            track.pair(due, &mut self.observer, &mut self.skips);
+            self.latest_paired = self.latest_paired.max(track.paired_until);
             track.old = track.waiting.len();
             track.waiting.shrink_to(4 * track.old);
             let is_idle = track.old == 0 && track.open.is_empty() && track.stray.is_none();

@@ -10,7 +10,6 @@ use std::sync::Arc;
 /// The name of the track that has the lives of tasks. The reader knows them by it in stored traces.
 pub const TASKS: &str = "Tasks";
 /// The description of the track that has the whole lives of `tracing`'s spans, for the same use.
-#[cfg(any(feature = "tracing", feature = "read"))]
 pub const SPAN_LIVES: &str = "Each span from its creation to its close";
 
 /// A row of the timeline: a thread, a process, or a track of your own.

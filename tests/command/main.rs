@@ -16,6 +16,7 @@ mod slowest;
 mod summary;
 #[path = "../support/mod.rs"]
 mod support;
+mod tasks;
 mod top;
 
 use std::process::Command;

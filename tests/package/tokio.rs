@@ -12,10 +12,9 @@ fn tokios_own_spans_become_tasks_with_wake_ups() {
         tracing = { version = '*', default-features = false, features = ['std'] }
         tracing-subscriber = { version = '*', default-features = false, features = ['registry'] }",
     );
-    // Setting `RUSTFLAGS` would build all the other crates anew.
-    let for_tokio = "profile.dev.package.tokio.rustflags=['--cfg','tokio_unstable']";
+    // With a target, the flag does not make Cargo build the build scripts' crates anew.
     let mut cargo = project.cargo();
-    cargo.env("RUSTC_BOOTSTRAP", "1").args(["run", "-Zprofile-rustflags", "--config", for_tokio]);
+    cargo.env("RUSTFLAGS", "--cfg tokio_unstable").args(["run", "--target", "host-tuple"]);
     let scratch = Scratch::new();
     run(cargo.arg(&scratch.path));
 

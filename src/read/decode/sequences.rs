@@ -44,6 +44,8 @@ pub struct RawEvent<'a> {
     pub category: Label<'a>,
     pub body: &'a [u8],
     pub has_annotations: bool,
+    /// Its correlation id, if that is a number.
+    pub correlation: Option<u64>,
     pub sequence: &'a Sequence,
     pub profile: Option<&'a Profile>,
 }
@@ -223,6 +225,7 @@ impl Sequence {
             category: Label::None,
             body,
             has_annotations: false,
+            correlation: None,
             sequence: self,
             profile: None,
         };
@@ -243,6 +246,7 @@ impl Sequence {
                         join(&mut event.category, Label::Inline(text(name)))
                     }
                     (DEBUG_ANNOTATIONS, _) => event.has_annotations = true,
+                    (CORRELATION_ID, Varint(id)) => event.correlation = Some(id),
                     (LEGACY_EVENT, Bytes(bytes)) => legacy = Some(bytes),
                     _ => {}
                 }

@@ -1,6 +1,7 @@
 //! What an analysis is told of a trace, and what it can ask.
 
 use super::samples::Samples;
+use super::tasks::Polls;
 use super::usage::{Known, Timelines, Usage};
 use crate::read::decode::Decoded;
 use crate::read::decode::sequences::RawEvent;
@@ -8,6 +9,7 @@ use crate::read::decode::tracks::Described;
 use crate::read::pairing::{Edge, Open};
 use crate::read::symbols::{Symbol, Symbols};
 use std::ops::Range;
+use std::sync::Arc;
 
 /// One question to a trace, such as where its time went.
 pub trait Analysis {
@@ -63,6 +65,8 @@ pub struct Slice {
     pub running_before: u64,
     /// Which parts of `usage` the trace gives for this slice.
     pub known: Known,
+    /// For the life of a task or a span. Then `usage` is the sum of theirs.
+    pub polls: Option<Arc<Polls>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -85,7 +89,9 @@ impl Slice {
 
     /// Each thread that it occupied, and when. That is where its samples are to be found.
     pub fn stretches(&self) -> impl Iterator<Item = (u64, Range<u64>)> {
-        self.thread.map(|thread| (thread, self.begin.time..self.end)).into_iter()
+        let polls = self.polls.iter().flat_map(|polls| &polls.listed);
+        let own = self.thread.map(|thread| (thread, self.begin.time..self.end));
+        own.into_iter().chain(polls.filter_map(|poll| Some((poll.thread?, poll.times.clone()))))
     }
 }
 

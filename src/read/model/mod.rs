@@ -4,7 +4,8 @@
 //! [`Slice`] to an [`Analysis`] as it closes, innermost first. A slice comes with its thread, what
 //! that thread [used](usage) meanwhile, and the slices that are still open around it, through which
 //! an analysis passes up whatever it wants to know of children. The analysis can also ask the
-//! [`Facts`] for the [sampled stacks](samples) of any thread and any stretch of time.
+//! [`Facts`] for the [sampled stacks](samples) of any thread and any stretch of time. The life of a
+//! [task](tasks) has no thread, and comes with the figures of its polls.
 //!
 //! A pass streams, so it may answer before it has seen something that changes the answer: an event,
 //! a thread state or a sample that is far out of order, or that a name belongs to a task. It notices
@@ -34,6 +35,7 @@ mod selection;
 mod sequences;
 mod slices;
 pub mod stacks;
+pub mod tasks;
 pub mod usage;
 
 pub use analysis::{Analysis, Facts, Outcome, Slice};

@@ -6,6 +6,7 @@ use super::remarks::{Losses, Remarks};
 use super::selection::Selection;
 use super::sequences::Sequences;
 use super::slices::{Assembler, EdgeFacts};
+use super::tasks::Tasks;
 use super::usage::Known;
 use crate::encoding::marks;
 use crate::read::decode::Decoded;
@@ -99,7 +100,8 @@ pub(super) fn decoder() -> Decoder {
 impl<A: Analysis> Pass<A> {
     pub(super) fn new(analysis: A, question: &Question, hindsight: Hindsight) -> Self {
         let Hindsight { facts, selection, disordered } = hindsight;
-        let mut pairer = Pairer::new(Self::assembler(analysis, facts), symbols, &disordered);
+        let mut pairer =
+            Pairer::new(Self::assembler(analysis, facts, question), symbols, &disordered);
         pairer.names = symbols_of(&question.kept_names);
         pairer.categories = symbols_of(&question.kept_categories);
         Self { selection, sequences: Some(Sequences::default()), ..Self::of(pairer, question) }
@@ -108,7 +110,10 @@ impl<A: Analysis> Pass<A> {
     /// For a running recording, which cannot be read again.
     #[cfg(feature = "record")]
     pub fn live(analysis: A) -> Self {
-        let pairer = Pairer::live(Self::assembler(analysis, Facts::default()), symbols);
+        let pairer = Pairer::live(
+            Self::assembler(analysis, Facts::default(), &Question::default()),
+            symbols,
+        );
         Self::of(pairer, &Question::default())
     }
 
@@ -118,8 +123,9 @@ impl<A: Analysis> Pass<A> {
         decoder()
     }
 
-    fn assembler(analysis: A, facts: Facts) -> Assembler<A> {
-        Assembler { analysis, facts, edge_facts: KeyMap::default(), lost_slices: 0 }
+    fn assembler(analysis: A, facts: Facts, question: &Question) -> Assembler<A> {
+        let tasks = Tasks::new(question.wants_stacks);
+        Assembler { analysis, facts, edge_facts: KeyMap::default(), tasks, lost_slices: 0 }
     }
 
     fn of(pairer: Pairer<Assembler<A>>, question: &Question) -> Self {
@@ -235,9 +241,14 @@ impl<A: Analysis> Pass<A> {
         if !self.has_profile {
             self.latest_before_profile = self.latest_before_profile.max(event.time);
         }
-        let has_facts = self.has_profile || remarks.allocated.is_some() || remarks.parent.is_some();
+        let life = (event.kind != Kind::End).then(|| self.groups.life_on(event.track)).flatten();
+        let has_facts = self.has_profile
+            || remarks.allocated.is_some()
+            || remarks.parent.is_some()
+            || life.is_some()
+            || event.correlation.is_some();
         if has_facts && event.kind != Kind::Instant {
-            self.note_edge_facts(event, remarks);
+            self.note_edge_facts(event, remarks, life.is_some());
         }
         let index = self.pairer.next_index();
         let Pairer { names, categories, observer, .. } = &mut self.pairer;
@@ -247,7 +258,6 @@ impl<A: Analysis> Pass<A> {
         if kind == Kind::End {
             edge.is_marked = remarks.is_moved;
         } else {
-            let life = self.groups.life_on(event.track);
             edge.group = self.groups.of(name, category, life, names);
             edge.is_marked = kind == Kind::Begin && self.selection.takes(text, life.is_some());
         }
@@ -257,9 +267,13 @@ impl<A: Analysis> Pass<A> {
     }
 
     #[inline(never)]
-    fn note_edge_facts(&mut self, edge: &RawEvent<'_>, remarks: &Remarks) {
+    fn note_edge_facts(&mut self, edge: &RawEvent<'_>, remarks: &Remarks, is_life: bool) {
         let index = self.pairer.next_index() as u64;
-        let Pairer { names, observer, .. } = &mut self.pairer;
+        let Pairer { names, observer, lagging, .. } = &mut self.pairer;
+        if let Some(id) = edge.correlation.filter(|_| is_life) {
+            observer.tasks.expect_life(id);
+            lagging.insert(edge.track);
+        }
         let thread = edge.profile.and_then(|it| it.thread_of(edge.track));
         let thread = thread.filter(|_| self.has_profile);
         let parent = remarks.parent.as_deref().filter(|_| edge.kind == Kind::Begin);
@@ -268,9 +282,13 @@ impl<A: Analysis> Pass<A> {
             totals: thread.and_then(|thread| observer.facts.timelines.total(thread, edge.time)),
             allocated: remarks.allocated,
             distant_parent: parent.map(|name| names.of(&Label::Inline(name.into()))),
+            is_life,
+            correlation: edge.correlation,
+            wake_up: remarks.wake_up,
         };
         observer.edge_facts.insert(index, facts);
         self.known.allocations |= remarks.allocated.is_some();
+        self.known.ready |= remarks.wake_up.ready.is_some();
     }
 
     /// Whether the pass is already known to be in vain.
@@ -288,8 +306,11 @@ impl<A: Analysis> Pass<A> {
     /// The hindsight has only those disordered tracks that this pass paired wrongly.
     pub(super) fn finish_with_hindsight(mut self) -> (Answer<A>, Hindsight) {
         let ends = self.sequences.unwrap_or_default().into_ends(self.latest_of_profile);
-        let disordered = self.pairer.finish_at(|sequence| ends.of_sequence(sequence));
-        let Pairer { observer, names, categories, skips, .. } = self.pairer;
+        let mut disordered = self.pairer.finish_at(|sequence| ends.of_sequence(sequence));
+        let Pairer { observer, names, categories, skips, lagging, .. } = self.pairer;
+        if observer.tasks.is_inexact {
+            disordered.extend(lagging);
+        }
         self.losses.lost_slices = observer.lost_slices;
         let answer = Answer {
             analysis: observer.analysis,

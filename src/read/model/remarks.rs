@@ -1,5 +1,6 @@
 //! What a recording has said about an event, with the marks that it adds.
 
+use super::tasks::WakeUp;
 use crate::encoding::marks;
 use crate::encoding::schema::field::{debug_annotation, log_message, track_event};
 use crate::read::decode::Decoded;
@@ -20,6 +21,7 @@ pub struct Remarks {
     pub allocated: Option<u64>,
     pub parent: Option<Arc<str>>,
     pub log_priority: Option<u64>,
+    pub wake_up: WakeUp,
 }
 
 impl Remarks {
@@ -47,6 +49,10 @@ impl Remarks {
             (track_event::LOG_MESSAGE, Bytes(line)) => {
                 find_varint(line, log_message::PRIO).map(|it| remarks.log_priority = it.or(Some(0)))
             }
+            (track_event::TERMINATING_FLOW_IDS, Fixed64(flow)) => {
+                remarks.wake_up.flow = Some(flow);
+                Ok(())
+            }
             _ => Ok(()),
         })?;
         if has_own_key {
@@ -57,6 +63,9 @@ impl Remarks {
             remarks.is_note = find(marks::NOTE).is_some();
             if let Some(&Data::Uint(bytes)) = find(marks::ALLOCATED_BYTES) {
                 remarks.allocated = Some(bytes);
+            }
+            if let Some(&Data::Uint(nanos)) = find(marks::READY) {
+                remarks.wake_up.ready = Some(nanos);
             }
             if let Some(Data::Text(name)) = find(marks::PARENT) {
                 remarks.parent = Some(name.clone());

@@ -13,6 +13,9 @@ const RECENT_CHANGES: usize = 1 << 16;
 pub struct Known {
     pub states: bool,
     pub allocations: bool,
+    /// Whether there is a task whose every wake-up is known, and whether there is one with a gap.
+    pub ready: bool,
+    pub lacks_ready: bool,
 }
 
 impl Known {
@@ -20,6 +23,8 @@ impl Known {
         Self {
             states: self.states || other.states,
             allocations: self.allocations || other.allocations,
+            ready: self.ready || other.ready,
+            lacks_ready: self.lacks_ready || other.lacks_ready,
         }
     }
 }
@@ -31,6 +36,8 @@ pub struct Usage {
     pub sleeping: u64,
     pub preempted: u64,
     pub allocated: u64,
+    /// Only for the life of a task: the time from its wake-ups to its polls.
+    pub ready: u64,
 }
 
 impl Usage {
@@ -40,6 +47,7 @@ impl Usage {
             sleeping: how(self.sleeping, other.sleeping),
             preempted: how(self.preempted, other.preempted),
             allocated: how(self.allocated, other.allocated),
+            ready: how(self.ready, other.ready),
         }
     }
 

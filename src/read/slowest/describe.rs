@@ -1,6 +1,7 @@
 //! Gathers the names, annotations, tracks and samples of the slices that were found.
 
 use super::find::Found;
+use super::task::TaskTimes;
 use crate::encoding::marks;
 use crate::read::decode::Decoded;
 use crate::read::decode::sequences::RawEvent;
@@ -36,6 +37,8 @@ pub struct Slow {
     pub children: Vec<Child>,
     pub split: Option<Usage>,
     pub allocated: Option<u64>,
+    /// For the life of a task or a span, if the trace has its polls.
+    pub task: Option<TaskTimes>,
     pub samples: u64,
     /// Where its running time went. Empty if the trace has no samples.
     pub paths: Paths,
@@ -144,6 +147,7 @@ pub fn slow(found: &Found, answer: &mut Answer<Describer>, facts: &mut Facts) ->
         children: children.longest.iter().map(child).collect(),
         split: slice.known.states.then_some(slice.usage),
         allocated: slice.known.allocations.then_some(slice.usage.allocated),
+        task: None,
         samples: sampled.count,
         paths,
         functions: innermost_functions(&sampled, facts),

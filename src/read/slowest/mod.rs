@@ -2,10 +2,11 @@
 //!
 //! Two analyses of the [model](super::model) share the work. One [finds](find) the slices, keeping
 //! only numbers. The other [describes](describe) those few: it reads their texts and annotations, and
-//! asks for their samples.
+//! asks for their samples. If one of them is a [task], a third looks at the gaps between its polls.
 
 mod describe;
 mod find;
+pub mod task;
 
 pub use describe::Slow;
 
@@ -15,6 +16,7 @@ use crate::vocabulary::error::{Error, Result};
 use describe::Describer;
 use find::Longest;
 use std::io::{Read, Seek};
+use task::Surroundings;
 
 /// The longest come first. `name` is one that a summary prints.
 pub fn slowest(
@@ -29,8 +31,14 @@ pub fn slowest(
     drop(answer.groups);
 
     let mut answer = model.run(&mut trace, || Describer::new(&found))?;
-    let slices =
+    let mut slices: Vec<Slow> =
         found.iter().map(|found| describe::slow(found, &mut answer, model.facts())).collect();
+    if Surroundings::is_needed(&found) {
+        let mut answer = model.run(&mut trace, || Surroundings::new(&found))?;
+        for (place, (slow, found)) in slices.iter_mut().zip(&found).enumerate() {
+            slow.task = task::times(&found.slice, place, &mut answer, model.facts());
+        }
+    }
     model.facts().samples.check().map_err(Error::Read)?;
     Ok((slices, warnings))
 }

@@ -50,6 +50,7 @@ pub struct Column {
 
 const STATES: Shown = Shown::With("thread states, from TRACKEVENT_PROFILE=states");
 const ALLOCATIONS: Shown = Shown::With("allocations, from TRACKEVENT_PROFILE=allocations");
+const WAKE_UPS: Shown = Shown::With("the polls and wake-ups of tasks");
 
 #[rustfmt::skip]
 pub const COLUMNS: &[Column] = {
@@ -67,6 +68,7 @@ pub const COLUMNS: &[Column] = {
         column("sleeping", Nanos, Sum, STATES, |row| nanos(row.sleeping()?)),
         column("preempted", Nanos, Sum, STATES, |row| nanos(row.preempted()?)),
         column("allocated", Bytes, Sum, ALLOCATIONS, |row| row.allocated().map(u128::from)),
+        column("ready", Nanos, Sum, WAKE_UPS, |row| nanos(row.ready()?)),
     ]
 };
 

@@ -20,8 +20,10 @@ pub struct Figures {
     max: u64,
     durations: DDSketch,
     pub usage: Usage,
-    /// Whether any of the slices was on a thread whose states are known.
-    pub has_states: bool,
+    /// Which parts of `usage` any of the slices has.
+    pub known: Known,
+    /// How many are lives whose polls the trace lacks, so that nothing is known of their allocations.
+    pub lives_without_polls: u64,
     pub unfinished: u64,
     pub longest_unfinished: u64,
 }
@@ -37,7 +39,8 @@ impl Default for Figures {
             max: 0,
             durations,
             usage: Usage::default(),
-            has_states: false,
+            known: Known::default(),
+            lives_without_polls: 0,
             unfinished: 0,
             longest_unfinished: 0,
         }
@@ -67,7 +70,11 @@ impl Figures {
             max: Duration::from_nanos(self.max),
             durations: Durations(Some(Arc::new(self.durations.clone()))),
             usage: self.usage,
-            known: Known { states: self.has_states, ..known },
+            known: Known {
+                allocations: known.allocations && self.lives_without_polls < self.count.max(1),
+                ready: known.ready && self.known.ready,
+                ..self.known
+            },
             unfinished: self.unfinished,
             longest_unfinished: Duration::from_nanos(self.longest_unfinished),
             ..Row::default()

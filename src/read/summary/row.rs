@@ -86,7 +86,8 @@ impl Row {
     }
 
     /// How much of the total their threads ran. `None` unless the trace has
-    /// [thread states](crate::Profile::states), as with the next two. Spans and tasks have no thread.
+    /// [thread states](crate::Profile::states), as with the next two. A task has the figures of its
+    /// polls, and a `span!` has none.
     pub fn running(&self) -> Option<Duration> {
         self.known.states.then_some(Duration::from_nanos(self.usage.running))
     }
@@ -105,6 +106,12 @@ impl Row {
     /// [allocations](crate::Profile::allocations).
     pub fn allocated(&self) -> Option<u64> {
         self.known.allocations.then_some(self.usage.allocated)
+    }
+
+    /// For tasks, the time from their wake-ups to their polls. `None` unless the trace has all of those.
+    pub fn ready(&self) -> Option<Duration> {
+        let is_known = self.known.ready && !self.known.lacks_ready;
+        is_known.then_some(Duration::from_nanos(self.usage.ready))
     }
 
     /// How many of its slices never ended. The other figures leave them out.

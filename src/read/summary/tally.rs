@@ -74,7 +74,9 @@ impl Tally {
         let counted = [counted.same_group, counted.same_category, Usage::default()];
         for (row, counted) in self.rows_of(&begin, inside.node).into_iter().zip(counted) {
             row.usage.add(usage.combine(counted, u64::saturating_sub));
-            row.has_states |= known.states;
+            row.known = row.known.or(known);
+            row.lives_without_polls +=
+                u64::from(slice.polls.as_ref().is_some_and(|it| it.count == 0));
         }
         if let Some(same) = outer.iter_mut().rfind(|it| has_same_group(it, &begin)) {
             same.state.usage.get_or_insert_default().same_group.add(usage);
@@ -155,7 +157,7 @@ impl Analysis for Tally {
 
         let reach = outer.len().saturating_sub(MAX_OPEN_SLICES);
         let outer = &mut outer[reach..];
-        if slice.known.states || slice.known.allocations {
+        if slice.known.states || slice.known.allocations || slice.polls.is_some() {
             self.add_usage(slice, &inside, outer);
         }
 

@@ -38,11 +38,21 @@ struct OfStack {
 
 impl Sampled {
     pub fn add_slice(&mut self, slice: &Slice, samples: &mut Samples) {
+        let running = slice.known.states.then_some(slice.usage.running);
+        self.add_stretches(slice.stretches(), running, samples);
+    }
+
+    /// Takes threads, each with a range of time, and how long they ran then if that is known.
+    pub fn add_stretches(
+        &mut self,
+        stretches: impl IntoIterator<Item = (u64, Range<u64>)>,
+        running: Option<u64>,
+        samples: &mut Samples,
+    ) {
         let sampled =
-            slice.stretches().map(|(thread, times)| self.add_samples(thread, times, samples));
+            stretches.into_iter().map(|(thread, times)| self.add_samples(thread, times, samples));
         let sampled = sampled.fold(0, u64::saturating_add);
-        let running = if slice.known.states { slice.usage.running } else { sampled };
-        self.running = self.running.saturating_add(running);
+        self.running = self.running.saturating_add(running.unwrap_or(sampled));
     }
 
     /// Returns the time that the samples stand for.
