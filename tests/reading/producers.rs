@@ -66,3 +66,37 @@ fn what_is_skipped_is_counted() {
     let expected = ["skipped packets that are not track events: 1", "skipped legacy events: 1"];
     assert_eq!(read(&trace).unwrap().1, expected);
 }
+
+#[test]
+fn a_sequence_keeps_its_state_while_thousands_of_others_come_and_go() {
+    let thread = |tid| trackevent::Track::thread(1, tid, "worker");
+    let (first, mut file) = (crate::support::Scratch::new(), Vec::new());
+    let mut lasting = trackevent::TraceWriter::create(&first.path).unwrap();
+    let mut copied = 0;
+    for round in 0..3_u64 {
+        lasting
+            .begin("app", "lasting")
+            .on(&thread(1))
+            .at(round * 100)
+            .arg("key", "value")
+            .emit()
+            .unwrap();
+        lasting.end().on(&thread(1)).at(round * 100 + 7).emit().unwrap();
+        lasting.flush().unwrap();
+        file.extend(&first.bytes()[copied..]);
+        copied = first.bytes().len();
+        for tid in 2..1_200 {
+            file.extend(crate::written(|trace| {
+                trace.instant("app", "short").on(&thread(tid)).at(5).emit()
+            }));
+        }
+    }
+    let (events, warnings) = read(&file).unwrap();
+    let last = events.iter().rfind(|event| event.name() == "lasting").unwrap();
+    assert_eq!(
+        (last.time(), last.category(), last.track().tid(), warnings),
+        (200, "app", Some(1), vec![])
+    );
+    assert_eq!(last.annotation("key"), Some(&Data::Text("value".into())));
+    assert_eq!(summarized(&file).get("lasting").unwrap().total().as_nanos(), 21);
+}

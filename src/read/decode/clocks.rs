@@ -44,6 +44,11 @@ impl OwnClocks {
         &mut self.0[at].1
     }
 
+    pub fn shrink_to_fit(&mut self) {
+        self.0.shrink_to_fit();
+        self.0.iter_mut().for_each(|(_, clock)| clock.offsets.shrink_to_fit());
+    }
+
     pub fn is_incremental(&self, id: u32) -> bool {
         self.0.iter().any(|(own, clock)| *own == id && clock.base.is_some())
     }

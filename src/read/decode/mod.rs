@@ -16,6 +16,7 @@ pub mod legacy;
 pub mod machines;
 pub mod packet;
 pub mod profile;
+mod sequence_table;
 pub mod sequences;
 mod state;
 pub mod tracks;

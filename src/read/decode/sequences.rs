@@ -1,13 +1,14 @@
 //! Follows the state of each sequence, and finds what every event needs: its kind, time and track.
 
 use super::Decoded;
-use super::clocks::OwnClocks;
 use super::fields::{Payload::*, each_field, find_varint, message, text};
 pub use super::kind::Kind;
 use super::legacy::{Legacy, LegacyEvent};
 use super::machines::{Machines, scoped};
 use super::packet::{Packet, Revisit};
 use super::profile::{Finding, Profile};
+pub use super::sequence_table::Sequence;
+use super::sequence_table::SequenceTable;
 use super::state::State;
 use super::tracks::{Descriptor, Form, Role, made_up_uuid};
 use crate::encoding::schema::BuiltinClock;
@@ -16,23 +17,6 @@ use crate::read::symbols::{Label, SharedText};
 use crate::read::warning::Skips;
 use crate::vocabulary::hash::KeyMap;
 use std::borrow::Cow;
-
-#[derive(Default)]
-pub struct Sequence {
-    pub id: u32,
-    pub machine: u32,
-    pub state: State,
-    /// Incremental counters start from zero whenever this changes.
-    pub clears: u64,
-    has_valid_state: bool,
-    clocks: OwnClocks,
-    /// Where an event goes if nothing names its track.
-    default_track: u64,
-    /// The uuid and pid of the thread that it described last.
-    last_thread: (u64, u32),
-    /// The oldest producers give each time as microseconds since this one.
-    reference_micros: u64,
-}
 
 /// An event whose annotations, flows and samples are still encoded.
 pub struct RawEvent<'a> {
@@ -52,7 +36,7 @@ pub struct RawEvent<'a> {
 
 #[derive(Default)]
 pub struct Decoder {
-    sequences: KeyMap<Sequence>,
+    sequences: SequenceTable,
     pub machines: Machines,
     /// The uuids of threads, by their made-up ones, for legacy events that name a pid and a tid.
     threads: KeyMap<u64>,
@@ -76,9 +60,7 @@ impl Decoder {
     #[inline(always)]
     pub fn decode<'a>(&'a mut self, packet: &Packet<'a>) -> Decoded<Option<RawEvent<'a>>> {
         let Self { sequences, machines, threads, skips, profile_time, profile } = self;
-        let new =
-            || Sequence { id: packet.sequence, machine: packet.machine, ..Sequence::default() };
-        let sequence = sequences.entry(packet.sequence_key()).or_insert_with(new);
+        let sequence = sequences.of(packet);
         if packet.revisit.is_none() && (packet.has_state() || packet.descriptor.is_some()) {
             sequence.update(packet, threads)?;
             profile.as_mut().map(|it| it.follow(packet)).transpose()?;
@@ -138,13 +120,13 @@ impl Decoder {
 
     /// The clock of a packet that was just decoded.
     pub fn clock_of(&self, packet: &Packet<'_>) -> u32 {
-        let default = || Some(self.sequences.get(&packet.sequence_key())?.state.default_clock);
+        let default = || Some(self.sequences.in_use(packet)?.state.default_clock);
         packet.clock.or_else(default).unwrap_or(0)
     }
 
     /// If a packet that was just decoded moved an incremental clock, that clock's id.
     pub fn clock_moved_by(&self, packet: &Packet<'_>) -> Option<u32> {
-        let sequence = self.sequences.get(&packet.sequence_key())?;
+        let sequence = self.sequences.in_use(packet)?;
         let clock = packet.clock.unwrap_or(sequence.state.default_clock);
         let was_read =
             packet.snapshot.is_none() && (sequence.has_valid_state || !packet.needs_state);

@@ -3,10 +3,12 @@
 use super::Decoded;
 use super::fields::{Payload::*, each_field, find_varint, message, text};
 use super::packet::Packet;
-use crate::encoding::schema::field::{event_name, interned_data::*, source_location};
+use crate::encoding::schema::field::{event_name, interned_data::*, source_location, trace_packet};
 use crate::encoding::schema::{TracePacketDefaults, TrackEventDefaults};
+use crate::encoding::wire::Out;
 use crate::read::symbols::SharedText;
 use crate::vocabulary::hash::KeyMap;
+use prost::Message;
 
 #[derive(Default)]
 pub struct State {
@@ -23,6 +25,36 @@ pub struct State {
 }
 
 impl State {
+    /// A packet from which [`update`](Self::update) makes this state again.
+    pub fn into_packet(self) -> Box<[u8]> {
+        let mut interned = Vec::new();
+        for (field, table) in [
+            (EVENT_CATEGORIES, self.categories),
+            (EVENT_NAMES, self.names),
+            (DEBUG_ANNOTATION_NAMES, self.keys),
+            (DEBUG_ANNOTATION_STRING_VALUES, self.values),
+            (CORRELATION_ID_STR, self.correlation_ids),
+            (LOG_MESSAGE_BODY, self.log_bodies),
+        ] {
+            for (iid, shared) in table {
+                let entry = interned.open(field);
+                interned.varint_field(event_name::IID, iid);
+                interned.bytes_field(event_name::NAME, shared.text.as_bytes());
+                interned.close(entry);
+            }
+        }
+        self.locations.values().for_each(|entry| interned.bytes_field(SOURCE_LOCATIONS, entry));
+        let defaults = TracePacketDefaults {
+            timestamp_clock_id: Some(self.default_clock),
+            track_event_defaults: Some(self.defaults),
+            ..TracePacketDefaults::default()
+        };
+        let mut packet = Vec::new();
+        packet.bytes_field(trace_packet::INTERNED_DATA, &interned);
+        packet.bytes_field(trace_packet::TRACE_PACKET_DEFAULTS, &defaults.encode_to_vec());
+        packet.as_slice().into()
+    }
+
     pub fn update(&mut self, packet: &Packet<'_>) -> Decoded<()> {
         if let Some(defaults) = packet.defaults {
             let defaults: TracePacketDefaults = message(defaults)?;
