@@ -12,6 +12,7 @@ use super::warning::Skips;
 use crate::vocabulary::error::{Error, Result};
 use crate::vocabulary::hash::{KeyMap, KeySet};
 use crate::vocabulary::limits::MAX_OPEN_SLICES;
+use crate::vocabulary::nesting;
 use std::io::{Read, Seek, SeekFrom};
 
 const FILE_WINDOW: usize = 1 << 17;
@@ -384,7 +385,7 @@ impl<S> TrackState<S> {
             }
         } else if let Some(slice) = self.stray.take() {
             observer.close(slice, Ending::By(edge), self.uuid, &mut []);
-        } else if let Some(at) = self.open.iter().rposition(|it| it.begin.time <= edge.time) {
+        } else if let Some(at) = nesting::closed_by(&self.open, edge.time, |it| it.begin.time) {
             let slice = self.open.remove(at);
             self.early_ends -= usize::from(slice.early_end.is_some());
             observer.close(slice, Ending::By(edge), self.uuid, &mut self.open[..at]);

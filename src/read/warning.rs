@@ -26,6 +26,8 @@ pub enum Warning {
         /// At least this many.
         count: u64,
     },
+    /// A recording stopped before its program did, so that the program's later events are missing.
+    Stopped,
     /// Some slices do not end when the program ended them.
     #[non_exhaustive]
     Adjusted {
@@ -47,6 +49,9 @@ impl fmt::Display for Warning {
             Self::Skipped { what, count } => write!(f, "skipped {what}: {count}"),
             Self::Dropped { count } => {
                 write!(f, "the recording dropped events, which no row counts: {count}")
+            }
+            Self::Stopped => {
+                write!(f, "a recording stopped early, and lacks the events after that")
             }
             Self::Adjusted { count } => write!(
                 f,

@@ -90,3 +90,55 @@ fn json_holds_nothing_that_a_terminal_acts_on() {
         assert!(serde_json::from_str::<Value>(&json).unwrap().to_string().contains(name));
     }
 }
+
+/// A request each millisecond. Every tenth is a slow search that fails, and the last has no route.
+fn requests() -> Scratch {
+    let trace = written(|trace| {
+        for at in 0..=100_u64 {
+            let (start, is_search) = (at * 1_000_000, at % 10 == 5);
+            let begin = trace.begin("", "request").at(start);
+            match at {
+                100 => begin.emit()?,
+                _ => begin.arg("route", if is_search { "/search" } else { "/" }).emit()?,
+            }
+            trace.begin("", "parse").at(start).emit()?;
+            trace.end().at(start + 10).emit()?;
+            let (nanos, status) = if is_search { (900, 500) } else { (100, 200) };
+            trace.end().at(start + nanos).arg("status", status).emit()?;
+        }
+        Ok(())
+    });
+    folder_of(&[("trace", &trace), ("growing", &trace[..trace.len() - 3])])
+}
+
+/// The name, count, total and self time of each row.
+fn rows(scratch: &Scratch, line: &str) -> Vec<String> {
+    let csv = printed(scratch, &format!("summary {line} --format csv"));
+    csv.lines().skip(1).map(|row| Vec::from_iter(row.split(',').take(4)).join(",")).collect()
+}
+
+#[test]
+fn an_annotation_of_the_begin_or_the_end_splits_the_rows() {
+    let by_route = [
+        "request route=/,90,9000,8100",
+        "request route=/search,10,9000,8900",
+        "request route=(none),1,100,90",
+    ];
+    assert_eq!(rows(&requests(), "trace --by route"), by_route);
+    let by_status = ["request status=200,91,9100,8190", "request status=500,10,9000,8900"];
+    assert_eq!(rows(&requests(), "trace --by status"), by_status);
+}
+
+#[test]
+fn the_end_of_a_trace_can_be_summed_alone() {
+    let scratch = requests();
+    assert_eq!(rows(&scratch, "trace --last 9500us"), ["request,10,1800,1700", "parse,10,100,100"]);
+    assert_eq!(
+        rows(&scratch, "growing --last 9500us"),
+        ["request,9,1700,1610", "parse,10,100,100"]
+    );
+    assert_eq!(
+        rows(&scratch, "trace --last 9500us --by status")[0],
+        "request status=200,9,900,810"
+    );
+}

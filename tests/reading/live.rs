@@ -71,3 +71,19 @@ fn from_the_environment_it_prints_once_and_writes_no_file() {
         assert!(row.ends_with("  step\\u{1b}[2J") && scratch.files().is_empty(), "{printed}");
     }
 }
+
+#[test]
+fn past_the_limit_on_names_the_longest_slices_keep_their_rows() {
+    let _turn = turn();
+    let recording = Recording::start(Output::summary().quiet()).unwrap();
+    for at in 0..11_000_u64 {
+        slice!(format_args!("job {at}"), at * 100..at * 100 + 50);
+    }
+    slice!("twice", 1_500_000..1_500_001);
+    slice!("twice", 2_000_000..3_000_000);
+    slice!("longest", 4_000_000..9_000_000);
+    let report = recording.finish().unwrap();
+    let rows = report.summary().unwrap().by_name();
+    assert_eq!([rows[0].name(), rows[1].name()], ["longest", "twice (longest only)"]);
+    assert_eq!(rows.iter().map(|row| row.count()).sum::<u64>(), 11_003);
+}

@@ -30,6 +30,7 @@ use lines::{Level, Line, Order};
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -55,6 +56,12 @@ pub struct Arguments {
     /// Shows a row for each category
     #[arg(long, conflicts_with = "tree")]
     by_category: bool,
+    /// Shows a row for each value of this annotation, such as a route
+    #[arg(long, value_name = "KEY", conflicts_with_all = ["tree", "by_category"])]
+    by: Option<String>,
+    /// Counts only the slices that ended this near the trace's end, such as 5s. The file may be growing
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    last: Option<Duration>,
     /// Tells apart equal names from different categories
     #[arg(long, conflicts_with = "by_category")]
     with_category: bool,
@@ -185,9 +192,17 @@ impl Arguments {
     fn summarize(&self, input: &Recording) -> Result<Summary> {
         let grouping =
             if self.with_category { Grouping::ByNameAndCategory } else { Grouping::ByName };
-        let options = Options { grouping, lists_unfinished: !self.fail_if.is_empty() };
+        let options = Options {
+            grouping,
+            lists_unfinished: !self.fail_if.is_empty(),
+            by: self.by.clone(),
+            last: self.last.map(|time| time.as_nanos().try_into().unwrap_or(u64::MAX)),
+        };
         let summary = input.read(|trace| Summary::read_with(trace, &options))?;
         warn(input, summary.warnings());
+        if let (Some(key), []) = (&self.by, summary.by_name()) {
+            say(format_args!("warning: {input}: no slice has the annotation {key:?}"));
+        }
         if let count @ 1.. = summary.unfinished() {
             say(format_args!("warning: {input}: skipped slices that never ended: {count}"));
         }
@@ -195,7 +210,9 @@ impl Arguments {
     }
 
     fn run_of(&self, input: &Recording, summary: &Summary) -> Run {
-        let is_loss = |it: &&Warning| matches!(it, Warning::Cut { .. } | Warning::Dropped { .. });
+        let is_loss = |it: &&Warning| {
+            matches!(it, Warning::Cut { .. } | Warning::Dropped { .. } | Warning::Stopped)
+        };
         let damage = summary
             .warnings()
             .iter()

@@ -48,6 +48,15 @@ pub trait Analysis {
     );
 }
 
+/// Asks nothing, for a pass that is to find only the trace's extent and its [`Facts`].
+impl Analysis for () {
+    type Open = ();
+
+    fn open(&mut self, _: &Edge, _: Option<Symbol>, _: &[Open<()>]) {}
+
+    fn close(&mut self, _: &Slice, (): (), _: &mut [Open<()>], _: &mut Facts) {}
+}
+
 /// A slice that has closed.
 #[derive(Clone)]
 pub struct Slice {

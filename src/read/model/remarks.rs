@@ -83,6 +83,8 @@ pub struct Losses {
     pub packet_losses: u64,
     /// The slices that were open at such a loss.
     pub lost_slices: u64,
+    /// How many recordings stopped before their programs.
+    stops: u64,
     /// How often one of our threads began to drop events.
     gaps: u64,
     in_closed_gaps: u64,
@@ -99,6 +101,7 @@ impl Losses {
             _ => 0,
         };
         match mark.name.text() {
+            marks::STOPPED => self.stops += 1,
             marks::GAP_START => self.gaps += 1,
             marks::GAP_END => self.in_closed_gaps = self.in_closed_gaps.saturating_add(count),
             marks::GAP_TOTAL => self.in_all = self.in_all.saturating_add(count),
@@ -114,6 +117,7 @@ impl Losses {
         [
             (dropped, Warning::Dropped { count: dropped }),
             (self.lost_slices, Warning::Skipped { what: lost, count: self.lost_slices }),
+            (self.stops, Warning::Stopped),
             (self.adjusted, Warning::Adjusted { count: self.adjusted }),
         ]
         .into_iter()

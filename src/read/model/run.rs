@@ -16,15 +16,15 @@ pub struct Model {
     hindsight: Hindsight,
     /// Where the trace starts in its source, once it has been read.
     start: Option<u64>,
-    /// How many packets the first whole pass found. A file that is being written has more by the next.
-    packets: u64,
+    /// How many bytes the first whole pass found. A file that is being written has more by the next.
+    bytes: u64,
 }
 
 impl Model {
     pub fn new(question: Question) -> Self {
         let selection = Selection::new(question.name.as_deref(), question.means_polls);
         let hindsight = Hindsight { selection, ..Hindsight::default() };
-        Self { question, hindsight, start: None, packets: u64::MAX }
+        Self { question, hindsight, start: None, bytes: u64::MAX }
     }
 
     /// After a run, these cover the whole trace.
@@ -74,19 +74,12 @@ impl Model {
         hindsight.facts.timelines.restart();
         hindsight.facts.samples.restart();
 
-        let mut packets = Packets::new(&mut *trace)?.taking(Legacy::AllButMarks);
-        let (mut decoder, mut count) = (pass::decoder(), 0);
+        let mut packets = Packets::new(trace.take(self.bytes))?.taking(Legacy::AllButMarks);
+        let mut decoder = pass::decoder();
         let mut pass = Pass::new(analysis, &self.question, hindsight);
-        while count < self.packets
-            && !pass.has_selected_wrongly()
+        while !pass.has_selected_wrongly()
             && packets.next(|packet| pass.add(&mut decoder, packet))?.is_some()
-        {
-            count += 1;
-        }
-        if count == self.packets {
-            // Only the step past the last packet finds out that the file is cut there.
-            packets.next(|_| Ok(()))?;
-        }
+        {}
         let mut answer;
         (answer, self.hindsight) = pass.finish_with_hindsight();
         answer.warnings.splice(..0, packets.warnings().into_iter().chain(decoder.skips.warnings()));
@@ -97,12 +90,14 @@ impl Model {
         if self.hindsight.selection.was_wrong() {
             return Ok(None);
         }
-        self.packets = count;
+        if let (Some(start), Ok(end)) = (self.start, trace.stream_position()) {
+            self.bytes = end.saturating_sub(start);
+        }
         let had_samples = self.facts().samples.complete().map_err(Error::Read)?;
         let had_states = !self.facts().timelines.needs_completing();
         if !had_states {
             self.rewind(trace)?;
-            self.facts().timelines = all_states(trace)?;
+            self.facts().timelines = all_states(trace.take(self.bytes))?;
         }
         Ok((was_in_order && had_samples && had_states).then_some(answer))
     }

@@ -1,6 +1,7 @@
 //! The figures of one row, as they add up.
 
 use super::row::{Durations, Row, duration};
+use crate::read::model::Slice;
 use crate::read::model::usage::{Known, Usage};
 use sketches_ddsketch::{Config, DDSketch};
 use std::sync::Arc;
@@ -57,6 +58,19 @@ impl Figures {
         self.self_time += u128::from(duration.saturating_sub(in_children));
         self.max = self.max.max(duration);
         self.durations.add(duration as f64);
+    }
+
+    /// `counted` is the part of the slice's usage that the row has already, from slices inside.
+    pub fn add_usage(&mut self, slice: &Slice, counted: Usage) {
+        self.usage.add(slice.usage.combine(counted, u64::saturating_sub));
+        self.known = self.known.or(slice.known);
+        self.lives_without_polls += u64::from(slice.polls.as_ref().is_some_and(|it| it.count == 0));
+    }
+
+    /// Takes a slice that never ended, and how long it is known to have been open.
+    pub fn add_unfinished(&mut self, duration: u64) {
+        self.unfinished += 1;
+        self.longest_unfinished = self.longest_unfinished.max(duration);
     }
 
     /// `known` is what the whole trace has data on.

@@ -35,7 +35,7 @@ pub struct Heaviest {
 }
 
 impl Heaviest {
-    fn add(&mut self, key: u64, slice: &Slice) {
+    pub fn add(&mut self, key: u64, slice: &Slice) {
         let nanos = slice.duration();
         let new = Weight { total: 0, forgotten: self.floor, longest: 0, first: slice.begin.index };
         let weight = self.candidates.entry(key).or_insert(new);
@@ -84,6 +84,8 @@ impl Heaviest {
 
 #[derive(Default)]
 pub struct Weigher {
+    /// Slices that ended before this time are left out.
+    pub since: u64,
     pub names: Heaviest,
     pub categories: Heaviest,
     pub places: Heaviest,
@@ -107,7 +109,7 @@ impl Analysis for Weigher {
     }
 
     fn close(&mut self, slice: &Slice, place: u64, _: &mut [Open<u64>], _: &mut Facts) {
-        if slice.outcome != Outcome::Moved {
+        if slice.outcome != Outcome::Moved && slice.end >= self.since {
             self.names.add(key(slice.begin.name), slice);
             self.categories.add(key(slice.begin.category), slice);
             self.places.add(place, slice);

@@ -4,11 +4,14 @@
 //! [`Figures`](figures::Figures) of its name, of its category and of its place in the call
 //! [`tree`], and those become [`Row`]s at the end. There is room for 10,000 of each. If a stored
 //! trace has more, one pass finds the [`heaviest`], and another adds up again with rows for those.
+//! A running recording has the [`rescue`] instead. [`by_value`] makes rows of an annotation's values.
 
+mod by_value;
 pub mod columns;
 mod figures;
 mod heaviest;
 pub mod of_trace;
+mod rescue;
 mod row;
 #[cfg(feature = "record")]
 pub mod summarizer;

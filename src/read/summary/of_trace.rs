@@ -1,6 +1,7 @@
 //! Makes the summary of a stored trace.
 
 use super::Summary;
+use super::by_value::ByValue;
 use super::figures::Figures;
 use super::heaviest::Weigher;
 use super::row::Row;
@@ -20,6 +21,16 @@ pub struct Options {
     pub grouping: Grouping,
     /// Whether a name has a row even if none of its slices finished.
     pub lists_unfinished: bool,
+    /// The key of an annotation. The rows by name are then split by its values, and there are no others.
+    pub by: Option<String>,
+    /// Only the slices count that ended within this many nanoseconds of the trace's end.
+    pub last: Option<u64>,
+}
+
+impl Options {
+    fn has_row(&self, figures: &Figures) -> bool {
+        figures.count > 0 || self.lists_unfinished && figures.unfinished > 0
+    }
 }
 
 impl Summary {
@@ -36,7 +47,25 @@ impl Summary {
 
     pub(crate) fn read_with(mut trace: impl Read + Seek, options: &Options) -> Result<Self> {
         let mut model = Model::new(Question { grouping: options.grouping, ..Question::default() });
-        let answer = model.run(&mut trace, || Tally::new(None))?;
+        let since = match options.last {
+            Some(nanos) => model.run(&mut trace, || ())?.end.saturating_sub(nanos),
+            None => 0,
+        };
+        if let Some(key) = &options.by {
+            let mut answer = model.run(&mut trace, || ByValue::new(key, since, None))?;
+            let kept = answer.analysis.heaviest.kept();
+            if answer.analysis.has_overflowed {
+                answer = model.run(&mut trace, || ByValue::new(key, since, Some(&kept)))?;
+            }
+            return Ok(Self {
+                by_name: ByValue::rows(&answer, |figures| options.has_row(figures)),
+                by_category: Vec::new(),
+                tree: Vec::new(),
+                unfinished: answer.analysis.unfinished,
+                warnings: answer.warnings,
+            });
+        }
+        let answer = model.run(&mut trace, || Tally::new(since, None))?;
         if !answer.analysis.has_overflowed() || !model.can_read_again(&mut trace) {
             return Ok(Self::of(answer, options));
         }
@@ -44,16 +73,16 @@ impl Summary {
 
         model.question.kept_names = Some(KeySet::default());
         model.question.kept_categories = Some(KeySet::default());
-        let Weigher { names, categories, places } =
-            model.run(&mut trace, Weigher::default)?.analysis;
+        let Weigher { names, categories, places, .. } =
+            model.run(&mut trace, || Weigher { since, ..Weigher::default() })?.analysis;
         model.question.kept_names = Some(names.kept());
         model.question.kept_categories = Some(categories.kept());
-        Ok(Self::of(model.run(&mut trace, || Tally::new(Some(places.kept())))?, options))
+        Ok(Self::of(model.run(&mut trace, || Tally::new(since, Some(places.kept())))?, options))
     }
 
     pub(super) fn of(answer: Answer<Tally>, options: &Options) -> Self {
         let Answer { analysis: tally, names, categories, groups, known, warnings, .. } = answer;
-        let has_row = |it: &Figures| it.count > 0 || options.lists_unfinished && it.unfinished > 0;
+        let has_row = |figures: &Figures| options.has_row(figures);
         let of_group = |group: Symbol, figures: &Figures| {
             let (name, category) = groups.label(group, &names, &categories);
             Row { category, ..figures.row(name, known) }
@@ -63,11 +92,13 @@ impl Summary {
         };
         let rows = |all: &[Figures], row: &dyn Fn(Symbol, &Figures) -> Row| {
             let used = (0..).zip(all).filter(|(_, figures)| has_row(figures));
-            Row::combine(used.map(|(at, figures)| row(Symbol(at), figures)).collect())
+            Vec::from_iter(used.map(|(at, figures)| row(Symbol(at), figures)))
         };
+        let mut by_name = rows(&tally.groups, &of_group);
+        by_name.extend(tally.rescue.iter().flat_map(|rescue| rescue.rows(known)));
         Self {
-            by_name: rows(&tally.groups, &of_group),
-            by_category: rows(&tally.categories, &of_category),
+            by_name: Row::combine(by_name),
+            by_category: Row::combine(rows(&tally.categories, &of_category)),
             tree: tally.tree.into_rows(|group| groups.name_of(group), has_row, of_group),
             unfinished: tally.unfinished,
             warnings,

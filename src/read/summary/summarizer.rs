@@ -2,6 +2,7 @@
 
 use super::Summary;
 use super::of_trace::Options;
+use super::rescue::Rescue;
 use super::tally::Tally;
 use crate::read::decode::Decoded;
 use crate::read::decode::packet::Packet;
@@ -13,7 +14,9 @@ pub struct Summarizer(Pass<Tally>);
 
 impl Summarizer {
     pub fn live() -> Self {
-        Self(Pass::live(Tally::new(None)))
+        let mut tally = Tally::new(0, None);
+        tally.rescue = Some(Rescue::default());
+        Self(Pass::live(tally))
     }
 
     /// For [`add`](Self::add). Each sequence may have its own.

@@ -1,9 +1,10 @@
 //! The analysis behind a summary: adds slices up by name, by category and by caller, in bounded memory.
 
 use super::figures::Figures;
+use super::rescue::Rescue;
 use super::tree::{OVERFLOW, ROOT, Tree};
 use crate::read::decode::Decoded;
-use crate::read::decode::sequences::RawEvent;
+use crate::read::decode::sequences::{Kind, RawEvent};
 use crate::read::model::usage::Usage;
 use crate::read::model::{Analysis, Facts, Outcome, Slice};
 use crate::read::pairing::{Edge, Open};
@@ -19,6 +20,10 @@ pub struct Tally {
     pub unfinished: u64,
     /// Whether a name or a category has found no room.
     has_unlisted: bool,
+    /// Slices that ended before this time are left out.
+    since: u64,
+    /// Only in a running recording.
+    pub rescue: Option<Rescue>,
 }
 
 /// What has closed inside an open slice. Times are in nanoseconds.
@@ -42,19 +47,38 @@ struct UsedInside {
 
 impl Tally {
     /// `kept_places` are the keys of the only places that the tree is to have.
-    pub fn new(kept_places: Option<KeySet>) -> Self {
+    pub fn new(since: u64, kept_places: Option<KeySet>) -> Self {
         Self {
             groups: Vec::new(),
             categories: Vec::new(),
             tree: Tree::new(kept_places),
             unfinished: 0,
             has_unlisted: false,
+            since,
+            rescue: None,
         }
     }
 
     /// Whether some slices are in a row named `(other)`.
     pub fn has_overflowed(&self) -> bool {
         self.has_unlisted || self.tree.has_overflowed
+    }
+
+    /// Whether a slice goes to the rescue, and not straight to the row of its name.
+    #[inline(always)]
+    fn is_for_rescue(&self, begin: &Edge) -> bool {
+        begin.name.is_unlisted() && begin.kind == Kind::Begin && self.rescue.is_some()
+    }
+
+    #[cold]
+    fn add_to_rescue(&mut self, slice: &Slice, in_children: u64) {
+        let Some(rescue) = &mut self.rescue else { return };
+        match slice.outcome {
+            Outcome::Finished => {
+                rescue.add(slice, in_children, figures_of(&mut self.groups, Symbol::OTHER))
+            }
+            Outcome::Moved | Outcome::Unfinished | Outcome::Lost => rescue.forget(slice),
+        }
     }
 
     /// The rows that a slice counts in.
@@ -69,15 +93,15 @@ impl Tally {
     /// As with the total, a slice inside another of its row adds nothing.
     #[inline(never)]
     fn add_usage(&mut self, slice: &Slice, inside: &Inside, outer: &mut [Open<Inside>]) {
-        let Slice { begin, usage, known, .. } = *slice;
+        let Slice { begin, usage, .. } = *slice;
         let counted = inside.usage.as_deref().copied().unwrap_or_default();
-        let counted = [counted.same_group, counted.same_category, Usage::default()];
-        for (row, counted) in self.rows_of(&begin, inside.node).into_iter().zip(counted) {
-            row.usage.add(usage.combine(counted, u64::saturating_sub));
-            row.known = row.known.or(known);
-            row.lives_without_polls +=
-                u64::from(slice.polls.as_ref().is_some_and(|it| it.count == 0));
+        let is_rescued = self.is_for_rescue(&begin);
+        let [group, category, node] = self.rows_of(&begin, inside.node);
+        if !is_rescued {
+            group.add_usage(slice, counted.same_group);
         }
+        category.add_usage(slice, counted.same_category);
+        node.add_usage(slice, Usage::default());
         if let Some(same) = outer.iter_mut().rfind(|it| has_same_group(it, &begin)) {
             same.state.usage.get_or_insert_default().same_group.add(usage);
         }
@@ -90,8 +114,7 @@ impl Tally {
     fn add_unfinished(&mut self, slice: &Slice, node: usize) {
         self.unfinished += 1;
         for row in self.rows_of(&slice.begin, node) {
-            row.unfinished += 1;
-            row.longest_unfinished = row.longest_unfinished.max(slice.duration());
+            row.add_unfinished(slice.duration());
         }
     }
 }
@@ -119,7 +142,10 @@ impl Analysis for Tally {
     type Open = Inside;
 
     #[inline(always)]
-    fn see_edge(&mut self, _: &Edge, _: &RawEvent<'_>, names: &Symbols) -> Decoded<()> {
+    fn see_edge(&mut self, edge: &Edge, event: &RawEvent<'_>, names: &Symbols) -> Decoded<()> {
+        if let (true, Some(rescue)) = (self.is_for_rescue(edge), &mut self.rescue) {
+            rescue.note_name(edge.index, event.name.text());
+        }
         self.tree.learn_keys(names);
         Ok(())
     }
@@ -138,10 +164,23 @@ impl Analysis for Tally {
     #[inline(always)]
     fn close(&mut self, slice: &Slice, inside: Inside, outer: &mut [Open<Inside>], _: &mut Facts) {
         let (begin, duration) = (&slice.begin, slice.duration());
+        let is_for_rescue = self.is_for_rescue(begin);
+        if is_for_rescue {
+            self.add_to_rescue(slice, inside.children);
+        }
         match slice.outcome {
+            Outcome::Finished | Outcome::Moved if slice.end < self.since => {
+                // It counts in no row, but it is no part of its parent's own time either.
+                if let Some(parent) = outer.last_mut() {
+                    parent.state.children = parent.state.children.saturating_add(duration);
+                }
+                return;
+            }
             Outcome::Finished => {
                 let Inside { node, children, same_group, same_category, .. } = inside;
-                figures_of(&mut self.groups, begin.group).add(duration, children, same_group);
+                if !is_for_rescue {
+                    figures_of(&mut self.groups, begin.group).add(duration, children, same_group);
+                }
                 figures_of(&mut self.categories, begin.category).add(
                     duration,
                     children,
