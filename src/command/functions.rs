@@ -1,23 +1,10 @@
 //! Function names and call paths, made short enough for a terminal. JSON and folded stacks have them whole.
 
+use crate::read::top::paths::is_plumbing;
 use std::sync::Arc;
 
 const MAX_NAME_CHARS: usize = 60;
 const MAX_FUNCTIONS_IN_PATH: usize = 7;
-
-/// How the names start of the functions that only pass a call on, or start a thread.
-const PLUMBING: &[&str] = &[
-    "core::",
-    "std::",
-    "alloc::",
-    "__rust",
-    "_start",
-    "__libc_start",
-    "start_thread",
-    "__clone",
-    "__GI___clone",
-    "[libc.so",
-];
 
 /// Leaves out more and more of a long name: arguments, then the trait, then the outer modules.
 pub fn short_name(name: &str) -> String {
@@ -69,11 +56,6 @@ fn last_part(name: &str) -> String {
     let start = name.char_indices().nth_back(MAX_NAME_CHARS - 2).map_or(0, |(at, _)| at);
     let end = &name[start..];
     format!("…{}", end.find("::").map_or(end, |at| &end[at..]))
-}
-
-fn is_plumbing(name: &str) -> bool {
-    let name = name.trim_start_matches(['<', '&']);
-    matches!(name, "clone" | "clone3") || PLUMBING.iter().any(|start| name.starts_with(start))
 }
 
 /// The innermost function, and then its nearest callers, as in `inner ← outer`. Callers in the

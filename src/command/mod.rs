@@ -2,6 +2,7 @@
 
 mod child;
 mod convert;
+mod explain;
 mod files;
 mod functions;
 mod messages;
@@ -33,6 +34,8 @@ enum Command {
     Summary(summary::Arguments),
     /// Lists the longest slices, and says what each was doing
     Slowest(slowest::Arguments),
+    /// Says how the slow slices of one name differ from the typical ones
+    Explain(explain::Arguments),
     /// Ranks the functions and call paths that took the time, or allocated
     Top(top::Arguments),
     /// Converts a trace to Chrome's Trace Event JSON
@@ -54,6 +57,7 @@ fn run(command: Command) -> ExitCode {
         Command::Record(arguments) => record_and_show(&arguments),
         Command::Summary(arguments) => summary::run(arguments),
         Command::Slowest(arguments) => slowest::run(arguments).map(success),
+        Command::Explain(arguments) => explain::run(arguments).map(success),
         Command::Top(arguments) => top::run(arguments).map(success),
         Command::Json(arguments) => convert::json(arguments).map(success),
         Command::Merge(arguments) => convert::merge(arguments).map(success),

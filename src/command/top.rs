@@ -3,10 +3,10 @@
 use super::functions::{percent, short_name, short_path};
 use super::messages::{say, warn};
 use super::recordings;
+use crate::encoding::marks::NOT_SAMPLED;
 use crate::read::escape::terminal_safe;
 use crate::read::summary::table::{Table, printable, readable, readable_bytes};
 use crate::read::top::paths::{Function, Paths};
-use crate::read::top::time::NOT_SAMPLED;
 use crate::read::top::{Coverage, allocations, time};
 use anyhow::{Result, ensure};
 use serde_json::json;
@@ -186,7 +186,7 @@ impl Top {
         if functions.iter().any(|it| *it.name == *NOT_SAMPLED && percent(it.own, total) >= 5.0) {
             writeln!(
                 out,
-                "\n{NOT_SAMPLED} ran but gave no sample: in the kernel, or for less than one period."
+                "\n{NOT_SAMPLED} ran but gave no sample: for less than one period, or in the kernel."
             )?;
         }
         Ok(())

@@ -9,6 +9,8 @@ pub(crate) mod archive;
 pub(crate) mod decode;
 pub(crate) mod escape;
 mod event;
+#[cfg(feature = "cli")]
+pub(crate) mod explain;
 pub(crate) mod json;
 pub(crate) mod merge;
 pub(crate) mod model;

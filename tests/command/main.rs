@@ -1,6 +1,7 @@
 //! The `trackevent` command, run as a user runs it.
 #![cfg(unix)]
 
+mod explain;
 mod files;
 mod gate;
 mod machines;

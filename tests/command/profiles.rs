@@ -5,6 +5,7 @@ use prost::encoding::{bytes, uint64};
 pub const PID: u32 = 10;
 pub const MS: u64 = 1_000_000;
 
+pub const PREEMPTED: u64 = 2;
 pub const RUNNING: u64 = 3;
 pub const SLEEPING: u64 = 4;
 

@@ -127,3 +127,35 @@ fn a_poll_finds_its_life_however_late_it_comes_in_the_file() {
     });
     assert_eq!(row(&trace, "early", &["allocated_bytes", "ready_ns"]), json!([200, 3 * MS]));
 }
+
+#[test]
+fn explain_tells_ready_from_waiting_and_finds_the_scopes_in_polls() {
+    let trace = written(|trace| {
+        for id in 1..=40 {
+            let start = id * 100;
+            // When its second poll begins and ends, and how long it was ready before that.
+            let (second, ready) = match id % 10 {
+                1 => (start + 31..start + 32, 30),
+                2 => (start + 21..start + 22, 0),
+                3 => (start + 2..start + 14, 0),
+                _ => (start + 2..start + 3, 0),
+            };
+            life(trace, "fetch", id, start..second.end)?;
+            poll(trace, "fetch", id, start..start + 1, None)?;
+            let times = nanos(second);
+            let thread = worker();
+            let begin = trace.begin("task::poll", "fetch").on(&thread).at(times.start);
+            begin.correlation(id).arg(READY, ready * MS).emit()?;
+            trace.begin("", "decode").on(&thread).at(times.start).emit()?;
+            trace.end().on(&thread).at(times.end).emit()?;
+            trace.end().on(&thread).at(times.end).emit()?;
+        }
+        Ok(())
+    });
+    let found = printed(&folder_of(&[("trace", &trace)]), "explain trace fetch --format json");
+    let groups = serde_json::from_str::<Value>(&found).unwrap()["groups"].take();
+    let causes =
+        groups.as_array().unwrap().iter().map(|it| json!([it["count"], it["cause"], it["place"]]));
+    let expected = json!([[4, "ready", []], [4, "waiting", []], [4, "longer", ["decode"]]]);
+    assert_eq!(causes.collect::<Value>(), expected);
+}

@@ -11,6 +11,26 @@ pub type Path = Vec<Arc<str>>;
 /// A path is followed into a callee only if that has at least one part in this many of all the weight.
 const SMALLEST_PART: u64 = 20;
 
+/// How the names start of the functions that only pass a call on, or start a thread.
+const PLUMBING: &[&str] = &[
+    "core::",
+    "std::",
+    "alloc::",
+    "__rust",
+    "_start",
+    "__libc_start",
+    "start_thread",
+    "__clone",
+    "__GI___clone",
+    "[libc.so",
+];
+
+/// Whether a function is of the standard library or of a thread's start, and so says little as a caller.
+pub fn is_plumbing(name: &str) -> bool {
+    let name = name.trim_start_matches(['<', '&']);
+    matches!(name, "clone" | "clone3") || PLUMBING.iter().any(|start| name.starts_with(start))
+}
+
 #[derive(Clone, Default)]
 pub struct Paths {
     /// Being sorted, the paths through one caller stand together.

@@ -6,6 +6,7 @@
 
 use super::Coverage;
 use super::paths::Paths;
+use crate::encoding::marks::NOT_SAMPLED;
 use crate::read::model::samples::Samples;
 use crate::read::model::stacks::{StackId, Stacks};
 use crate::read::model::{Analysis, Facts, Model, Outcome, Question, Slice};
@@ -15,8 +16,6 @@ use crate::vocabulary::error::{Error, Result};
 use crate::vocabulary::hash::{KeyMap, KeySet};
 use std::io::{Read, Seek};
 use std::ops::Range;
-
-pub const NOT_SAMPLED: &str = "[not sampled]";
 
 /// The samples of some stretches of time, and how long their threads ran then.
 #[derive(Clone, Default)]

@@ -1,0 +1,189 @@
+//! Ranks how each group of slow slices differs from the typical ones.
+//!
+//! All times are means for one slice, in nanoseconds. The differences of a group overlap: the same
+//! extra time can be in a slice, in a state and under a call path.
+
+use super::cause::{Cause, Kind};
+use super::groups::{Comparison, Example, Members};
+use super::sums::{ROOT, State, Sums, Tables, Times};
+use super::values::SharedValue;
+use crate::read::top::paths::{Path, Paths};
+
+/// A difference is listed if it has this share of its group's extra time.
+const MIN_SHARE: f64 = 0.1;
+/// A slice is not listed if one of its children has this share of its extra time.
+const SHARE_THAT_HIDES_THE_PARENT: f64 = 0.8;
+const MAX_SLICES: usize = 5;
+const MAX_PATHS: usize = 3;
+/// Fewer samples than this in a whole group say nothing.
+const MIN_SAMPLES: u64 = 4;
+
+/// Slow slices with one main cause.
+pub struct Group {
+    pub count: u64,
+    pub mean: f64,
+    /// By how much that passes the typical mean.
+    pub extra: f64,
+    pub kind: Kind,
+    /// The names of the slices that lead to where the cause is. Empty for the slow slice itself.
+    pub place: Path,
+    /// How many slices are there, in the slow ones and in the typical ones.
+    pub counts_at_place: (f64, f64),
+    /// The one with the most extra time comes first.
+    pub differences: Vec<Difference>,
+    pub values: Vec<SharedValue>,
+    /// The longest.
+    pub example: Example,
+}
+
+pub struct Difference {
+    pub subject: Subject,
+    pub slow: f64,
+    pub typical: f64,
+}
+
+pub enum Subject {
+    /// The slices that these names lead to, and how many there are on each side.
+    Slices { names: Path, slow_count: f64, typical_count: f64 },
+    /// The time of the slices there that is in none of their children.
+    OwnTime(Path),
+    /// The name of a state of the thread, or of the task.
+    State(&'static str),
+    /// The samples under these functions, the outermost first.
+    Calls(Path),
+}
+
+impl Difference {
+    pub fn extra(&self) -> f64 {
+        self.slow - self.typical
+    }
+}
+
+/// The one with the most extra time in all comes first.
+pub fn groups(comparison: &Comparison) -> Vec<Group> {
+    let group = |(cause, Members { sums, longest }): (&Cause, &Members)| {
+        let pair = Pair { slow: sums, typical: &comparison.typical, tables: &comparison.tables };
+        pair.group(cause, longest)
+    };
+    let mut groups = Vec::from_iter(comparison.groups.iter().map(group));
+    let all_extra = |group: &Group| group.extra * group.count as f64;
+    groups.sort_by(|a, b| all_extra(b).total_cmp(&all_extra(a)));
+    groups
+}
+
+/// One group beside the typical slices.
+struct Pair<'a> {
+    slow: &'a Sums,
+    typical: &'a Sums,
+    tables: &'a Tables,
+}
+
+impl Pair<'_> {
+    fn group(&self, cause: &Cause, example: &Example) -> Group {
+        let mut differences = self.slices(cause);
+        differences.extend(self.states());
+        differences.extend(self.paths());
+        differences.retain(|it| it.extra() >= self.least_listed());
+        differences.sort_by(|a, b| b.extra().total_cmp(&a.extra()));
+        let (slow, typical) = self.at(cause.place);
+        Group {
+            count: self.slow.slices,
+            mean: self.slow.mean_duration(),
+            extra: self.extra_at(ROOT),
+            kind: cause.kind.clone(),
+            place: self.tables.names_of(cause.place),
+            counts_at_place: (slow.count, typical.count),
+            differences,
+            values: self.slow.values.compared_with(&self.typical.values),
+            example: example.clone(),
+        }
+    }
+
+    fn at(&self, place: u64) -> (Times, Times) {
+        (self.slow.mean_at(place), self.typical.mean_at(place))
+    }
+
+    fn extra_at(&self, place: u64) -> f64 {
+        let (slow, typical) = self.at(place);
+        slow.total - typical.total
+    }
+
+    fn least_listed(&self) -> f64 {
+        self.extra_at(ROOT) * MIN_SHARE
+    }
+
+    fn slices(&self, cause: &Cause) -> Vec<Difference> {
+        let mut places = Vec::from_iter(self.slow.places.keys().copied());
+        let has_children =
+            places.iter().any(|&it| self.tables.places.get(it).parent == cause.place);
+        places.retain(|&place| self.extra_at(place) >= self.least_listed());
+        let is_hidden = |place: u64| {
+            let mut children =
+                places.iter().filter(|&&it| self.tables.places.get(it).parent == place);
+            children
+                .any(|&it| self.extra_at(it) >= self.extra_at(place) * SHARE_THAT_HIDES_THE_PARENT)
+        };
+        let mut listed = places.clone();
+        listed.retain(|&place| place == cause.place || !is_hidden(place));
+        listed.sort_by(|&a, &b| self.extra_at(b).total_cmp(&self.extra_at(a)).then(a.cmp(&b)));
+
+        let of_place = |place: u64| {
+            let ((slow, typical), names) = (self.at(place), self.tables.names_of(place));
+            let subject =
+                Subject::Slices { names, slow_count: slow.count, typical_count: typical.count };
+            Difference { subject, slow: slow.total, typical: typical.total }
+        };
+        let mut differences = Vec::from_iter(listed.into_iter().take(MAX_SLICES).map(of_place));
+        if has_children {
+            let (slow, typical) = self.at(cause.place);
+            let subject = Subject::OwnTime(self.tables.names_of(cause.place));
+            differences.push(Difference { subject, slow: slow.own, typical: typical.own });
+        }
+        differences
+    }
+
+    fn states(&self) -> impl Iterator<Item = Difference> {
+        State::ALL.into_iter().map(|state| Difference {
+            subject: Subject::State(match state {
+                State::Running => "running",
+                State::Sleeping => "sleeping",
+                State::Preempted => "preempted",
+                State::Ready => "ready",
+                State::Waiting => "waiting",
+            }),
+            slow: self.slow.mean_in(state),
+            typical: self.typical.mean_in(state),
+        })
+    }
+
+    /// The hottest paths of the extra sampled time. No time is in two of them.
+    fn paths(&self) -> Vec<Difference> {
+        if self.slow.samples < MIN_SAMPLES {
+            return Vec::new();
+        }
+        let mean_of =
+            |sums: &Sums, path: &u64| sums.mean(sums.paths.get(path).copied().unwrap_or(0.0));
+        let mut extra = Paths::default();
+        for path in self.slow.paths.keys() {
+            let nanos = mean_of(self.slow, path) - mean_of(self.typical, path);
+            extra.add_path(self.tables.functions_of(*path), nanos as u64);
+        }
+        let hottest = Vec::from_iter(extra.hottest(MAX_PATHS).into_iter().map(|(path, _)| path));
+        // A stack counts for the longest of those paths that it goes through.
+        let times_of = |sums: &Sums| {
+            let mut times = vec![0.0; hottest.len()];
+            for (&id, &nanos) in &sums.paths {
+                let stack = self.tables.functions_of(id);
+                let through = (0..hottest.len()).filter(|&at| stack.starts_with(&hottest[at]));
+                if let Some(at) = through.max_by_key(|&at| hottest[at].len()) {
+                    times[at] += sums.mean(nanos);
+                }
+            }
+            times
+        };
+        let times = times_of(self.slow).into_iter().zip(times_of(self.typical));
+        let difference =
+            |(path, (slow, typical))| Difference { subject: Subject::Calls(path), slow, typical };
+        hottest.into_iter().zip(times).map(difference).collect()
+    }
+}

@@ -1,0 +1,207 @@
+//! What is known of one slice, or of many added up. Times are in nanoseconds.
+//!
+//! The figures are floats, because they end as means, and a sum of floats cannot overflow.
+
+use super::values::Values;
+use crate::read::model::Slice;
+use crate::read::top::paths::Path;
+use crate::vocabulary::hash::KeyMap;
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::sync::Arc;
+
+/// Beyond this many places, a slice's time counts as its parent's own.
+const MAX_PLACES: usize = 10_000;
+
+/// The place of the slices that are being explained.
+pub const ROOT: u64 = 0;
+
+/// A way in which a slice can spend its time.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum State {
+    Running,
+    Sleeping,
+    Preempted,
+    /// Only a task has these two: it had been woken and was not yet polled, or it had not been woken.
+    Ready,
+    Waiting,
+}
+
+impl State {
+    pub const ALL: [Self; 5] =
+        [Self::Running, Self::Sleeping, Self::Preempted, Self::Ready, Self::Waiting];
+
+    /// How long a slice was in this state, as far as that is known.
+    pub fn time_of(self, slice: &Slice) -> u64 {
+        match self {
+            Self::Running => slice.usage.running,
+            Self::Sleeping => slice.usage.sleeping,
+            Self::Preempted => slice.usage.preempted,
+            Self::Ready => slice.usage.ready,
+            Self::Waiting => match slice.polls.as_deref() {
+                Some(polls) if polls.count > 0 => {
+                    slice.duration().saturating_sub(polls.nanos).saturating_sub(slice.usage.ready)
+                }
+                _ => 0,
+            },
+        }
+    }
+}
+
+/// The slices of one place.
+#[derive(Clone, Copy, Default)]
+pub struct Times {
+    pub count: f64,
+    pub total: f64,
+    /// The total, less the time in their children.
+    pub own: f64,
+}
+
+impl Times {
+    #[inline(always)]
+    pub fn add(&mut self, more: Self) {
+        self.count += more.count;
+        self.total += more.total;
+        self.own += more.own;
+    }
+
+    fn divided_by(self, divisor: f64) -> Self {
+        Self { count: self.count / divisor, total: self.total / divisor, own: self.own / divisor }
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Sums {
+    pub slices: u64,
+    /// Of the slices themselves.
+    pub root: Times,
+    /// Of the slices inside them, by [place](Tables::places).
+    pub places: KeyMap<Times>,
+    /// In the order of [`State::ALL`].
+    pub states: [f64; State::ALL.len()],
+    /// The sampled time, by [path](Tables::paths).
+    pub paths: KeyMap<f64>,
+    pub samples: u64,
+    pub values: Values,
+}
+
+impl Sums {
+    /// Moves all of `more` into this.
+    #[inline(always)]
+    pub fn take(&mut self, more: &mut Self) {
+        self.slices += std::mem::take(&mut more.slices);
+        self.samples += std::mem::take(&mut more.samples);
+        self.root.add(std::mem::take(&mut more.root));
+        for (sum, more) in self.states.iter_mut().zip(std::mem::take(&mut more.states)) {
+            *sum += more;
+        }
+        if !more.places.is_empty() {
+            more.places
+                .drain()
+                .for_each(|(place, times)| self.places.entry(place).or_default().add(times));
+        }
+        if !more.paths.is_empty() {
+            more.paths
+                .drain()
+                .for_each(|(path, nanos)| *self.paths.entry(path).or_default() += nanos);
+        }
+        if more.values.slices > 0 {
+            self.values.add(std::mem::take(&mut more.values));
+        }
+    }
+
+    /// The mean for one slice, of any sum.
+    pub fn mean(&self, sum: f64) -> f64 {
+        sum / self.slices.max(1) as f64
+    }
+
+    pub fn mean_duration(&self) -> f64 {
+        self.mean(self.root.total)
+    }
+
+    pub fn mean_at(&self, place: u64) -> Times {
+        let times = if place == ROOT { Some(&self.root) } else { self.places.get(&place) };
+        times.copied().unwrap_or_default().divided_by(self.slices.max(1) as f64)
+    }
+
+    pub fn mean_in(&self, state: State) -> f64 {
+        self.mean(self.states[state as usize])
+    }
+
+    pub fn mean_sampled(&self) -> f64 {
+        self.mean(self.paths.values().sum())
+    }
+}
+
+/// Gives equal things one id, counting from zero.
+#[derive(Clone)]
+pub struct Table<T> {
+    things: Vec<T>,
+    ids: HashMap<T, u64>,
+}
+
+impl<T> Default for Table<T> {
+    fn default() -> Self {
+        Self { things: Vec::new(), ids: HashMap::new() }
+    }
+}
+
+impl<T: Clone + Eq + Hash> Table<T> {
+    pub fn id(&mut self, thing: T) -> u64 {
+        *self.ids.entry(thing).or_insert_with_key(|thing| {
+            self.things.push(thing.clone());
+            self.things.len() as u64 - 1
+        })
+    }
+
+    pub fn get(&self, id: u64) -> &T {
+        &self.things[id as usize]
+    }
+}
+
+/// Where a slice is, below the one that is being explained.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Place {
+    pub parent: u64,
+    pub name: Arc<str>,
+}
+
+/// What the ids in sums stand for. They hold for all the traces.
+#[derive(Clone)]
+pub struct Tables {
+    pub places: Table<Place>,
+    pub functions: Table<Arc<str>>,
+    /// The ids of functions, the outermost first.
+    pub paths: Table<Arc<[u64]>>,
+}
+
+impl Tables {
+    pub fn new() -> Self {
+        let mut places = Table::default();
+        // No slice's place equals this one, since no place is its own parent.
+        places.id(Place { parent: u64::MAX, name: Arc::default() });
+        Self { places, functions: Table::default(), paths: Table::default() }
+    }
+
+    /// `None` if there is no room for it.
+    pub fn place(&mut self, place: Place) -> Option<u64> {
+        let has_room =
+            self.places.things.len() < MAX_PLACES || self.places.ids.contains_key(&place);
+        has_room.then(|| self.places.id(place))
+    }
+
+    /// The names of the slices that lead to a place, the outermost first.
+    pub fn names_of(&self, place: u64) -> Path {
+        let outwards = std::iter::successors(Some(place), |&at| {
+            (at != ROOT).then(|| self.places.get(at).parent)
+        });
+        let mut names: Path =
+            outwards.filter(|&at| at != ROOT).map(|at| self.places.get(at).name.clone()).collect();
+        names.reverse();
+        names
+    }
+
+    pub fn functions_of(&self, path: u64) -> Path {
+        self.paths.get(path).iter().map(|&id| self.functions.get(id).clone()).collect()
+    }
+}

@@ -1,0 +1,175 @@
+//! `trackevent explain`, on traces with planted causes.
+
+use crate::profiles::{MS, PID, PREEMPTED, Profile, RUNNING, SLEEPING};
+use crate::{folder_of, printed, refusal, written};
+use serde_json::{Value, json};
+use trackevent::{Result, TraceWriter, Track};
+
+const US: u64 = 1_000;
+
+/// Writes slices one after another on one thread, with some jitter in their lengths.
+struct Program<'a> {
+    trace: &'a mut TraceWriter<Vec<u8>>,
+    thread: Track,
+    now: u64,
+    random: fastrand::Rng,
+}
+
+impl<'a> Program<'a> {
+    fn new(trace: &'a mut TraceWriter<Vec<u8>>) -> Self {
+        let (thread, random) = (Track::thread(PID, PID, "main"), fastrand::Rng::with_seed(3));
+        Self { trace, thread, now: 0, random }
+    }
+
+    fn begin(&mut self, name: &str) -> Result<()> {
+        self.trace.begin("", name).on(&self.thread).at(self.now).emit()
+    }
+
+    fn end(&mut self) -> Result<()> {
+        self.trace.end().on(&self.thread).at(self.now).emit()
+    }
+
+    fn work(&mut self, name: &str, nanos: u64) -> Result<()> {
+        self.begin(name)?;
+        self.now += self.random.u64(nanos * 9 / 10..=nanos * 11 / 10);
+        self.end()
+    }
+}
+
+/// Of each hundred frames, two find too many paths, one draws a large scene, and one saves the game.
+fn game(frames: u64, has_causes: bool) -> Vec<u8> {
+    written(|trace| {
+        let mut game = Program::new(trace);
+        for frame in 0..frames {
+            let cause = if has_causes { frame % 100 } else { 99 };
+            let (level, sprites) =
+                if cause == 7 { ("boss", 9_000) } else { ("cave", 100 + frame % 50) };
+            game.trace
+                .begin("", "frame")
+                .on(&game.thread)
+                .at(game.now)
+                .arg("frame", frame)
+                .arg("level", level)
+                .emit()?;
+            game.begin("ai")?;
+            for _ in 0..if cause < 2 { 200 } else { 4 } {
+                game.begin("pathfind")?;
+                game.work("expand", 70 * US)?;
+                game.end()?;
+            }
+            game.end()?;
+            game.begin("render")?;
+            game.work("draw", if cause == 7 { 22 * MS } else { 4 * MS })?;
+            game.end()?;
+            if cause == 50 {
+                game.work("autosave", 15 * MS)?;
+            }
+            game.trace
+                .end()
+                .on(&game.thread)
+                .at(game.now)
+                .arg("sprites", sprites + frame)
+                .emit()?;
+        }
+        Ok(())
+    })
+}
+
+fn explained(trace: &[u8], options: &str) -> Value {
+    let line = format!("explain trace {options} --format json");
+    serde_json::from_str(&printed(&folder_of(&[("trace", trace)]), &line)).unwrap()
+}
+
+fn causes(explanation: &Value) -> Value {
+    let groups = explanation["groups"].as_array().unwrap().iter();
+    groups.map(|it| json!([it["count"], it["cause"], it["place"], it["function"]])).collect()
+}
+
+#[test]
+fn three_causes_of_missed_frames_make_three_groups() {
+    let trace = game(500, true);
+    let expected = json!([
+        [10, "more_often", ["ai", "pathfind"], null],
+        [5, "longer", ["render", "draw"], null],
+        [5, "more_often", ["autosave"], null],
+    ]);
+    assert_eq!(causes(&explained(&trace, "frame")), expected);
+    let found = explained(&trace, "frame --over 16ms");
+    assert_eq!(causes(&found), expected);
+    assert_eq!([&found["count"], &found["slow"], &found["typical"]], [500, 20, 480]);
+    let buckets = found["distribution"].as_array().unwrap();
+    assert_eq!(buckets.iter().map(|it| it["count"].as_u64().unwrap()).sum::<u64>(), 500);
+
+    let [paths, boss, save] = [0, 1, 2].map(|at| &found["groups"][at]);
+    assert_eq!((&paths["annotations"], &save["annotations"]), (&json!([]), &json!([])));
+    assert_eq!(
+        [&boss["annotations"][0]["value"], &boss["annotations"][1]["key"]],
+        ["boss", "sprites"]
+    );
+    let scratch = folder_of(&[("trace", &trace), ("more", &game(100, true))]);
+    let longest: Value =
+        serde_json::from_str(&printed(&scratch, "slowest trace frame --format json")).unwrap();
+    assert_eq!(boss["example"]["start_ns"], longest[0]["start_ns"]);
+
+    let text = printed(&scratch, "explain trace more frame --over 16ms");
+    assert!(text.starts_with("frame: 24 of 600 slices took over 16.0 ms."), "{text}");
+    assert!(text.contains("\nai > pathfind ran 200 times, typically 4\n  12 slices"), "{text}");
+    assert!(text.contains("level = boss in 100% of them, and in 0% of the typical"), "{text}");
+}
+
+#[test]
+fn with_no_difference_it_says_so() {
+    let bare = written(|trace| {
+        let mut program = Program::new(trace);
+        (0..100).try_for_each(|at| program.work("frame", if at == 9 { 50 * MS } else { MS }))
+    });
+    let scratch = folder_of(&[("even", &game(300, false)), ("bare", &bare)]);
+    for (file, start) in [("even", "frame: 0 of 300"), ("bare", "frame: 1 of 100")] {
+        let text = printed(&scratch, &format!("explain {file} frame"));
+        assert!(text.starts_with(start) && text.contains("No difference to be found"), "{text}");
+    }
+    assert!(printed(&scratch, "explain even frame --over 1us").contains("no typical slice"));
+    assert!(refusal(&scratch, "explain even nothing").contains("no slice is named \"nothing\""));
+}
+
+#[test]
+fn a_profile_tells_a_rare_function_from_a_sleep_and_from_preemption() {
+    let mut profile = Profile::new(Some(MS));
+    let events = written(|trace| {
+        let (mut server, tid) = (Program::new(trace), u64::from(PID));
+        profile.state(tid, 0, RUNNING);
+        for request in 0..3_000 {
+            let start = server.now;
+            match request % 1_000 {
+                0 => {
+                    server.work("request", 60 * MS)?;
+                    for time in (start..server.now).step_by(MS as usize) {
+                        profile.sample(tid, time, "main;handle;core::call_once;recompile;burn");
+                    }
+                }
+                kind @ 1..=3 => {
+                    server.work("request", 20 * MS)?;
+                    profile.state(tid, start + US, if kind == 1 { PREEMPTED } else { SLEEPING });
+                    profile.state(tid, server.now - US, RUNNING);
+                }
+                _ => {
+                    server.work("request", 30 * US)?;
+                    if request % 33 == 0 {
+                        profile.sample(tid, start, "main;handle;burn");
+                    }
+                }
+            }
+        }
+        Ok(())
+    });
+    let found = explained(&[events, profile.bytes].concat(), "request");
+    let expected = json!([
+        [3, "function", [], "recompile"],
+        [6, "blocked", [], null],
+        [3, "preempted", [], null]
+    ]);
+    assert_eq!(causes(&found), expected);
+    let differences = found["groups"][0]["differences"].as_array().unwrap();
+    let path = differences.iter().find(|it| it["kind"] == "path").unwrap();
+    assert_eq!((&path["path"][3], &path["typical_ns"]), (&json!("recompile"), &json!(0)));
+}
