@@ -147,6 +147,7 @@ fn the_core_knows_no_optional_feature() {
         }
         // `record` is the core itself.
         let text = std::fs::read_to_string(path).unwrap().replace("feature = \"record\"", "");
+        let text = text.replace("target_feature", "");
         let is_gate = |line: &&str| {
             line.contains("cfg") && (line.contains("feature") || line.contains("has_"))
         };

@@ -63,6 +63,9 @@ macro_rules! __subject {
     (begin [fixed $category:expr] [] [] [] $name:literal $(, $($rest:tt)*)?) => {
         $crate::__annotations!({@fixed begin $category, $name} [] $($($rest)*)?)
     };
+    (next [fixed $category:expr] [] [] [] $name:literal $(, $($rest:tt)*)?) => {
+        $crate::__annotations!({@fixed next $category, $name} [] $($($rest)*)?)
+    };
     (instant [fixed $category:expr] [] [] [] $name:literal $(, $($rest:tt)*)?) => {
         $crate::__annotations!({@fixed instant $category, $name} [] $($($rest)*)?)
     };
@@ -170,6 +173,9 @@ macro_rules! __expand {
     ({@fixed begin $($names:tt)*} $args:tt) => {
         $crate::__expand!(@site $($names)*, $args, begin_at_site, $crate::__expand!(@skip []))
     };
+    ({@fixed next $($names:tt)*} $args:tt) => {
+        $crate::__expand!(@site $($names)*, $args, next_at_site, $crate::__expand!(@skip_next [] []))
+    };
     ({@fixed instant $($names:tt)*} $args:tt) => {
         $crate::__expand!(@site $($names)*, $args, instant_at_site, ())
     };
@@ -198,6 +204,20 @@ macro_rules! __expand {
     (@skip $t:tt) => {
         if $crate::__private::RECORDS && $crate::__private::is_recording() {
             $crate::__private::skip_begin($crate::__expand!(@option $t))
+        }
+    };
+
+    // A `next!` that is filtered out still ends the slice before it.
+    (@skip_next $t:tt $a:tt) => {
+        if $crate::__private::RECORDS && $crate::__private::is_recording() {
+            match ::core::convert::identity::<::core::option::Option<&$crate::Track>>($crate::__expand!(@option $t)) {
+                track => {
+                    if $crate::__private::wants_end(track) {
+                        $crate::__private::end(&$crate::__private::Call { track, time: $crate::__expand!(@option $a), ..$crate::__private::Call::EMPTY });
+                    }
+                    $crate::__private::skip_begin(track)
+                }
+            }
         }
     };
 
@@ -257,6 +277,9 @@ macro_rules! __expand {
     };
     ({begin $c:tt $t:tt $($call:tt)*} $args:tt) => {
         $crate::__expand!(@emit begin, $crate::__expand!(@skip $t), $c $t $($call)* $args)
+    };
+    ({next $c:tt $t:tt $a:tt $($call:tt)*} $args:tt) => {
+        $crate::__expand!(@emit next, $crate::__expand!(@skip_next $t $a), $c $t $a $($call)* $args)
     };
     ({end $t:tt [] []} []) => {
         if $crate::__private::RECORDS && $crate::__private::is_recording() {

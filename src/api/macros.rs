@@ -69,6 +69,28 @@ macro_rules! begin {
     };
 }
 
+/// Ends the innermost [`begin!`] of its track and begins another, with one reading of the clock. It
+/// takes what [`scope!`] does, and the annotations and flows belong to the new slice.
+///
+/// The two slices meet with no gap, and a stage costs little more than half of a scope. If there is no
+/// `begin!` to end, it only begins.
+///
+/// ```
+/// use trackevent::{begin, end, next};
+///
+/// # let bytes = 512;
+/// begin!("lex");
+/// next!("parse", bytes);
+/// next!("check");
+/// end!();
+/// ```
+#[macro_export]
+macro_rules! next {
+    ($($call:tt)*) => {
+        $crate::__options!(next [] [] [] [] $($call)*)
+    };
+}
+
 /// Closes the innermost [`begin!`] of its track. It takes options and annotations, but no name.
 ///
 /// If that begin was not recorded, this does nothing. It never closes a scope in the begin's place:

@@ -9,8 +9,8 @@ pub use super::span::{no_span, span};
 pub use super::task::Task;
 pub use crate::recording::call::{AsCounter, AsLabel, AsStateTrack, Call, RECORDS, timestamp};
 pub use crate::recording::emit::{
-    Site, begin, begin_at_site, choose_category, end, instant, instant_at_site, skip_begin,
-    wants_end,
+    Site, begin, begin_at_site, choose_category, end, instant, instant_at_site, next, next_at_site,
+    skip_begin, wants_end,
 };
 #[cfg(feature = "record")]
 pub use crate::tasks::TaskSite;

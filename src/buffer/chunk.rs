@@ -15,6 +15,9 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 /// The memory that [`ChunkWriter::stamp`] offers for a packet's bytes after its head.
 pub const STAMP_BYTES: usize = 272;
+/// The memory that [`ChunkWriter::stamp_usual`] offers. Any length that is one byte plus a head fits.
+const USUAL_BYTES: usize = STAMP_BYTES;
+const CACHE_LINE_BYTES: usize = 64;
 
 #[derive(Clone)]
 enum Owner {
@@ -72,10 +75,12 @@ impl Chunk {
 pub struct ChunkWriter {
     /// Where the next packet goes.
     next: NonNull<u8>,
-    /// [`stamp`](Self::stamp) works while `next` is below this address.
-    stamp_limit: usize,
+    /// As `stamp_limit`, for [`stamp_usual`](Self::stamp_usual).
+    usual_limit: usize,
     /// It belongs to the writer and not to a chunk, so it stays beside the writer's other data.
     published: Arc<AtomicUsize>,
+    /// [`stamp`](Self::stamp) works while `next` is below this address.
+    stamp_limit: usize,
     is_in_file: bool,
     memory: Option<Memory>,
 }
@@ -87,7 +92,7 @@ impl Default for ChunkWriter {
     /// It has no room until it is given a chunk.
     fn default() -> Self {
         let (next, published) = (NonNull::dangling(), Arc::new(AtomicUsize::new(0)));
-        Self { next, stamp_limit: 0, published, is_in_file: false, memory: None }
+        Self { next, usual_limit: 0, stamp_limit: 0, published, is_in_file: false, memory: None }
     }
 }
 
@@ -96,7 +101,8 @@ impl ChunkWriter {
     pub fn switch_to(&mut self, Chunk(memory): Chunk) -> ChunkReader {
         // The last address could lie in the new chunk, if that has been used before.
         self.published.store(0, Relaxed);
-        (self.next, self.stamp_limit) = (memory.start, 0);
+        self.next = memory.start;
+        self.allow_stamps(false);
         self.is_in_file = matches!(memory.owner, Owner::File(_));
         self.memory = Some(memory.clone());
         ChunkReader { memory, published: self.published.clone(), taken: 0 }
@@ -104,7 +110,8 @@ impl ChunkWriter {
 
     /// Lets go of the current chunk, which leaves no room.
     pub fn release(&mut self) {
-        (self.memory, self.stamp_limit) = (None, 0);
+        self.memory = None;
+        self.allow_stamps(false);
     }
 
     pub fn capacity(&self) -> usize {
@@ -116,41 +123,75 @@ impl ChunkWriter {
         let end = |memory: &Memory| memory.start.addr().get() + memory.capacity;
         let end = self.memory.as_ref().filter(|_| is_allowed).map_or(0, end);
         self.stamp_limit = end.saturating_sub(HEADER_BYTES + STAMP_BYTES);
+        self.usual_limit = 0;
+    }
+
+    /// Where stamps are allowed and the chunk is on the heap, allows [usual](Self::stamp_usual) ones too.
+    /// The caller may attach conditions of its own to that, which then cost those stamps no test.
+    pub fn allow_usual_stamps(&mut self) {
+        self.usual_limit = if self.is_in_file { 0 } else { self.stamp_limit };
     }
 
     /// Appends one packet whose length takes a single byte, and returns whether it did.
     ///
-    /// `write` puts all but the packet's first five bytes in the memory that it is given, and returns
-    /// the four that follow `key`, as a little-endian word. In a file these must be stored last.
+    /// The packet starts with `keys[0]`, its length, `keys[1]` and two more bytes. `write` puts the rest
+    /// in the memory that it is given. It returns the length, which is below 128, and those two bytes
+    /// as a little-endian number, because in a file the first five must be stored last.
     #[inline(always)]
     pub fn stamp(
         &mut self,
-        key: u8,
-        write: impl FnOnce(&mut [u8; STAMP_BYTES]) -> Option<u32>,
+        keys: [u8; 2],
+        write: impl FnOnce(&mut [u8; STAMP_BYTES]) -> Option<(usize, u16)>,
     ) -> bool {
-        let (place, limit) = (self.next, self.stamp_limit);
-        if place.addr().get() >= limit {
+        let place = self.next;
+        if place.addr().get() >= self.stamp_limit {
             return false;
         }
         self.log_write();
         // SAFETY: `stamp_limit` leaves this much room in the chunk, and readers stay before `next`.
-        let Some(head) = write(unsafe { place.add(HEADER_BYTES).cast().as_mut() }) else {
+        let Some((len @ ..0x80, last_two)) =
+            write(unsafe { place.add(HEADER_BYTES).cast().as_mut() })
+        else {
             return false;
         };
-        let len = 2 + usize::from(head as u8);
-        // SAFETY: `len` is at most 257, so the packet and a header after it lie in the same room.
+        // SAFETY: the packet, and a header after it, lie in the same room.
         unsafe {
+            let end = place.add(2 + len);
             if self.is_in_file {
                 cold_path();
-                let room = self.stamp_limit + HEADER_BYTES + STAMP_BYTES - place.addr().get();
-                padding::prepare(place.add(len), room - len);
-                padding::replace(place, key, head.to_le_bytes());
+                padding::prepare(
+                    end,
+                    self.stamp_limit + HEADER_BYTES + STAMP_BYTES - end.addr().get(),
+                );
+                padding::replace(place, keys[0], len as u8, keys[1], last_two);
             } else {
-                place.write(key);
-                place.add(1).cast::<u32>().write_unaligned(head.to_le());
+                place.cast::<u32>().write_unaligned(u32::from_ne_bytes([keys[0], 0, keys[1], 0]));
+                place.add(1).write(len as u8);
+                place.add(3).cast::<u16>().write_unaligned(last_two.to_le());
             }
-            self.publish(place.add(len));
+            self.publish(end);
         }
+        true
+    }
+
+    /// As [`stamp`](Self::stamp), for a chunk on the heap, where the order of the stores does not matter.
+    /// `write` puts the whole packet in the memory that it is given, and returns how many bytes that took.
+    #[inline(always)]
+    pub fn stamp_usual(
+        &mut self,
+        write: impl FnOnce(&mut [u8; USUAL_BYTES]) -> Option<usize>,
+    ) -> bool {
+        let place = self.next;
+        if place.addr().get() >= self.usual_limit {
+            return false;
+        }
+        self.log_write();
+        // SAFETY: the limit leaves more room than this in the chunk, and readers stay before `next`.
+        let Some(bytes @ ..=USUAL_BYTES) = write(unsafe { place.cast().as_mut() }) else {
+            return false;
+        };
+        // SAFETY: the packet lies in that room.
+        unsafe { self.publish(place.add(bytes)) };
         true
     }
 
@@ -184,7 +225,13 @@ impl ChunkWriter {
     unsafe fn publish(&mut self, end: NonNull<u8>) {
         self.next = end;
         self.published.store(end.addr().get(), Release);
-        prefetch_after(end.as_ptr());
+    }
+
+    /// Asks for the memory of later packets. A recycled chunk lies in the cache of the core that wrote
+    /// it out, and takes long to fetch back. Once for each 64 bytes or so is enough.
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        prefetch_after(self.next.as_ptr());
     }
 
     #[inline(always)]
@@ -206,7 +253,6 @@ impl ChunkWriter {
 #[inline(always)]
 fn cold_path() {}
 
-/// A recycled chunk lies in the cache of the core that wrote it out, and takes long to fetch back.
 #[inline(always)]
 fn prefetch_after(_place: *const u8) {
     #[cfg(all(target_arch = "x86_64", not(miri)))]
@@ -251,9 +297,14 @@ impl Packets {
     pub fn recycle(mut self) -> Option<Chunk> {
         let Owner::Heap(bytes) = &mut self.memory.owner else { return None };
         Arc::get_mut(bytes)?;
-        // Clearing takes the cache lines away from the core that filled them. On an EPYC, prefetching
+        // Writing takes the cache lines away from the core that filled them. On an EPYC, prefetching
         // does not help with a line that both share, and the next writer waits up to 150 ns for each.
-        Some(Chunk(self.memory).cleared())
+        self.memory.log.write(0..self.memory.capacity);
+        for line in 0..self.memory.capacity / CACHE_LINE_BYTES {
+            // SAFETY: this lies in the memory, and nothing else refers to that.
+            unsafe { self.memory.start.add(line * CACHE_LINE_BYTES).write(0) };
+        }
+        Some(Chunk(self.memory))
     }
 }
 

@@ -60,11 +60,12 @@ pub unsafe fn reveal(place: NonNull<u8>) {
 /// Turns the start of the padding field at `place` into a packet whose length takes one byte, and
 /// whose bytes after the first five are there already. Unlike [`reveal`], this wastes no space.
 #[inline(always)]
-pub unsafe fn replace(place: NonNull<u8>, key: u8, [len, body @ ..]: [u8; HEADER_BYTES - 1]) {
+pub unsafe fn replace(place: NonNull<u8>, key: u8, len: u8, third: u8, last_two: u16) {
     // SAFETY: the caller vouches for it.
     unsafe {
         switch(place.add(1), len);
-        place.add(SHORT_HEADER_BYTES).cast().write(body);
+        place.add(SHORT_HEADER_BYTES).write(third);
+        place.add(SHORT_HEADER_BYTES + 1).cast::<u16>().write_unaligned(last_two.to_le());
         switch(place, key);
     }
 }

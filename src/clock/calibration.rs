@@ -30,10 +30,13 @@ pub struct Segment {
 impl Segment {
     pub const EMPTY: Self = Self { first_tick: 0, ticks: 0, first_nanos: 0, rate: 0 };
 
-    #[inline]
+    #[inline(always)]
     pub fn time_at(self, tick: u64) -> Option<u64> {
         let elapsed = tick.wrapping_sub(self.first_tick);
-        (elapsed < self.ticks).then(|| self.after(elapsed))
+        if elapsed >= self.ticks {
+            return None;
+        }
+        Some(self.after(elapsed))
     }
 
     /// The first tick after it, and that tick's time.

@@ -46,27 +46,46 @@ pub fn now() -> u64 {
 /// thread's message, for instance.
 #[inline(always)]
 pub fn now_unordered() -> NonZeroU64 {
+    by_counter().unwrap_or_else(by_any_means)
+}
+
+/// As [`now_unordered`], if that takes no call: the thread's segment gives a time, and that is later
+/// than its last reading.
+#[inline(always)]
+pub fn by_counter() -> Option<NonZeroU64> {
+    let tick = counter::read();
     os::with_local(
         &CLOCK,
         #[inline(always)]
         |clock| {
-            let time = match clock.segment.get().time_at(counter::read()) {
-                Some(time) => time,
-                None => outside_segment(clock),
-            };
-            let time = time.max(clock.last.get() + 1);
+            let time = clock.segment.get().time_at(tick)?;
+            if time <= clock.last.get() {
+                os::cold_path();
+                return None;
+            }
             clock.last.set(time);
             #[expect(unsafe_code, reason = "a test here would be one more for every event")]
-            // SAFETY: it is above the last reading, and 2^64 nanoseconds take 584 years.
-            unsafe {
-                NonZeroU64::new_unchecked(time)
-            }
+            // SAFETY: it is above an earlier reading.
+            Some(unsafe { NonZeroU64::new_unchecked(time) })
         },
     )
 }
 
+/// For when the segment has run out, there is no counter, or that has not moved on.
 #[cold]
 #[inline(never)]
+pub fn by_any_means() -> NonZeroU64 {
+    CLOCK.with(|clock| {
+        let time = clock.segment.get().time_at(counter::read());
+        let time = time.unwrap_or_else(|| outside_segment(clock));
+        let after_last =
+            NonZeroU64::MIN.saturating_add(clock.last.get().max(time.saturating_sub(1)));
+        clock.last.set(after_last.get());
+        after_last
+    })
+}
+
+/// Fetches the next segment, and returns the time.
 fn outside_segment(clock: &ThreadClock) -> u64 {
     if !counter::is_trusted() {
         return os::boot_time();

@@ -5,19 +5,29 @@
 
 use super::calibration::tightest;
 use crate::os;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 const CHECK_EVERY_NANOS: u64 = 10_000_000;
 const JUMP_NANOS: u64 = 100_000;
 
+/// Call this before any site is enabled. It allocates, and an allocator may give its event an `Instant`.
+pub fn prepare() {
+    zero_instant();
+}
+
+/// An `Instant` does not tell its value, so all are counted from this one.
+fn zero_instant() -> Instant {
+    static ZERO: os::RaceCell<Instant> = os::RaceCell::new();
+    *ZERO.get_or_init(Instant::now)
+}
+
 pub fn from_instant(instant: Instant) -> i128 {
     static OFFSET: Offset = Offset::new();
-    static ZERO: LazyLock<Instant> = LazyLock::new(Instant::now);
-    let nanos = |instant: Instant| match instant.checked_duration_since(*ZERO) {
+    let zero = zero_instant();
+    let nanos = |instant: Instant| match instant.checked_duration_since(zero) {
         Some(after) => signed(after),
-        None => -signed(*ZERO - instant),
+        None => -signed(zero - instant),
     };
     nanos(instant) + OFFSET.get(|| nanos(Instant::now()))
 }

@@ -1,7 +1,7 @@
 //! What follows an event's head: its category and name, annotations, flows and extras.
 
 use super::declarations::Declarations;
-use super::event::{Content, LogPriority};
+use super::event::{Content, Extras, LogPriority};
 use super::intern::{Namespace, Reference};
 use super::schema::field::{debug_annotation, log_message, source_location, track_event};
 use super::values::write_plain;
@@ -70,17 +70,23 @@ pub fn write_details(out: &mut Cursor<'_>, known: &mut Declarations, content: &C
         }
     }
     write_flows(out, content.flows);
-    write_correlation(out, content.correlation);
-    let Some(extras) = content.extras else { return };
-    if let Some(line) = extras.line {
+    if let Some(Extras { file, line: Some(line), .. }) = content.extras {
         let location = out.open(track_event::SOURCE_LOCATION);
-        out.bytes_field(source_location::FILE_NAME, extras.file.as_bytes());
-        out.varint_field(source_location::LINE_NUMBER, line.into());
+        out.bytes_field(source_location::FILE_NAME, file.as_bytes());
+        out.varint_field(source_location::LINE_NUMBER, (*line).into());
         out.close(location);
     }
-    if let Some((counter, value)) = &extras.sample {
+    write_correlation(out, content.correlation);
+    if let Some(Extras { sample: Some((counter, value)), .. }) = content.extras {
         out.varint_field(track_event::EXTRA_COUNTER_VALUES, *value);
         out.varint_field(track_event::EXTRA_COUNTER_TRACK_UUIDS, known.track(counter));
+    }
+}
+
+#[inline(always)]
+pub fn write_correlation(out: &mut impl Out, id: Option<u64>) {
+    if let Some(id) = id {
+        out.varint_field(track_event::CORRELATION_ID, id);
     }
 }
 
@@ -94,13 +100,6 @@ pub fn write_flows(out: &mut impl Out, flows: &[FlowStep]) {
             Some(flow) => out.fixed64_field(track_event::FLOW_IDS, flow.id()),
             None => {}
         }
-    }
-}
-
-#[inline(always)]
-pub fn write_correlation(out: &mut impl Out, correlation: Option<u64>) {
-    if let Some(id) = correlation {
-        out.varint_field(track_event::CORRELATION_ID, id);
     }
 }
 

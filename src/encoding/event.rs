@@ -91,13 +91,14 @@ pub struct Content<'a> {
     /// All of them plain.
     pub args: &'a [Arg<'a>],
     pub flows: &'a [FlowStep],
-    /// Shared by events that belong together, such as the life of a task and its polls.
+    /// Events with the same id belong together, as do the life of a task and its polls.
     pub correlation: Option<u64>,
     pub extras: Option<&'a Extras>,
     /// Makes the name a line of the log too. Only for a name that is not fixed, on a thread's track.
     pub log: Option<LogPriority>,
 }
 
+/// What few events have, and no stamp writes.
 #[derive(Clone, Debug, Default)]
 pub struct Extras {
     pub file: String,
@@ -135,17 +136,23 @@ impl<'a> Content<'a> {
         Self::named(Text::Fixed(marks::CATEGORY), Text::Fixed(name))
     }
 
-    /// Whether it has anything but a category and a name.
+    /// Whether it has annotations or flows.
     #[inline(always)]
     pub fn has_details(&self) -> bool {
         !(self.list.is_none_or(ArgList::is_empty) && self.args.is_empty() && self.flows.is_empty())
+    }
+
+    /// Whether it has nothing but a category and a name.
+    #[inline(always)]
+    pub fn is_bare(&self) -> bool {
+        !self.has_details() && self.correlation.is_none() && self.extras.is_none()
     }
 
     /// Its site, if that alone says everything.
     #[inline(always)]
     pub fn bare_site(&self) -> Option<SiteId> {
         let is_fixed = self.category.is_fixed() && self.name.is_fixed();
-        if is_fixed && !self.has_details() && self.correlation.is_none() { self.site } else { None }
+        if is_fixed && self.is_bare() { self.site } else { None }
     }
 
     /// Whether a mark stands in place of one of its values.

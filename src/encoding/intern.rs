@@ -185,7 +185,8 @@ impl InternTable {
     #[inline(always)]
     fn hash(&self, [first, last]: [u64; 2], shape: u16, long_text: &[u8]) -> usize {
         let start = hash::mix(first ^ self.seed, last ^ u64::from(shape));
-        let blocks = long_text.get(8..).unwrap_or_default().chunks(16).map(hash::ends);
+        let Some(rest) = long_text.get(8..) else { return start as usize };
+        let blocks = rest.chunks(16).map(hash::ends);
         blocks.fold(start, |state, [first, last]| hash::mix(state ^ first, last)) as usize
     }
 }

@@ -7,6 +7,7 @@
 use super::event::FIRST_LANE;
 use crate::vocabulary::hash::KeyMap;
 use crate::vocabulary::limits::MAX_OPEN_SLICES;
+use std::ops::Range;
 
 /// How many of its latest intervals a lane remembers at least. It keeps up to twice as many.
 const INTERVALS_PER_LANE: usize = 1024;
@@ -33,13 +34,15 @@ impl Lane {
         Self { number, edges: Vec::new(), horizon: Edge { time: 0, depth: 0 } }
     }
 
-    /// The common case: an interval that starts after all that came before, and has room.
+    /// The common case: an interval that starts after all that came before, and has room. It is taken
+    /// only if `write` succeeds.
     #[inline(always)]
-    fn try_append(&mut self, start: u64, end: u64) -> bool {
+    fn try_append(&mut self, start: u64, end: u64, write: impl FnOnce() -> bool) -> bool {
         let is_after_all = self.edges.last().is_some_and(|last| last.time <= start);
-        let takes_it = is_after_all && self.edges.capacity() - self.edges.len() >= 2;
+        let takes_it = is_after_all && self.edges.capacity() - self.edges.len() >= 2 && write();
         if takes_it {
-            self.edges.extend([Edge { time: start, depth: 1 }, Edge { time: end, depth: 0 }]);
+            self.edges.push(Edge { time: start, depth: 1 });
+            self.edges.push(Edge { time: end, depth: 0 });
         }
         takes_it
     }
@@ -99,12 +102,28 @@ impl Intervals {
     /// The lane for `start..end`. It is harmless not to write the interval after all.
     #[inline]
     pub fn place(&mut self, track_key: u64, start: u64, end: u64) -> u64 {
-        if let Some([lane, ..]) = self.recent.get_mut(&track_key).map(Vec::as_mut_slice)
-            && lane.try_append(start, end)
-        {
-            return lane.number;
-        }
-        self.find_place(track_key, start, end)
+        let lane = self.try_append(track_key, start..end, |_| true);
+        lane.unwrap_or_else(|| self.find_place(track_key, start, end))
+    }
+
+    /// As [`place`](Self::place), if the interval follows all those on the track's last lane, and
+    /// `write` succeeds with that lane. This allocates nothing.
+    #[inline(always)]
+    pub fn try_append(
+        &mut self,
+        track_key: u64,
+        times: Range<u64>,
+        write: impl FnOnce(u64) -> bool,
+    ) -> Option<u64> {
+        let lane = self.recent.get_mut(&track_key)?.first_mut()?;
+        let number = lane.number;
+        lane.try_append(
+            times.start,
+            times.end,
+            #[inline(always)]
+            || write(number),
+        )
+        .then_some(number)
     }
 
     #[inline(never)]

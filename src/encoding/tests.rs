@@ -6,7 +6,7 @@ use super::header::{DELTA_CLOCK, TRACE_CLOCK};
 use super::schema::trace_packet::Data;
 use super::schema::track_event::Type;
 use super::schema::{DebugAnnotation, SourceLocation, Trace, TrackEvent, debug_annotation};
-use super::sequence::{NoRoom, PACKET_KEY, PacketStart, Sequence, StampBuffer};
+use super::sequence::{NoRoom, PacketStart, Sequence, StampBuffer};
 use super::tracks::TraceIds;
 use crate::vocabulary::annotation::{Annotate, Arg, Plain, Value};
 use crate::vocabulary::counter::Counter;
@@ -182,9 +182,7 @@ impl Output {
         else {
             return false;
         };
-        let head = head.to_le_bytes();
-        self.bytes
-            .extend([PACKET_KEY].iter().chain(&head).chain(&rest).take(2 + usize::from(head[0])));
+        self.bytes.extend(super::sequence::start_bytes(head).iter().chain(&rest).take(2 + head.0));
         self.stamps += 1;
         true
     }
@@ -301,7 +299,6 @@ fn any_events(seed: u64) -> usize {
             file,
             line: rng.bool().then(|| rng.u32(..)),
         });
-        want.correlation_id = rng.bool().then(|| number(rng));
         if let Some(Extras { file, line, .. }) = &extras {
             let at = |line| SourceLocation {
                 iid: None,
@@ -312,6 +309,8 @@ fn any_events(seed: u64) -> usize {
             want.source_location = line.map(at);
         }
 
+        let correlation = (rng.u8(..4) == 0).then(|| number(rng));
+        want.correlation_id = correlation;
         let (site, extras) = (site.map(|site| site.id), extras.as_ref());
         let content = Content {
             site,
@@ -320,7 +319,7 @@ fn any_events(seed: u64) -> usize {
             list: Some(&list),
             args: &args,
             flows: &flows,
-            correlation: want.correlation_id,
+            correlation,
             extras,
             log: None,
         };
@@ -351,7 +350,7 @@ fn prost_reads_back_what_was_encoded_or_stamped() {
 #[cfg(feature = "record")]
 #[test]
 fn prost_reads_back_what_sites_stamped_from_their_templates() {
-    use super::sequence::SiteKind;
+    use super::sequence::{Annotations, SiteKind};
     for seed in 0..8 {
         let rng = &mut Rng::with_seed(seed);
         let mut output = Output::new(TraceIds::new(seed, None), 1 << rng.u32(14..19));
@@ -375,7 +374,7 @@ fn prost_reads_back_what_sites_stamped_from_their_templates() {
             let content = Content { site: Some(id), args: &args, ..named };
             let typed = (&values[0], (&values[1], ()));
             if output.stamp(|sequence, out| {
-                sequence.stamp_site(id, (site_kind, time, Place::Default), &typed, out)
+                sequence.stamp_site(id, site_kind, time, Place::Default, Annotations(&typed), out)
             }) || output.encode(&Event::new(kind, time, Place::Default, &content), rng)
             {
                 let want = TrackEvent {

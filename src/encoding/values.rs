@@ -57,7 +57,7 @@ pub fn stamp_annotation(
     };
     let value_key = short_key(field, Varint);
     match number {
-        0..0x80 => stamp_short_number(out, head(key_id, value_key, 1), number, 1),
+        0..0x80 => out.word(head(key_id, value_key, 1) | number << 48, ANNOTATION_HEAD_BYTES + 2),
         0x80..0x4000 => stamp_short_number(out, head(key_id, value_key, 2), number, 2),
         0x4000..0x20_0000 => stamp_short_number(out, head(key_id, value_key, 3), number, 3),
         _ => {

@@ -19,14 +19,12 @@ const MAX_THREAD_HANDLERS: usize = 8;
 
 type Handlers = [Cell<Option<fn()>>; MAX_THREAD_HANDLERS];
 
-/// Runs the thread's handlers when it is dropped.
+/// Runs the thread's handlers when it is dropped. It serves where keys do not.
 struct RunsHandlers;
 
 impl Drop for RunsHandlers {
     fn drop(&mut self) {
-        if !keys::ARE_USED {
-            run_thread_handlers();
-        }
+        run_thread_handlers();
     }
 }
 
@@ -45,12 +43,14 @@ fn run_thread_handlers() {
 /// Our thread-locals use this and have no destructors. So they work in the destructors of others, and
 /// `exit` frees nothing of ours, which could hang a signal handler that calls it.
 fn at_thread_exit(handler: fn()) -> bool {
-    // Where keys do the work, this only keeps `dlclose` from unmapping us while the thread lives.
-    // A signal handler's `exit` would crash in glibc's list of destructors while it is half changed.
-    let is_in_time = super::signals::without_signals(|| RUNS_HANDLERS.try_with(|_| ()).is_ok());
+    super::stay_loaded();
     #[cfg(windows)]
     super::exit_process::include_this_thread();
-    let is_armed = if keys::ARE_USED { keys::arm(run_thread_handlers) } else { is_in_time };
+    let is_armed = match keys::ARE_USED {
+        true => keys::arm(run_thread_handlers),
+        // A signal handler's `exit` would crash in the list of destructors while it is half changed.
+        false => super::signals::without_signals(|| RUNS_HANDLERS.try_with(|_| ()).is_ok()),
+    };
     let add = |handlers: &Handlers| {
         handlers.iter().find(|place| place.get().is_none()).map(|place| place.set(Some(handler)))
     };

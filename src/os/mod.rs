@@ -7,11 +7,14 @@ pub mod exit;
 pub mod exit_process;
 #[cfg(feature = "writer")]
 pub mod file;
+mod futex;
 #[cfg(all(unix, feature = "record"))]
 pub mod handlers;
 pub mod identity;
 #[cfg(all(unix, feature = "writer"))]
 pub mod inherited;
+#[cfg(feature = "record")]
+mod loaded;
 #[cfg(feature = "writer")]
 pub mod machine;
 #[cfg(all(unix, feature = "record"))]
@@ -21,12 +24,15 @@ mod per_process;
 pub mod perf;
 #[cfg(has_profiler)]
 pub mod procfs;
+mod race_cell;
 #[cfg(any(has_daemon, has_mirrors))]
 pub mod shared_memory;
 #[cfg(feature = "writer")]
 pub mod signals;
 #[cfg(any(has_daemon, has_mirrors))]
 pub mod socket;
+#[cfg(feature = "record")]
+pub mod spare;
 #[cfg(has_profiler)]
 pub mod stack;
 #[cfg(feature = "record")]
@@ -35,9 +41,10 @@ mod static_list;
 mod stderr;
 mod system;
 
-#[cfg(feature = "tracing")]
-pub use per_process::Held;
-pub use per_process::{PerProcess, fork_generation};
+#[cfg(feature = "record")]
+pub use loaded::stay_loaded;
+pub use per_process::{Held, PerProcess, fork_generation};
+pub use race_cell::RaceCell;
 #[cfg(feature = "record")]
 pub use static_list::{Link, Linked, StaticList};
 #[cfg(feature = "record")]
@@ -105,3 +112,8 @@ pub fn with_local<T, R>(key: &'static std::thread::LocalKey<T>, work: impl FnOnc
     // SAFETY: only this thread destroys the value, and it cannot while it is running `work`.
     work(unsafe { &*value })
 }
+
+/// Has the compiler move the code that calls this out of the way.
+#[cold]
+#[inline(always)]
+pub fn cold_path() {}

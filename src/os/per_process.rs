@@ -4,7 +4,7 @@ use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
 use std::num::NonZeroU32;
 use std::ops::{Deref, DerefMut};
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::Duration;
 
 static GENERATION: AtomicU32 = AtomicU32::new(0);
@@ -30,10 +30,13 @@ fn watch_for_forks() -> u32 {
 
 /// A lock for short work on a value that starts as `T::default()` in every process.
 ///
-/// A child may inherit the lock held and the value half changed, so it leaks that value.
+/// A child may inherit the lock held and the value half changed, so it leaks that value. std's `Mutex`
+/// has no way to do that, and its unlock is a second atomic exchange, where this one's is a plain store.
 pub struct PerProcess<T> {
     /// The fork generation that owns the value, times two, plus one while it is locked.
     state: AtomicU32,
+    /// Set by a thread that is about to wait, for the holder to wake it.
+    has_waiters: AtomicBool,
     value: UnsafeCell<MaybeUninit<T>>,
 }
 
@@ -42,7 +45,7 @@ unsafe impl<T: Send> Sync for PerProcess<T> {}
 
 impl<T: Default> PerProcess<T> {
     pub const fn new() -> Self {
-        Self { state: AtomicU32::new(0), value: UnsafeCell::new(MaybeUninit::uninit()) }
+        Self { state: AtomicU32::new(0), has_waiters: AtomicBool::new(false), value: UnsafeCell::new(MaybeUninit::uninit()) }
     }
 
     /// Gives up after some microseconds.
@@ -94,11 +97,14 @@ impl<T: Default> PerProcess<T> {
 
     #[cold]
     fn wait(&self) -> Held<'_, T> {
+        // A holder that is just letting go can miss the flag, so the wait has an end.
+        const LONGEST_WAIT: Duration = Duration::from_millis(1);
         loop {
-            match self.spin() {
-                Some(held) => return held,
-                None => std::thread::sleep(Duration::from_micros(50)),
+            if let Some(held) = self.spin() {
+                return held;
             }
+            self.has_waiters.store(true, Ordering::SeqCst);
+            super::futex::wait(&self.state, fork_generation() << 1 | 1, LONGEST_WAIT);
         }
     }
 }
@@ -129,6 +135,15 @@ impl<T> DerefMut for Held<'_, T> {
 impl<T> Drop for Held<'_, T> {
     #[inline]
     fn drop(&mut self) {
+        #[cold]
+        #[inline(never)]
+        fn wake(state: &AtomicU32, has_waiters: &AtomicBool) {
+            has_waiters.store(false, Ordering::SeqCst);
+            super::futex::wake_all(state);
+        }
         self.lock.state.store(self.free, Ordering::Release);
+        if self.lock.has_waiters.load(Ordering::Relaxed) {
+            wake(&self.lock.state, &self.lock.has_waiters);
+        }
     }
 }

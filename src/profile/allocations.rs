@@ -103,6 +103,7 @@ fn publish() -> u64 {
 }
 
 /// Bytes and calls, since the thread began.
+#[inline]
 pub fn of_this_thread() -> [u64; 2] {
     COUNTS.with(|counts| [counts.allocated.get(), counts.calls.get()])
 }

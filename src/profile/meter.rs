@@ -3,6 +3,7 @@
 use crate::encoding::event::{Content, Event, Extras, Place};
 use crate::encoding::marks;
 use crate::os;
+use crate::recording::emit::Site;
 use crate::recording::tap::{Next, Pairing, SliceKey, Tap};
 use crate::vocabulary::annotation::Arg;
 use crate::vocabulary::profile::Profile;
@@ -54,6 +55,7 @@ impl Meter {
         if self.extras.sample.is_some() { os::thread_cpu_time() } else { 0 }
     }
 
+    #[inline]
     fn allocated(&self) -> Allocated {
         match self.has_allocations {
             #[cfg(has_profiler)]
@@ -76,7 +78,7 @@ impl Tap for Meter {
             (Pairing::Ends(key), Place::Default) => {
                 if let Some((_, before)) = self.take_readings(key) {
                     let now = self.allocated();
-                    since_begin = [0, 1].map(|it| now[it].wrapping_sub(before[it]));
+                    since_begin = [now[0].wrapping_sub(before[0]), now[1].wrapping_sub(before[1])];
                     cpu_time = Some(self.cpu_time());
                 }
             }
@@ -99,6 +101,27 @@ impl Tap for Meter {
         }
         is_written
     }
+
+    /// Without CPU times there is nothing to add to a begin, or to the end of a scope that did not allocate.
+    fn lets_by(&self, pairing: Pairing) -> bool {
+        match (pairing, self.open.last()) {
+            _ if self.extras.sample.is_some() => false,
+            (Pairing::Begins(_), _) => self.open.len() < self.open.capacity(),
+            (Pairing::Ends(slice), Some(&Open { key, readings: Some((_, before)) })) => {
+                key == slice && before == self.allocated()
+            }
+            _ => false,
+        }
+    }
+
+    fn went_by(&mut self, pairing: Pairing) {
+        match pairing {
+            Pairing::Begins(key) => {
+                self.open.push(Open { key, readings: Some((0, self.allocated())) })
+            }
+            _ => _ = self.open.pop(),
+        }
+    }
 }
 
 /// Passes the event on, with the CPU time in `extras` and with what was allocated, if there is any.
@@ -116,6 +139,15 @@ fn pass_with(
         Arg::new(Text::Static(marks::ALLOCATED_BYTES), &bytes),
         Arg::new(Text::Static(marks::ALLOCATIONS), &calls),
     ];
+    if extras.is_none() && event.content.is_bare() {
+        // With a site, the stream keeps the ids of the two keys in a template, and looks no text up.
+        static SITE: Site = Site::new(None, None);
+        let args =
+            &[Arg::fixed(marks::ALLOCATED_BYTES, &bytes), Arg::fixed(marks::ALLOCATIONS, &calls)];
+        let content =
+            &Content { site: SITE.is_enabled().then(|| SITE.id()), args, ..*Content::EMPTY };
+        return next.pass(&Event { content, ..*event }, pairing);
+    }
     let joined;
     let args = match (calls, event.content.args) {
         (0, own) => own,

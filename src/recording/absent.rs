@@ -61,6 +61,7 @@ pub fn scope_at_site<const N: usize>(
     None
 }
 pub fn begin_at_site<const N: usize>(_: &Site, _: &[Text<'_>; N], _: impl Values) {}
+pub fn next_at_site<const N: usize>(_: &Site, _: &[Text<'_>; N], _: impl Values) {}
 pub fn instant_at_site<const N: usize>(_: &Site, _: &[Text<'_>; N], _: impl Values) {}
 pub fn scope(_: &Call<'_>) -> Option<ScopedSlice> {
     None
@@ -69,13 +70,21 @@ pub fn span(_: &Call<'_>, _: &Track) -> Option<LaneSlice> {
     None
 }
 pub fn begin(_: &Call<'_>) {}
+pub fn next(_: &Call<'_>) {}
 pub fn skip_begin(_: Option<&Track>) {}
 pub fn wants_end(_: Option<&Track>) -> bool {
     false
 }
 pub fn end(_: &Call<'_>) {}
 pub fn instant(_: &Call<'_>) {}
-pub fn write_instant(_: Recipients, _: &Content<'_>, _: Option<&Track>, _: Option<Timestamp>) {}
+pub fn write_instant(
+    _: Recipients,
+    _: &Content<'_>,
+    _: Option<&Track>,
+    _: Option<Timestamp>,
+) -> Option<u64> {
+    None
+}
 pub fn state(_: &Call<'_>, _: &Track) {}
 pub fn describe_thread() {}
 pub fn interval(_: &Call<'_>, _: [Timestamp; 2]) {}

@@ -1,14 +1,15 @@
 //! The categories that the program has used, so far as we know.
 
 use super::site;
+use crate::os::RaceCell;
 use crate::vocabulary::hash;
 use std::collections::BTreeSet;
-use std::sync::OnceLock;
 
 const MAX_CHOSEN_BYTES: usize = 200;
 
-/// Some of those that were chosen at run time. Each has a few places that its hash picks.
-static CHOSEN: [OnceLock<Box<str>>; 256] = [const { OnceLock::new() }; 256];
+/// Some of the categories that were chosen at run time. Each may stand in one of four places that its
+/// hash picks, and is not remembered if all are taken.
+static CHOSEN: [RaceCell<Box<str>>; 256] = [const { RaceCell::new() }; 256];
 
 /// This may allocate, so the thread must be muted.
 pub fn note_chosen(category: &str) {

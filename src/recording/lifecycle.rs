@@ -32,6 +32,8 @@ pub struct Started {
 
 /// Call this on a thread of the program, which then knows when its panic hook is wrapped.
 pub fn prepare_process() {
+    crate::os::stay_loaded();
+    crate::clock::offsets::prepare();
     default_tracks::make();
     hooks::install();
 }

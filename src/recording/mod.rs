@@ -49,6 +49,10 @@ mod stream;
 #[cfg(feature = "record")]
 pub mod categories;
 #[cfg(feature = "record")]
+mod decision;
+#[cfg(feature = "record")]
+mod epochs;
+#[cfg(feature = "record")]
 pub mod registry;
 #[cfg(feature = "record")]
 mod shard;
@@ -56,6 +60,8 @@ mod shard;
 mod site;
 #[cfg(feature = "record")]
 mod stream_set;
+#[cfg(feature = "record")]
+mod sync;
 #[cfg(feature = "record")]
 pub mod thread;
 

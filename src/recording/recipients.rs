@@ -45,6 +45,9 @@ impl Recipients {
     /// Includes every recording, whenever it started.
     pub const ANY: Self = Self(u64::MAX >> 1);
 
+    /// Equals the recipients of no event, since that epoch never comes.
+    pub const UNUSED: Self = Self(Self::ANY.0 - 1);
+
     const SLOT_BITS: u64 = (1 << SLOTS) - 1;
 
     pub fn new(epoch: Epoch, recordings: impl IntoIterator<Item = RecordingId>) -> Self {

@@ -3,6 +3,7 @@
 //! Each change makes a new [`Registry`] with a new epoch, and swaps it in. Nothing allocates or frees
 //! under the locks here, since an allocator may emit events, and events take them.
 
+use super::epochs::Epochs;
 use super::filter::Filter;
 use super::recipients::{Epoch, Recipients, RecordingId, SLOTS, Slot};
 use super::session::Session;
@@ -10,7 +11,7 @@ use crate::os::PerProcess;
 use crate::vocabulary::error::{Error, Result};
 use crate::vocabulary::limits::MAX_RECORDINGS;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 #[derive(Clone)]
 pub struct Entry {
@@ -50,22 +51,24 @@ pub enum Sharing {
     Capture,
 }
 
-static CURRENT: PerProcess<Option<Arc<Registry>>> = PerProcess::new();
-/// All the recordings in `CURRENT`, for reading without the lock.
-static RUNNING: AtomicU64 = AtomicU64::new(Recipients::NONE.to_bits());
-static LAST_EPOCH: AtomicU64 = AtomicU64::new(0);
+/// Its summary is the [`Recipients`] of all the recordings that run.
+static REGISTRY: Epochs<Registry> = Epochs {
+    current: PerProcess::new(),
+    summary: AtomicU64::new(Recipients::NONE.to_bits()),
+    last_epoch: AtomicU64::new(0),
+};
 /// A slot is claimed before its recording opens any file, and until that recording has ended.
 static CLAIMS: PerProcess<[Option<Sharing>; SLOTS]> = PerProcess::new();
 
 /// `None` until the first recording starts.
 pub fn current() -> Option<Arc<Registry>> {
-    CURRENT.with(|current| current.clone())
+    REGISTRY.get()
 }
 
 /// As [`current`], for a thread that may itself hold the lock.
 pub fn current_unless(is_too_late: impl Fn() -> bool) -> Option<Arc<Registry>> {
     while !running().is_empty() && !is_too_late() {
-        if let Some(current) = CURRENT.try_with(|current| current.clone()) {
+        if let Some(current) = REGISTRY.current.try_with(|current| current.clone()) {
             return current;
         }
         std::thread::yield_now();
@@ -75,7 +78,7 @@ pub fn current_unless(is_too_late: impl Fn() -> bool) -> Option<Arc<Registry>> {
 
 #[inline(always)]
 pub fn running() -> Recipients {
-    Recipients::from_bits(RUNNING.load(SeqCst))
+    Recipients::from_bits(REGISTRY.summary.load(SeqCst))
 }
 
 pub fn claim(sharing: Sharing) -> Result<Slot> {
@@ -105,30 +108,21 @@ pub fn release(slot: Slot) {
 /// Starts the epoch that `edit` is given, with the entries as it leaves them. If another thread
 /// makes a change meanwhile, `edit` runs again. The call sites must then be told.
 pub fn change<R>(edit: impl Fn(&mut Vec<Entry>, Epoch) -> R) -> R {
-    loop {
-        let old = current();
-        let mut entries = old.as_ref().map(|old| old.entries.clone()).unwrap_or_default();
-        let epoch = next_epoch();
-        let result = edit(&mut entries, epoch);
+    let mut result = None;
+    REGISTRY.change(|old, epoch| {
+        let epoch = Epoch(epoch);
+        let mut entries = old.map(|old| old.entries.clone()).unwrap_or_default();
+        result = Some(edit(&mut entries, epoch));
         let running = Recipients::new(epoch, entries.iter().map(|entry| entry.id));
-        let mut new = Some(Arc::new(Registry { epoch, entries }));
-        let is_swapped = CURRENT.with(|current| {
-            let is_unchanged = current.as_ref().map(Arc::as_ptr) == old.as_ref().map(Arc::as_ptr);
-            if is_unchanged {
-                std::mem::swap(current, &mut new);
-                RUNNING.store(running.to_bits(), SeqCst);
-            }
-            is_unchanged
-        });
-        if is_swapped {
-            return result;
-        }
-    }
+        (Registry { epoch, entries }, running.to_bits())
+    });
+    result.expect("a change runs at least once")
 }
 
 /// In a forked child, which has none of its parent's recordings. The locked state resets itself.
 pub fn forget_parent() {
-    RUNNING.store(Recipients::new(next_epoch(), []).to_bits(), SeqCst);
+    let none = Recipients::new(Epoch(REGISTRY.next_epoch()), []);
+    REGISTRY.summary.store(none.to_bits(), SeqCst);
 }
 
 /// For events that cannot reach a stream, such as those of an output's own writer.
@@ -137,8 +131,4 @@ pub fn count_dropped(recipients: Recipients, events: u64) {
     for entry in current().iter().flat_map(|registry| registry.included_in(recipients)) {
         entry.session.channel.tally.dropped.add(events);
     }
-}
-
-fn next_epoch() -> Epoch {
-    Epoch(LAST_EPOCH.fetch_add(1, Relaxed) + 1)
 }

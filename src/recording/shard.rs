@@ -141,8 +141,13 @@ impl ShardClock {
     /// Later than any other time that was read for this shard, on any thread.
     #[inline(always)]
     pub fn now(&mut self) -> SliceKey {
-        let now =
-            clock::now_unordered().max(SliceKey::new(self.last_now + 1).unwrap_or(SliceKey::MIN));
+        self.after_last(clock::now_unordered())
+    }
+
+    /// As [`now`](Self::now), for a caller that has read the clock.
+    #[inline(always)]
+    pub fn after_last(&mut self, read: SliceKey) -> SliceKey {
+        let now = SliceKey::new(self.last_now + 1).map_or(read, |next| read.max(next));
         self.last_now = now.get();
         now
     }
@@ -153,9 +158,10 @@ impl ShardClock {
 pub struct SharedTracks {
     /// A track with an open slice is always here.
     tracks: Vec<Slices>,
-    /// The place of each in `tracks`, by key, and that of the one which was used last.
+    /// The place of each in `tracks`, by key.
     places: KeyMap<usize>,
-    last_used: usize,
+    /// The key and the place of the one that was used last.
+    last_used: (u64, usize),
     /// By the index of their tickets.
     slices: Vec<Option<SliceId>>,
     /// How many tracks had something open when the others were last forgotten.
@@ -167,9 +173,8 @@ pub struct SharedTracks {
 impl SharedTracks {
     #[inline(always)]
     pub fn known(&mut self, track_key: u64) -> Option<&mut Slices> {
-        let last = self.tracks.get(self.last_used);
-        let is_last = last.is_some_and(|slices| slices.track_key() == Some(track_key));
-        let place = if is_last { self.last_used } else { self.find(track_key)? };
+        let (key, place) = self.last_used;
+        let place = if key == track_key { place } else { self.find(track_key)? };
         self.tracks.get_mut(place)
     }
 
@@ -193,10 +198,12 @@ impl SharedTracks {
         &mut self.slices[index]
     }
 
+    #[cold]
     #[inline(never)]
     fn find(&mut self, track_key: u64) -> Option<usize> {
-        self.last_used = *self.places.get(&track_key)?;
-        Some(self.last_used)
+        let place = *self.places.get(&track_key)?;
+        self.last_used = (track_key, place);
+        Some(place)
     }
 
     #[inline(never)]
@@ -212,10 +219,11 @@ impl SharedTracks {
             Role::Thread { pid, .. } if pid == std::process::id() => TrackUse::LanesOnly,
             _ => TrackUse::From(self.forgotten_until),
         };
-        self.last_used = self.tracks.len();
+        let place = self.tracks.len();
         self.tracks.push(Slices::of(track.clone(), usage));
-        self.places.insert(track.key(), self.last_used);
-        self.last_used
+        self.places.insert(track.key(), place);
+        self.last_used = (track.key(), place);
+        place
     }
 
     #[cold]

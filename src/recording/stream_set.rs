@@ -5,25 +5,25 @@ use super::registry;
 use super::stream::{Backlog, Stream};
 use crate::vocabulary::track::Track;
 
-/// A stream, and in `T` the slices that are open in it.
+/// A stream, and in `T` the slices that are open in it. The fields that each event needs lie together.
 #[repr(C)]
 pub struct Member<T> {
     pub id: RecordingId,
     pub open: T,
+    /// For the [sole](StreamSet::sole) member: the recipients of an event that goes to it alone.
+    pub as_recipients: Recipients,
+    /// The same if the stream has no taps, and otherwise a word that no event has. So one test asks both.
+    pub untapped_for: Recipients,
     pub stream: Stream,
-}
-
-/// A single stream stands in place, which saves a rare event a cache miss.
-#[expect(clippy::large_enum_variant, reason = "that is its purpose")]
-enum Members<T> {
-    One(Member<T>),
-    Other(Vec<Member<T>>),
 }
 
 pub struct StreamSet<T> {
     /// The recordings of the members, as of the epoch in which they were last looked up.
     joined: Recipients,
-    members: Members<T>,
+    /// The member that the fast way may write to: there is no other. Its recording may have ended.
+    pub sole: Option<Box<Member<T>>>,
+    /// The members, if there is no sole one.
+    others: Vec<Member<T>>,
 }
 
 impl<T> Default for StreamSet<T> {
@@ -34,29 +34,26 @@ impl<T> Default for StreamSet<T> {
 
 impl<T> StreamSet<T> {
     pub const fn new() -> Self {
-        Self { joined: Recipients::NONE, members: Members::Other(Vec::new()) }
+        Self { joined: Recipients::NONE, sole: None, others: Vec::new() }
     }
 
-    /// The only member, if there is exactly one. Its recording may have ended.
+    /// The sole member, if it has no taps and is also the only one of `recipients`.
     #[inline(always)]
-    pub fn only(&mut self) -> Option<&mut Member<T>> {
-        match &mut self.members {
-            Members::One(member) if !member.stream.has_taps() => Some(member),
-            _ => None,
-        }
+    pub fn sole_for(&mut self, recipients: Recipients) -> Option<&mut Member<T>> {
+        self.sole.as_deref_mut().filter(|member| member.untapped_for == recipients)
     }
 
-    /// The only member, if it is also the only one of `recipients`.
+    /// The sole member, if it has no taps.
     #[inline(always)]
-    pub fn only_for(&mut self, recipients: Recipients) -> Option<&mut Member<T>> {
-        if self.joined == recipients { self.only() } else { None }
+    pub fn untapped_sole(&mut self) -> Option<&mut Member<T>> {
+        self.sole.as_deref_mut().filter(|member| !member.stream.has_taps())
     }
 
     #[inline(always)]
     pub fn all(&mut self) -> &mut [Member<T>] {
-        match &mut self.members {
-            Members::One(member) => std::slice::from_mut(member),
-            Members::Other(members) => members,
+        match &mut self.sole {
+            Some(member) => std::slice::from_mut(member),
+            None => &mut self.others,
         }
     }
 
@@ -74,12 +71,7 @@ impl<T> StreamSet<T> {
     /// Whether an ordinary event can be written for `recipients` with no more ado.
     #[inline(always)]
     pub fn is_ready_for(&mut self, recipients: Recipients) -> bool {
-        match &self.members {
-            Members::One(only) => self.joined == recipients && only.stream.needs_no_wait(),
-            Members::Other(all) => {
-                self.joined.covers(recipients) && all.iter().all(|it| it.stream.needs_no_wait())
-            }
-        }
+        self.joined.covers(recipients) && self.all().iter().all(|it| it.stream.needs_no_wait())
     }
 }
 
@@ -103,24 +95,34 @@ impl<T: Default> StreamSet<T> {
 
     fn join(&mut self, recipients: Recipients, default_track: fn() -> Track) {
         let Some(registry) = registry::current() else { return };
-        let mut members = match std::mem::take(self).members {
-            Members::One(member) => vec![member],
-            Members::Other(members) => members,
-        };
+        let Self { sole, others: mut members, .. } = std::mem::take(self);
+        if let Some(member) = sole {
+            members = vec![*member];
+        }
         members.retain(|member| registry.entries.iter().any(|entry| entry.id == member.id));
         for entry in registry.included_in(recipients) {
             if members.iter().all(|member| member.id != entry.id) {
-                let stream = Stream::new(entry.session.channel.clone(), default_track());
                 members.reserve_exact(1);
-                members.push(Member { id: entry.id, open: T::default(), stream });
+                members.push(Member {
+                    id: entry.id,
+                    open: T::default(),
+                    as_recipients: Recipients::UNUSED,
+                    untapped_for: Recipients::UNUSED,
+                    stream: Stream::new(entry.session.channel.clone(), default_track()),
+                });
             }
         }
         // The slot of captures stands for other recordings on each thread, so it is never settled.
         let settled = members.iter().map(|member| member.id).filter(|id| id.slot != Slot::CAPTURES);
         self.joined = Recipients::new(registry.epoch, settled);
-        self.members = match members.len() {
-            1 => Members::One(members.swap_remove(0)),
-            _ => Members::Other(members),
-        };
+        match <[_; 1]>::try_from(members) {
+            Ok([mut sole]) => {
+                sole.as_recipients = self.joined;
+                sole.untapped_for =
+                    if sole.stream.has_taps() { Recipients::UNUSED } else { self.joined };
+                self.sole = Some(Box::new(sole));
+            }
+            Err(members) => self.others = members,
+        }
     }
 }

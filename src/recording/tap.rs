@@ -1,7 +1,8 @@
 //! A tap sees the events of one stream after they are paired, on the thread that emits them.
 //!
 //! It may add to an event, take from it, or write it in another format. The taps of a stream form a
-//! chain, whose last link is the stream's own encoder. A stream with a tap never takes the fast way.
+//! chain, whose last link is the stream's own encoder. An event that a tap wants to see goes the
+//! general way, which costs some times as much, so a tap may let a scope by.
 
 use crate::encoding::event::Event;
 use std::num::NonZeroU64;
@@ -34,6 +35,15 @@ pub trait Tap: Send {
     ///
     /// The thread is muted meanwhile, and may hold a shard's lock, so this must not wait.
     fn pass(&mut self, event: &Event<'_>, pairing: Pairing, next: Next<'_>) -> bool;
+
+    /// Whether a scope may begin or end as it is, now and on the default track, with no call of
+    /// [`pass`](Self::pass). Neither this nor [`went_by`](Self::went_by) may allocate.
+    fn lets_by(&self, _pairing: Pairing) -> bool {
+        false
+    }
+
+    /// An event that every tap let by has been written.
+    fn went_by(&mut self, _pairing: Pairing) {}
 }
 
 /// The last link of a chain of taps.

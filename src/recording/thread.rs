@@ -11,10 +11,11 @@ use super::registry::{self, Registry};
 use super::shard::Shard;
 use super::slices::Slices;
 use super::stream::Backlog;
-use super::stream_set::StreamSet;
+use super::stream_set::{Member, StreamSet};
 use crate::os::{self, exit::FreedAtExit};
 use crate::vocabulary::track::Track;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell, RefMut};
+use std::mem::{self, ManuallyDrop};
 use std::sync::Arc;
 
 pub struct Thread {
@@ -26,22 +27,89 @@ pub struct Thread {
     registry: Option<Arc<Registry>>,
 }
 
-thread_local!(static THREAD: FreedAtExit<RefCell<Thread>> = const { FreedAtExit::new(RefCell::new(Thread::new())) });
+/// The sole stream of a thread, with its open slices.
+pub type SoleStream = Member<Slices>;
+
+#[repr(C)]
+struct Local {
+    /// While nothing borrows `thread`, its sole stream lies here. So one load tells the fast way that
+    /// there is such a stream, and that the thread is not muted.
+    sole: Cell<Option<Box<SoleStream>>>,
+    thread: RefCell<Thread>,
+}
+
+thread_local!(static LOCAL: FreedAtExit<Local> = const {
+    FreedAtExit::new(Local { sole: Cell::new(None), thread: RefCell::new(Thread::new()) })
+});
+
+/// The thread's state, with its sole stream back in place.
+struct Borrowed<'a> {
+    thread: RefMut<'a, Thread>,
+    local: &'a Local,
+}
+
+impl Local {
+    #[inline(always)]
+    fn borrow(&self) -> Option<Borrowed<'_>> {
+        let mut thread = self.thread.try_borrow_mut().ok()?;
+        // Of the two places one is always empty, so there is nothing to drop.
+        mem::forget(mem::replace(&mut thread.streams.sole, self.sole.take()));
+        Some(Borrowed { thread, local: self })
+    }
+}
+
+impl Drop for Borrowed<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        mem::forget(self.local.sole.replace(self.thread.streams.sole.take()));
+    }
+}
 
 /// `None` if the thread is muted.
 #[inline(always)]
 pub fn with<R>(work: impl FnOnce(&mut Thread) -> R) -> Option<R> {
     os::with_local(
-        &THREAD,
+        &LOCAL,
         #[inline(always)]
-        |cell| Some(work(&mut *cell.try_borrow_mut().ok()?)),
+        |local| Some(work(&mut local.borrow()?.thread)),
+    )
+}
+
+/// For the fast way: `work` must not allocate, wait or panic. `None` if the thread is muted, or has no
+/// [sole stream](StreamSet::sole).
+#[inline(always)]
+pub fn with_sole<R>(work: impl FnOnce(&mut SoleStream) -> Option<R>) -> Option<R> {
+    os::with_local(
+        &LOCAL,
+        #[inline(always)]
+        |local| {
+            let mut sole = ManuallyDrop::new(local.sole.take()?);
+            let result = work(&mut sole);
+            mem::forget(local.sole.replace(Some(ManuallyDrop::into_inner(sole))));
+            result
+        },
+    )
+}
+
+/// For the fast way in a shard, which needs only the thread's own shard, if it has one. `work` must not
+/// allocate, wait or panic. `None` if the thread is muted.
+#[inline(always)]
+pub fn with_own_shard<R>(work: impl FnOnce(Option<&'static Shard>) -> Option<R>) -> Option<R> {
+    os::with_local(
+        &LOCAL,
+        #[inline(always)]
+        |local| {
+            // This keeps a signal handler's event from waiting for the lock that `work` takes.
+            let thread = local.thread.try_borrow_mut().ok()?;
+            work(thread.shard)
+        },
     )
 }
 
 /// Runs `work` with every event of this thread dropped and counted.
 pub fn muted<R>(work: impl FnOnce() -> R) -> R {
-    THREAD.with(|cell| {
-        let _borrowed = cell.try_borrow_mut();
+    LOCAL.with(|local| {
+        let _borrowed = local.borrow();
         work()
     })
 }
@@ -55,19 +123,19 @@ pub fn spawn_own(work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
     os::signals::spawn_without_signals(OWN_NAME, || {
         // An allocator may have emitted events while the thread started.
         with(|thread| *thread = Thread::new());
-        THREAD.with(|cell| std::mem::forget(cell.try_borrow_mut()));
+        LOCAL.with(|local| mem::forget(local.borrow()));
         work();
     })
 }
 
 #[inline(always)]
 pub fn is_muted() -> bool {
-    with(|_| ()).is_none()
+    os::with_local(&LOCAL, |local| local.thread.try_borrow_mut().is_err())
 }
 
 /// In a forked child, dropping the parent's streams could wait for locks that nobody holds.
 pub fn abandon() {
-    with(|thread| std::mem::forget(std::mem::replace(thread, Thread::new())));
+    with(|thread| mem::forget(mem::replace(thread, Thread::new())));
 }
 
 /// Those of `candidates` whose filters allow the category.
@@ -98,11 +166,6 @@ impl Thread {
         can_clean_up().then(|| self.streams.prepare(recipients, Track::current_thread))
     }
 
-    #[inline(always)]
-    pub fn own_shard(&self) -> Option<&'static Shard> {
-        self.shard
-    }
-
     /// `None` if the thread has got too far with its exit.
     pub fn claim_shard(&mut self) -> Option<&'static Shard> {
         if self.shard.is_none() && can_clean_up() {
@@ -113,11 +176,11 @@ impl Thread {
 }
 
 fn can_clean_up() -> bool {
-    THREAD.with(|thread| thread.arm(on_thread_exit))
+    LOCAL.with(|thread| thread.arm(on_thread_exit))
 }
 
 fn on_thread_exit() {
-    THREAD.with(|thread| _ = thread.disarm());
+    LOCAL.with(|thread| _ = thread.disarm());
     // Dropping a stream hands over its last chunk.
     with(|thread| *thread = Thread::new());
 }

@@ -140,20 +140,6 @@ impl Values for () {
     }
 }
 
-impl Values for &[Arg<'_>] {
-    #[inline(always)]
-    fn try_each<'a>(
-        &'a self,
-        first: usize,
-        mut visit: impl FnMut(usize, ArgValue<'a>) -> Option<()>,
-    ) -> Option<()> {
-        for (index, arg) in self.iter().enumerate() {
-            visit(first + index, arg.value)?;
-        }
-        Some(())
-    }
-}
-
 impl<First: Annotate, Rest: Values> Values for (First, Rest) {
     #[inline(always)]
     fn try_each<'a>(

@@ -1,6 +1,5 @@
 //! Call sites, as an encoder knows them.
 
-use std::num::NonZeroU32;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 /// A file and a line of the program's source.
@@ -22,16 +21,17 @@ impl SiteInfo {
         Self { number: AtomicU32::new(0), location }
     }
 
-    /// `None` until the site has been [counted](Self::set_count). No other site has the same.
+    /// Zero until the site has been [counted](Self::set_count). No other site has the same.
     #[inline(always)]
-    pub fn number(&self) -> Option<NonZeroU32> {
-        NonZeroU32::new(self.number.load(Relaxed))
+    pub fn number(&self) -> u32 {
+        self.number.load(Relaxed)
     }
 
     /// For the site that was reached as number `count`, from 1 up.
     pub fn set_count(&self, count: u32) {
-        // Multiplying by 2^32 over the golden ratio spreads any run of numbers evenly over a table.
-        self.number.store(count.wrapping_mul(0x9E37_79B9), Relaxed);
+        // Multiplying by 2^32 over the golden ratio spreads any run of counts evenly over the high
+        // bits. A table takes the low ones.
+        self.number.store(count.wrapping_mul(0x9E37_79B9).reverse_bits(), Relaxed);
     }
 
     #[cfg(test)]

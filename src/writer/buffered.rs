@@ -3,7 +3,7 @@
 #[cfg(feature = "compress")]
 use crate::encoding::compress::Compressor;
 use crate::encoding::event::Event;
-use crate::encoding::sequence::{NoRoom, PACKET_KEY, PacketStart, Sequence, StampBuffer};
+use crate::encoding::sequence::{NoRoom, PacketStart, Sequence, StampBuffer, start_bytes};
 use crate::os::signals::without_write_signals;
 use crate::vocabulary::error::{self, Error, Result};
 use bytes::BytesMut;
@@ -53,10 +53,9 @@ impl<W: Write> BufferedOutput<W> {
         let Some((first, rest)) = spare.and_then(|it| it.split_first_chunk_mut()) else {
             return false;
         };
-        let Some(head) = rest.first_chunk_mut().and_then(write) else { return false };
-        let [len, a, b, c] = head.to_le_bytes();
-        *first = [PACKET_KEY, len, a, b, c];
-        self.filled += 2 + usize::from(len);
+        let Some(start) = rest.first_chunk_mut().and_then(write) else { return false };
+        *first = start_bytes(start);
+        self.filled += 2 + start.0;
         true
     }
 

@@ -58,8 +58,8 @@ impl Draft {
     pub fn clear(&mut self) {
         self.args.clear();
         self.flows.clear();
-        self.correlation = None;
         self.extras.line = None;
+        self.correlation = None;
     }
 }
 
@@ -170,8 +170,13 @@ impl State {
             Content::named(Text::Chosen(request.category), Text::Chosen(request.name));
         if request.has_details {
             let Draft { args, flows, correlation, extras } = &self.draft;
-            content.correlation = *correlation;
-            content = Content { list: Some(args), flows, extras: Some(extras), ..content };
+            content = Content {
+                list: Some(args),
+                flows,
+                correlation: *correlation,
+                extras: Some(extras),
+                ..content
+            };
         }
         if let Some(cause) = content.list.and_then(ArgList::truncation) {
             return Err(refuse(cause));

@@ -1,6 +1,6 @@
 //! The way to write any event. It declares what the event needs, and makes its site's template.
 
-use super::head::{DeltaClock, Head, PACKET_KEY};
+use super::head::{DeltaClock, Head, start_bytes};
 use super::state::Sequence;
 use crate::encoding::declarations::Declarations;
 use crate::encoding::details::{write_details, write_label, write_sample};
@@ -158,7 +158,7 @@ impl Sequence {
 
     #[cold]
     fn restart(&mut self) {
-        self.head.clock = DeltaClock::default();
+        self.zero_clock();
         self.templates.clear();
         let declarations = &mut self.declarations;
         declarations.clear();
@@ -169,9 +169,14 @@ impl Sequence {
         }
     }
 
+    fn zero_clock(&mut self) {
+        self.set_back_from = self.set_back_from.max(self.head.clock.time());
+        self.head.clock = DeltaClock::default();
+    }
+
     #[cold]
     fn rewind(&mut self) {
-        self.head.clock = DeltaClock::default();
+        self.zero_clock();
         let declarations = &mut self.declarations;
         header::zero_delta_clock(declarations.sequence_id).append_to(&mut declarations.pending);
     }
@@ -187,13 +192,14 @@ fn open_packet(
     uuid: Option<u64>,
 ) -> [Nested; 2] {
     let packet = Nested(out.position() + 2);
-    let (is_early, mut more) = (clock.is_after(time), [0; _]);
-    let (start, len) = clock.advance(time, &mut more);
-    match u64::from(PACKET_KEY) | u64::from(start) << 8 {
-        // An earlier time takes no spare byte. A seeded trace must keep its bytes in every release.
-        first if is_early && time < 0x80 => out.word(first & !(0x80 << 24), 4),
-        first => out.word(first, 5),
+    let mut more = [0; _];
+    let (first, len) = clock.encode(time, &mut more);
+    // An earlier time takes no spare byte. A seeded trace must keep its bytes in every release.
+    match clock.is_after(time) && time < 0x80 {
+        true => out.bytes(&start_bytes((0, time as u16))[..4]),
+        false => out.bytes(&start_bytes((0, first))),
     }
+    clock.advance(time);
     out.bytes(&more[..len]);
     [head.write_after_time(out, kind, uuid.map(EncodedUuid::new)), packet]
 }

@@ -13,15 +13,18 @@
 //!
 //! There are two ways to write one. [`Sequence::stamp`] copies a call site's template, and takes only a small
 //! event that needs nothing declared. [`Sequence::encode`] takes any event, and makes the templates.
+//! The commonest events have stamps that are compiled for them, in [`site_stamp`].
 
 mod encode;
 mod head;
+#[cfg(feature = "record")]
+mod site_stamp;
 mod stamp;
 mod state;
 
 pub use encode::NoRoom;
-pub use head::{PACKET_KEY, PacketStart, SHORT_HEAD_BYTES};
+pub use head::{PacketStart, SHORT_HEAD_BYTES, START_KEYS, start_bytes};
 #[cfg(feature = "record")]
-pub use stamp::SiteKind;
+pub use site_stamp::{Annotations, ChosenName, SiteFields, SiteKind};
 pub use stamp::StampBuffer;
 pub use state::{DECLARATION_BUDGET_BYTES, Sequence};

@@ -15,23 +15,11 @@ use crate::encoding::templates::Template;
 use crate::encoding::tracks::EncodedUuid;
 use crate::encoding::values::stamp_annotation;
 use crate::encoding::wire::{Out, SmallBuffer, SmallCursor};
-#[cfg(feature = "record")]
-use crate::vocabulary::annotation::Values;
 use crate::vocabulary::annotation::{Arg, ArgValue, Plain};
-#[cfg(feature = "record")]
-use crate::vocabulary::site_id::SiteId;
 use crate::vocabulary::text::Text;
 
 /// Where a stamp writes its packet from the sixth byte on. It returns the [`PacketStart`].
 pub type StampBuffer = [u8; MORE_TIME_BYTES + size_of::<SmallBuffer>()];
-
-/// What the events of a site with a whole template are.
-#[cfg(feature = "record")]
-#[derive(Clone, Copy)]
-pub enum SiteKind {
-    Begin,
-    Instant,
-}
 
 impl Sequence {
     /// Whether an event at `time` can give it as a step. A caller that asks this first spares its
@@ -63,7 +51,7 @@ impl Sequence {
         }
         write_packet(
             &mut self.head,
-            (event.kind.as_type(), event.time, track),
+            Packet { kind: event.kind.as_type(), time: event.time, track },
             out,
             #[inline(always)]
             |out| {
@@ -100,63 +88,51 @@ impl Sequence {
             },
         )
     }
+}
 
-    /// As [`stamp`](Self::stamp), for a site whose category, name and keys are all fixed. It is compiled
-    /// for each list of types, so it never asks what a value is.
-    #[cfg(feature = "record")]
-    #[inline(always)]
-    pub fn stamp_site(
-        &mut self,
-        id: SiteId,
-        (kind, time, place): (SiteKind, u64, Place<'_>),
-        values: &impl Values,
-        out: &mut StampBuffer,
-    ) -> Option<PacketStart> {
-        let track = self.declarations.known_place(place, self.default_track.as_ref())?;
-        let template = self.templates.get(id).filter(|_| self.is_in_order(time))?;
-        let kind = match kind {
-            SiteKind::Begin => Type::SliceBegin,
-            SiteKind::Instant => Type::Instant,
-        };
-        write_packet(
-            &mut self.head,
-            (kind, time, track),
-            out,
-            #[inline(always)]
-            |out| {
-                template.write_label(out, true);
-                values.try_each(
-                    0,
-                    #[inline(always)]
-                    |index, value| write_value(out, value, || template.key(index)),
-                )
-            },
-        )
-    }
+/// What every event's packet has.
+#[derive(Clone, Copy)]
+pub(super) struct Packet {
+    pub kind: Type,
+    pub time: u64,
+    pub track: Option<EncodedUuid>,
 }
 
 #[inline(always)]
 fn write_packet(
     head: &mut Head,
-    (kind, time, track): (Type, u64, Option<EncodedUuid>),
+    packet: Packet,
     out: &mut StampBuffer,
     write_fields: impl FnOnce(&mut SmallCursor<'_>) -> Option<()>,
 ) -> Option<PacketStart> {
-    let mut clock = head.clock;
-    let (start, more_time) = clock.advance(time, out.first_chunk_mut()?);
+    let (time, more_time) = head.clock.encode(packet.time, out.first_chunk_mut()?);
+    let len = write_after_time(head, packet, more_time, out, write_fields)?;
+    head.clock.advance(packet.time);
+    Some((len, time))
+}
+
+/// Writes the rest of a packet whose time took `more_time` bytes of `out`, and returns the packet's
+/// length, unless that does not fit one byte.
+#[inline(always)]
+pub(super) fn write_after_time(
+    head: &Head,
+    packet: Packet,
+    more_time: usize,
+    out: &mut StampBuffer,
+    write_fields: impl FnOnce(&mut SmallCursor<'_>) -> Option<()>,
+) -> Option<usize> {
     // A cursor that starts after the time knows most of its positions at compile time.
     let mut out = SmallCursor::new(out[more_time..].first_chunk_mut()?);
-    let body = head.write_after_time(&mut out, kind, track);
+    let body = head.write_after_time(&mut out, packet.kind, packet.track);
     write_fields(&mut out)?;
     out.close(body);
-    // The packet's length counts all but its key and itself, and has to fit one byte.
-    let len = Some(3 + more_time + out.position()).filter(|&len| len < 0x80)?;
-    head.clock = clock;
-    Some(start | len as u32)
+    // The length counts all but the packet's key and itself.
+    let len = 3 + more_time + out.position();
+    (len < 0x80).then_some(len)
 }
 
 #[inline(always)]
-fn write_known(
+pub(super) fn write_known(
     out: &mut SmallCursor<'_>,
     known: &Declarations,
     namespace: Namespace,
@@ -166,7 +142,7 @@ fn write_known(
 }
 
 #[inline(always)]
-fn write_value(
+pub(super) fn write_value(
     out: &mut SmallCursor<'_>,
     value: ArgValue<'_>,
     key: impl FnOnce() -> Option<Reference>,
@@ -179,7 +155,7 @@ fn write_value(
     Some(())
 }
 
-/// Returns where they end, as does the next.
+/// Returns where the annotations end.
 #[inline(never)]
 fn write_args(
     mut out: SmallCursor<'_>,
@@ -194,6 +170,7 @@ fn write_args(
     Some(out.position())
 }
 
+/// Returns where the annotations end.
 #[inline(never)]
 fn write_list(
     mut out: SmallCursor<'_>,

@@ -17,6 +17,8 @@ pub struct Sequence {
     pub(super) templates: Templates,
     pub(super) declarations: Box<Declarations>,
     pub(super) default_track: Option<Track>,
+    /// The latest time that the clock had reached before it was last set back.
+    pub(super) set_back_from: u64,
 }
 
 impl Sequence {
@@ -28,6 +30,7 @@ impl Sequence {
             templates: Templates::default(),
             declarations: Box::new(Declarations::new(ids, id, budget_bytes)),
             default_track: None,
+            set_back_from: 0,
         }
     }
 
@@ -36,6 +39,11 @@ impl Sequence {
         let mut sequence = Self::new(ids, index, budget_bytes);
         sequence.set_default_track(Track::new(marks::CATEGORY));
         sequence
+    }
+
+    /// Whether a time that is not before the clock is also not before any event so far.
+    pub fn is_at_latest(&self) -> bool {
+        self.head.clock.time() >= self.set_back_from
     }
 
     pub fn default_track(&self) -> Option<&Track> {

@@ -88,13 +88,28 @@ pub fn in_thread<R>(
     result
 }
 
-/// Makes the thread's own streams ready for an event that is no end.
+/// Makes the thread's own streams ready for an event that is no end, and returns the event's time.
+/// That is `read_before`, if the fast way has read the clock and the streams were ready.
 #[inline(always)]
-pub fn ready_thread(thread: &mut Thread, recipients: Recipients) -> Option<()> {
+pub fn ready_thread(
+    thread: &mut Thread,
+    recipients: Recipients,
+    read_before: Option<SliceKey>,
+) -> Option<LazyNow> {
     if thread.streams.is_ready_for(recipients) {
-        Some(())
-    } else {
-        prepare_thread(thread, recipients)
+        return Some(LazyNow(read_before));
+    }
+    prepare_thread(thread, recipients)?;
+    Some(LazyNow(None))
+}
+
+/// The present, which is read when it is first needed.
+pub struct LazyNow(Option<SliceKey>);
+
+impl LazyNow {
+    #[inline(always)]
+    pub fn get(&mut self) -> SliceKey {
+        *self.0.get_or_insert_with(clock::now_unordered)
     }
 }
 
@@ -138,8 +153,8 @@ fn wait(thread: &mut Thread, recipients: Recipients, backlogs: Vec<Backlog>) {
             } else {
                 LanePreference::OwnLane
             };
-            if let Some(slice) = open.open(stream, now, (waited.start, &mark), preference) {
-                open.close(stream, slice, (waited.end, Content::EMPTY), None);
+            if let Some(slice) = open.open(stream, now, waited.start, &mark, preference) {
+                open.close(stream, slice, waited.end, Content::EMPTY, None);
             }
         }
     }
@@ -149,8 +164,10 @@ fn wait(thread: &mut Thread, recipients: Recipients, backlogs: Vec<Backlog>) {
 /// says whether the recording is one of `recipients`. The track is [not the thread's own](other_track).
 #[inline(always)]
 pub fn each_ready(
-    (recipients, kind): (Recipients, Kind),
+    recipients: Recipients,
+    kind: Kind,
     track: Option<&Track>,
+    read_before: Option<SliceKey>,
     mut work: impl FnMut(TrackAccess<'_>, bool),
 ) {
     in_thread(
@@ -159,9 +176,8 @@ pub fn each_ready(
         #[inline(always)]
         |thread| {
             let Some(track) = track else {
-                ready_thread(thread, recipients)?;
-                let now = clock::now_unordered();
-                for Member { id, open, stream } in thread.streams.open_to_thread() {
+                let now = ready_thread(thread, recipients, read_before)?.get();
+                for Member { id, open, stream, .. } in thread.streams.open_to_thread() {
                     work(TrackAccess { slices: open, stream, now }, recipients.includes(*id));
                 }
                 return Some(());
@@ -173,7 +189,7 @@ pub fn each_ready(
                 #[inline(always)]
                 |state| {
                     let now = state.clock.now();
-                    for Member { id, open, stream } in state.streams.open_to_thread() {
+                    for Member { id, open, stream, .. } in state.streams.open_to_thread() {
                         work(
                             TrackAccess { slices: open.of(track), stream, now },
                             recipients.includes(*id),
@@ -191,21 +207,22 @@ pub fn each_ready(
 #[inline(always)]
 pub fn each_known(
     track_key: Option<u64>,
+    read_before: Option<SliceKey>,
     mut work: impl FnMut(TrackAccess<'_>, RecordingId),
 ) -> bool {
     let done = thread::with(
         #[inline(always)]
         |thread| {
             let Some(key) = track_key else {
-                let now = clock::now_unordered();
-                for Member { id, open, stream } in thread.streams.all() {
+                let now = LazyNow(read_before).get();
+                for Member { id, open, stream, .. } in thread.streams.all() {
                     work(TrackAccess { slices: open, stream, now }, *id);
                 }
                 return;
             };
             let state = &mut *Shard::of_track(key).state.lock();
             let now = state.clock.now();
-            for Member { id, open, stream } in state.streams.all() {
+            for Member { id, open, stream, .. } in state.streams.all() {
                 if let Some(slices) = open.known(key) {
                     work(TrackAccess { slices, stream, now }, *id);
                 }
@@ -223,8 +240,10 @@ pub fn each_slices(track: Option<&Track>, mut work: impl FnMut(&mut Slices)) {
             _ = thread::with(|it| it.streams.open_to_thread().for_each(|it| work(&mut it.open)))
         }
         Some(track) => {
-            _ = each_known(Some(track.key()), |access, id| {
-                _ = id.is_open_to_thread().then(|| work(access.slices))
+            _ = each_known(Some(track.key()), None, |access, id| {
+                if id.is_open_to_thread() {
+                    work(access.slices);
+                }
             })
         }
     }

@@ -1,23 +1,25 @@
 //! Sends each macro's call the fast way or the general way. Inlined, much of that choice is free.
 #![allow(missing_docs, reason = "only the macros call these")]
 
-use super::fast::{self, Macro};
+use super::access::{now_for, other_track};
+use super::fast;
 use super::general::{self, Position};
 use super::lanes::{LaneRequest, LaneSlice};
+use super::opening::Opening;
 use super::prepare;
 use super::scoped::ScopedSlice;
+use crate::clock;
 use crate::encoding::event::{Content, Kind, Place};
-use crate::recording::call::{Call, CounterRef, Label};
+use crate::recording::call::{Call, CounterRef};
 use crate::recording::recipients::Recipients;
 use crate::recording::registry;
-use crate::recording::site::Site;
-use crate::recording::slices::SliceKey;
-use crate::vocabulary::annotation::{Arg, Plain, Values};
-use crate::vocabulary::counter::Counter;
+use crate::recording::tap::SliceKey;
 use crate::vocabulary::counter::sealed::Number;
-use crate::vocabulary::text::Text;
+use crate::vocabulary::counter::{Counter, CounterValue};
+use crate::vocabulary::site_id::SiteId;
 use crate::vocabulary::time::Timestamp;
 use crate::vocabulary::track::Track;
+use std::ops::Range;
 
 /// All the recordings that run.
 #[inline(always)]
@@ -25,144 +27,113 @@ pub fn running() -> Recipients {
     registry::running()
 }
 
-/// For events that a front could not pass on.
+/// For events that a caller could not pass on.
 pub fn count_dropped(recipients: Recipients, events: u64) {
     registry::count_dropped(recipients, events);
-}
-
-// A site with a fixed category, name and keys, and no other option, passes only its values. These
-// three are compiled once for each list of types.
-
-#[inline(always)]
-pub fn scope_at_site<const N: usize>(
-    site: &'static Site,
-    keys: &[Text; N],
-    values: impl Values,
-) -> Option<ScopedSlice> {
-    #[inline(never)]
-    fn open<const N: usize>(
-        site: &'static Site,
-        keys: &[Text; N],
-        values: impl Values,
-    ) -> Option<SliceKey> {
-        at_site(Macro::Scope, site, keys, &values)
-    }
-    open(site, keys, values).map(ScopedSlice::on_own_track)
-}
-
-#[inline(never)]
-pub fn begin_at_site<const N: usize>(site: &'static Site, keys: &[Text; N], values: impl Values) {
-    at_site(Macro::Begin, site, keys, &values);
-}
-
-#[inline(never)]
-pub fn instant_at_site<const N: usize>(site: &'static Site, keys: &[Text; N], values: impl Values) {
-    at_site(Macro::Instant, site, keys, &values);
-}
-
-/// For a scope, returns when it was opened.
-#[inline(always)]
-fn at_site<const N: usize>(
-    from: Macro,
-    site: &'static Site,
-    keys: &[Text; N],
-    values: &impl Values,
-) -> Option<SliceKey> {
-    if let opened @ Some(_) = fast::at_site(from, site, values) {
-        return opened;
-    }
-    let mut args = keys.map(|key| Arg::plain(key, Plain::Nothing));
-    values.try_each(0, |index, value| args.get_mut(index).map(|arg| arg.value = value));
-    if N == 0 && from == Macro::Scope { scope_in_each(site) } else { in_each(from, site, &args) }
-}
-
-/// The commonest use of the next, compiled apart.
-#[inline(never)]
-fn scope_in_each(site: &'static Site) -> Option<SliceKey> {
-    general::at_site_in_each(Macro::Scope, site, &[]).or_else(|| as_call(Macro::Scope, site, &[]))
-}
-
-#[inline(never)]
-fn in_each(from: Macro, site: &'static Site, args: &[Arg<'_>]) -> Option<SliceKey> {
-    let is_plain = args.iter().all(|arg| arg.value.plain().is_some());
-    let done = is_plain.then(|| general::at_site_in_each(from, site, args)).flatten();
-    done.or_else(|| as_call(from, site, args))
-}
-
-/// For a thread's first event, for one that may have to wait, and for values that are not plain.
-#[inline(never)]
-fn as_call(from: Macro, site: &'static Site, args: &[Arg<'_>]) -> Option<SliceKey> {
-    // The filter may have changed since the macro asked.
-    let Some(category) = site.category() else {
-        (from == Macro::Begin).then(|| general::skip_begin(None));
-        return None;
-    };
-    let call = Call { category, name: Label::Text(site.content().name), args, ..Call::EMPTY };
-    match from {
-        Macro::Scope => return scope(&call).map(|slice| slice.opened),
-        Macro::Begin => begin(&call),
-        Macro::Instant => instant(&call),
-    }
-    None
 }
 
 #[inline(always)]
 pub fn scope(call: &Call<'_>) -> Option<ScopedSlice> {
     let recipients = call.category.recipients;
-    prepare::content(Kind::Begin, call, |content| match position(call) {
-        Position { track: None, time: None } => ScopedSlice::here(recipients, content),
-        Position { track: Some(track), time: None } => ScopedSlice::on(track, recipients, content),
-        position => ScopedSlice::at(recipients, content, &position),
-    })?
+    prepare::content(
+        Kind::Begin,
+        call,
+        #[inline(always)]
+        |content| match (call.track, call.time) {
+            (None, None) => ScopedSlice::here_from_macro(recipients, content),
+            (Some(track), None) => ScopedSlice::on(track, recipients, content),
+            _ => ScopedSlice::at(recipients, content, &position(call)),
+        },
+    )?
 }
 
 #[inline(always)]
 pub fn span(call: &Call<'_>, track: &Track) -> Option<LaneSlice> {
     let recipients = call.category.recipients;
-    let open = |content: &Content<'_>| match call.time {
-        None => LaneSlice::open_now(recipients, content, track),
-        time => {
-            LaneSlice::open(recipients, content, &LaneRequest { time, ..LaneRequest::on(track) })
-        }
-    };
-    prepare::content(Kind::Begin, call, open)?
+    prepare::content(
+        Kind::Begin,
+        call,
+        #[inline(always)]
+        |content| match call.time {
+            None => LaneSlice::open_now(recipients, content, track),
+            time => LaneSlice::open(
+                recipients,
+                content,
+                &LaneRequest { time, ..LaneRequest::on(track) },
+            ),
+        },
+    )?
 }
 
 #[inline(always)]
 pub fn begin(call: &Call<'_>) {
+    begin_or_next(Opening::Begin, call);
+}
+
+#[inline(always)]
+pub fn next(call: &Call<'_>) {
+    begin_or_next(Opening::Next, call);
+}
+
+#[inline(always)]
+fn begin_or_next(opening: Opening, call: &Call<'_>) {
     #[inline(never)]
-    fn here(recipients: Recipients, content: &Content<'_>) {
-        if fast::with_content(Macro::Begin, recipients, content).is_none() {
-            general::begin(recipients, content, Position::default());
-        }
+    fn here(is_next: bool, recipients: Recipients, content: &Content<'_>) {
+        open_here(if is_next { Opening::Next } else { Opening::Begin }, recipients, content);
     }
-    let begin = |content: &Content<'_>| match position(call) {
-        Position { track: None, time: None } => here(call.category.recipients, content),
-        position => general::begin(call.category.recipients, content, position),
+    let recipients = call.category.recipients;
+    let begin = |content: &Content<'_>| match (call.track, call.time) {
+        (None, None) => here(opening == Opening::Next, recipients, content),
+        _ => _ = general::open_anywhere(opening, recipients, content, &position(call)),
     };
     if prepare::content(Kind::Begin, call, begin).is_none() {
+        skip(opening, call);
+    }
+}
+
+/// For an event that happens now on the thread's own track. Returns its time if it went the fast way.
+#[inline(always)]
+fn open_here(mut opening: Opening, recipients: Recipients, content: &Content<'_>) -> Option<SliceKey> {
+    let now = now_for(content);
+    if fast::with_content(&mut opening, recipients, content, now) {
+        return Some(now);
+    }
+    general::open_anywhere(opening, recipients, content, &Position::missed(now));
+    None
+}
+
+/// Does what is left to do for a call that is not recorded.
+#[cold]
+pub(super) fn skip(opening: Opening, call: &Call<'_>) {
+    if opening == Opening::Next {
+        general::end(Content::EMPTY, position(call));
+    }
+    if matches!(opening, Opening::Begin | Opening::Next) {
         general::skip_begin(call.track);
     }
 }
 
 #[inline(always)]
 pub fn end(call: &Call<'_>) {
+    #[inline(always)]
+    fn end_here(content: &Content<'_>) {
+        let now = now_for(content);
+        if !fast::end(content, now) {
+            general::end(content, Position::missed(now));
+        }
+    }
     #[inline(never)]
     fn bare() {
-        if !fast::end(Content::EMPTY) {
-            general::end(Content::EMPTY, Position::default());
-        }
+        end_here(Content::EMPTY);
     }
     #[inline(never)]
-    fn here(content: &Content<'_>) {
-        if !fast::end(content) {
-            general::end(content, Position::default());
-        }
+    fn with_details(content: &Content<'_>) {
+        end_here(content);
     }
-    let end = |content: &Content<'_>| match position(call) {
-        Position { track: None, time: None } if !content.has_details() => bare(),
-        Position { track: None, time: None } => here(content),
-        position => general::end(content, position),
+    let end = |content: &Content<'_>| match (call.track, call.time) {
+        (None, None) if !content.has_details() => bare(),
+        (None, None) => with_details(content),
+        _ => general::end(content, position(call)),
     };
     if prepare::content(Kind::End, call, end).is_none() {
         general::end(Content::EMPTY, position(call));
@@ -177,8 +148,8 @@ pub fn instant(call: &Call<'_>) {
     prepare::content(Kind::Instant, call, write);
 }
 
-/// For a front that has formatted its content itself. If the instant went the fast way, this returns
-/// its time, which saves the caller a reading of the clock.
+/// For a caller that has formatted its content itself. Returns the event's time if it went the fast
+/// way, which spares a caller that needs the time another reading of the clock.
 #[inline(always)]
 pub fn write_instant(
     recipients: Recipients,
@@ -188,25 +159,42 @@ pub fn write_instant(
 ) -> Option<SliceKey> {
     #[inline(never)]
     fn here(recipients: Recipients, content: &Content<'_>) -> Option<SliceKey> {
-        let time = fast::with_content(Macro::Instant, recipients, content);
-        if time.is_none() {
-            general::instant(recipients, content, Position::default());
-        }
-        time
+        open_here(Opening::Instant, recipients, content)
     }
     if track.is_none() && time.is_none() {
         return here(recipients, content);
     }
-    general::instant(recipients, content, Position { track, time });
+    general::open_anywhere(Opening::Instant, recipients, content, &Position::given(track, time));
     None
 }
 
 #[inline(always)]
 pub fn interval(call: &Call<'_>, times: [Timestamp; 2]) {
-    let write = |content: &Content<'_>| {
-        general::interval(call.category.recipients, content, call.track, times)
-    };
-    prepare::content(Kind::Instant, call, write);
+    #[inline(never)]
+    fn at_site<InCallersCrate>(
+        site: SiteId,
+        recipients: Recipients,
+        track: Option<&Track>,
+        times: Range<u64>,
+    ) -> bool {
+        fast::interval(site, recipients, other_track(track), times)
+    }
+    let recipients = call.category.recipients;
+    prepare::content(
+        Kind::Instant,
+        call,
+        #[inline(always)]
+        |content| {
+            if let (Some(site), Some(start), Some(end)) =
+                (content.bare_site(), times[0].nanos(), times[1].nanos())
+                && start <= end
+                && at_site::<()>(site, recipients, call.track, start..end)
+            {
+                return;
+            }
+            general::interval(recipients, &{ *content }, call.track, times)
+        },
+    );
 }
 
 #[inline(always)]
@@ -214,15 +202,32 @@ pub fn counter(call: &Call<'_>, counter: CounterRef<'_>, value: Number) {
     #[inline(never)]
     fn named(recipients: Recipients, content: &Content<'_>, value: Number) {
         let bare = Content { site: content.site, name: content.name, ..*Content::EMPTY };
-        if !fast::sample(recipients, Place::NamedCounter, &bare, value) {
-            general::sample(recipients, (Place::NamedCounter, content), None, value);
+        let now = clock::now_unordered();
+        if !fast::named_sample(recipients, &bare, value, now) {
+            general::sample(recipients, Place::NamedCounter, content, Position::missed(now), value);
         }
     }
     #[inline(never)]
+    fn given_now(recipients: Recipients, counter: &Counter, value: impl CounterValue) {
+        let value = value.number();
+        let now = clock::now_unordered();
+        if !fast::sample(recipients, &counter.0, value, now) {
+            let place = Place::Track(&counter.0);
+            general::sample(recipients, place, Content::EMPTY, Position::missed(now), value);
+        }
+    }
+    #[inline(always)]
     fn given(recipients: Recipients, counter: &Counter, time: Option<Timestamp>, value: Number) {
-        let place = Place::Track(&counter.0);
-        if time.is_some() || !fast::sample(recipients, place, Content::EMPTY, value) {
-            general::sample(recipients, (place, Content::EMPTY), time, value);
+        match time {
+            // Each kind of number has a copy, which is compiled in the caller's crate.
+            None => match value {
+                Number::Int(value) => given_now(recipients, counter, value),
+                Number::Float(value) => given_now(recipients, counter, value),
+            },
+            Some(_) => {
+                let (place, position) = (Place::Track(&counter.0), Position::given(None, time));
+                general::sample(recipients, place, Content::EMPTY, position, value);
+            }
         }
     }
     let (recipients, time) = (call.category.recipients, call.time);
@@ -235,7 +240,7 @@ pub fn counter(call: &Call<'_>, counter: CounterRef<'_>, value: Number) {
             let write = |content: &Content<'_>| match (parent, time) {
                 (None, None) => named(recipients, content, value),
                 (None, _) => {
-                    general::sample(recipients, (Place::NamedCounter, content), time, value)
+                    general::sample(recipients, Place::NamedCounter, content, position(call), value)
                 }
                 (Some(parent), _) => {
                     let counter = Counter::new(content.name.as_str()).child_of(parent);
@@ -256,5 +261,5 @@ pub fn state(call: &Call<'_>, track: &Track) {
 
 #[inline(always)]
 fn position<'a>(call: &Call<'a>) -> Position<'a> {
-    Position { track: call.track, time: call.time }
+    Position::given(call.track, call.time)
 }

@@ -2,176 +2,155 @@
 //!
 //! Slices on lanes are in [`super::lanes`], which is also part of this way.
 
-use super::access::{self, order_clock_for};
-use super::fast::{self, Macro};
+use super::access::{self, TrackAccess, order_clock_for};
+use super::opening::Opening;
 use crate::clock;
 use crate::encoding::event::{Content, Event, Kind, Place};
 use crate::recording::recipients::Recipients;
-use crate::recording::site::Site;
-use crate::recording::slices::{LanePreference, SliceKey, Slices};
+use crate::recording::slices::LanePreference;
 use crate::recording::stream::Stream;
-use crate::recording::stream_set::Member;
-use crate::recording::tap::Pairing;
+use crate::recording::tap::{Pairing, SliceKey};
 use crate::recording::{registry, thread};
 use crate::vocabulary::annotation::Arg;
 use crate::vocabulary::counter::sealed::Number;
 use crate::vocabulary::time::Timestamp;
 use crate::vocabulary::track::Track;
 
-/// Where and when an event happens, if not now on the thread's own track.
-#[derive(Clone, Copy, Default)]
+/// Where and when an event happens.
+#[derive(Clone, Copy)]
 pub struct Position<'a> {
+    /// `None` for the thread's own track.
     pub track: Option<&'a Track>,
+    /// `None` for now.
     pub time: Option<Timestamp>,
+    /// The clock's reading, if the fast way has taken it.
+    read_before: Option<SliceKey>,
 }
 
-/// Opens a slice on the track itself, inside those that are open there. The track is
-/// [not the thread's own](access::other_track).
+impl<'a> Position<'a> {
+    /// As a call gives it.
+    #[inline(always)]
+    pub fn given(track: Option<&'a Track>, time: Option<Timestamp>) -> Self {
+        Self { track: access::other_track(track), time, read_before: None }
+    }
+
+    /// For an event that the fast way has given up.
+    #[inline(always)]
+    pub fn missed(now: SliceKey) -> Self {
+        Self { track: None, time: None, read_before: Some(now) }
+    }
+
+    #[inline(always)]
+    fn order_clock_for(&self, content: &Content<'_>) {
+        if self.read_before.is_none() {
+            order_clock_for(content, self.time);
+        }
+    }
+}
+
+/// Writes a begin or an instant on the track itself. For a scope, returns its key if any recording has it.
 #[inline(always)]
 pub fn open(
+    opening: Opening,
     recipients: Recipients,
     content: &Content<'_>,
-    Position { track, time }: Position<'_>,
+    position: Position<'_>,
 ) -> Option<SliceKey> {
-    order_clock_for(content, time);
-    let mut opened = None;
+    position.order_clock_for(content);
+    let Position { track, time, read_before } = position;
+    let mut key = None;
     access::each_ready(
-        (recipients, Kind::Begin),
+        recipients,
+        opening.kind(),
         track,
+        read_before,
         #[inline(always)]
-        |at, is_recipient| {
-            if is_recipient
-                && let Some(start) = at.time_of(Kind::Begin, time)
-                && let Some(slice) =
-                    at.slices.open(at.stream, at.now, (start, content), LanePreference::OnTrack)
-            {
-                opened = Some(slice.opened);
+        |mut at, is_recipient| {
+            if opening == Opening::Next {
+                end_innermost(&mut at, Content::EMPTY, time);
+            }
+            let start = if is_recipient { at.time_of(opening.kind(), time) } else { None };
+            match (opening, start) {
+                (Opening::Scope, Some(start)) => {
+                    let preference = LanePreference::OnTrack;
+                    let slice = at.slices.open(at.stream, at.now, start, content, preference);
+                    key = key.or(slice.map(|it| it.opened));
+                }
+                (Opening::Instant, Some(time)) => at.slices.instant(at.stream, time, content),
+                (Opening::Scope | Opening::Instant, None) => {}
+                (Opening::Begin | Opening::Next, Some(start)) => {
+                    at.slices.begin(at.stream, at.now, start, content);
+                }
+                (Opening::Begin | Opening::Next, None) => at.slices.begun.push(None),
             }
         },
     );
-    opened
+    key
 }
 
-/// Ends a slice that [`open`] gave, in those of `recipients` that have it.
+/// [`open`], compiled once for all the events that give a track or a time, or are rare.
+#[inline(never)]
+pub fn open_anywhere(
+    opening: Opening,
+    recipients: Recipients,
+    content: &Content<'_>,
+    position: &Position<'_>,
+) -> Option<SliceKey> {
+    open(opening, recipients, content, *position)
+}
+
+/// [`open`], compiled for a scope that the fast way has given up. Every scope comes here while
+/// several recordings run, or one with a tap.
+#[inline(never)]
+pub fn open_scope_here(
+    recipients: Recipients,
+    content: &Content<'_>,
+    now: SliceKey,
+) -> Option<SliceKey> {
+    open(Opening::Scope, recipients, content, Position::missed(now))
+}
+
+/// A scope that [`open`] gave.
+#[derive(Clone, Copy)]
+pub struct OpenScope {
+    /// Those that it was opened for.
+    pub recipients: Recipients,
+    /// `None` for the thread's own track.
+    pub track_key: Option<u64>,
+    pub key: SliceKey,
+}
+
+/// Ends a scope now, in the recordings that have it. For `begin`, see `Slices::close`.
 #[inline(always)]
 pub fn close(
-    (recipients, track_key, opened): (Recipients, Option<u64>, SliceKey),
-    time: Option<Timestamp>,
+    scope: OpenScope,
+    read_before: Option<SliceKey>,
     end: &Content<'_>,
     begin: Option<&Content<'_>>,
 ) {
-    order_clock_for(end, time);
+    order_clock_for(end, None);
     let is_done = access::each_known(
-        track_key,
+        scope.track_key,
+        read_before,
         #[inline(always)]
-        |at, id| match at.slices.find(opened) {
-            Some(slice) => at.slices.close(at.stream, slice, (at.time_of_end(time), end), begin),
-            None if recipients.includes(id) => {
+        |at, id| match at.slices.find(scope.key) {
+            Some(slice) => at.slices.close(at.stream, slice, at.now.get(), end, begin),
+            None if scope.recipients.includes(id) => {
                 at.slices.keep_late_details(at.stream, at.now.get(), end)
             }
             None => {}
         },
     );
     if !is_done {
-        registry::count_dropped(recipients, 1);
+        registry::count_dropped(scope.recipients, 1);
     }
 }
 
+/// [`close`], compiled for a scope that the fast way has given up.
 #[inline(never)]
-pub fn open_here(recipients: Recipients, content: &Content<'_>) -> Option<SliceKey> {
-    open(recipients, content, Position::default())
-}
-
-/// For several recordings, and a site whose category, name and keys are fixed and whose values are
-/// plain. Each stream tries its template first. Gives up if a stream is missing or may have to wait.
-#[inline(always)]
-pub fn at_site_in_each(from: Macro, site: &'static Site, args: &[Arg<'_>]) -> Option<SliceKey> {
-    #[inline(never)]
-    fn without_template(
-        from: Macro,
-        site: &'static Site,
-        args: &[Arg<'_>],
-        member: &mut Member<Slices>,
-        now: SliceKey,
-    ) {
-        let (Member { open, stream, .. }, content) = (member, &Content { args, ..site.content() });
-        match from {
-            Macro::Scope => {
-                _ = open.open(stream, now, (now.get(), content), LanePreference::OnTrack)
-            }
-            Macro::Begin => open.begin(stream, now, (now.get(), content)),
-            Macro::Instant => open.instant(stream, now.get(), content),
-        }
-    }
-    let (recipients, id) = (site.state(), site.id());
-    thread::with(
-        #[inline(always)]
-        |thread| {
-            let now = thread.streams.is_ready_for(recipients).then(clock::now_unordered)?;
-            for member in thread.streams.all() {
-                let (Member { id: recording, open, stream }, head) =
-                    (&mut *member, (from.site_kind(), now.get(), Place::Default));
-                if !recipients.includes(*recording) {
-                    (from == Macro::Begin).then(|| open.begun.push(None));
-                } else if !fast::try_start(
-                    from,
-                    open,
-                    now,
-                    #[inline(always)]
-                    || !stream.has_taps() && stream.encoder.stamp_site(id, head, &args),
-                ) {
-                    without_template(from, site, args, member, now);
-                }
-            }
-            Some(now)
-        },
-    )?
-}
-
-/// Ends a scope on the thread's own track. Each stream tries a stamp first.
-#[inline(never)]
-pub fn close_here(opened: SliceKey) {
-    #[inline(never)]
-    fn out_of_order(Member { open, stream, .. }: &mut Member<Slices>, opened: SliceKey, now: u64) {
-        open.find(opened).inspect(|&slice| open.close(stream, slice, (now, Content::EMPTY), None));
-    }
-    let done = thread::with(
-        #[inline(always)]
-        |thread| {
-            let now = clock::now_unordered().get();
-            for member in thread.streams.all() {
-                let Member { open, stream, .. } = member;
-                if !open.try_close(
-                    opened,
-                    now,
-                    #[inline(always)]
-                    |_| !stream.has_taps() && stream.encoder.stamp_end(now, Place::Default),
-                ) {
-                    out_of_order(member, opened, now);
-                }
-            }
-        },
-    );
-    if done.is_none() {
-        registry::count_dropped(Recipients::ANY, 1);
-    }
-}
-
-#[inline(never)]
-pub fn begin(
-    recipients: Recipients,
-    content: &Content<'_>,
-    Position { track, time }: Position<'_>,
-) {
-    order_clock_for(content, time);
-    access::each_ready(
-        (recipients, Kind::Begin),
-        access::other_track(track),
-        |at, is_recipient| match is_recipient.then(|| at.time_of(Kind::Begin, time)).flatten() {
-            Some(start) => at.slices.begin(at.stream, at.now, (start, content)),
-            None => at.slices.begun.push(None),
-        },
-    );
+pub fn close_here(key: SliceKey, now: SliceKey) {
+    let scope = OpenScope { recipients: Recipients::ANY, track_key: None, key };
+    close(scope, Some(now), Content::EMPTY, None);
 }
 
 /// For a `begin!` that no recording wants. Its `end!` must not close another slice.
@@ -188,40 +167,26 @@ pub fn wants_end(track: Option<&Track>) -> bool {
     let mut is_wanted = false;
     access::each_slices(track, |slices| is_wanted |= slices.begun.peek().is_some());
     if !is_wanted {
-        end(Content::EMPTY, Position { track, time: None });
+        end(Content::EMPTY, Position::given(track, None));
     }
     is_wanted
 }
 
 /// An `end!` on a muted thread is not counted as dropped, since its `begin!` counted for both.
 #[inline(never)]
-pub fn end(content: &Content<'_>, Position { track, time }: Position<'_>) {
-    order_clock_for(content, time);
-    access::each_known(access::other_track(track).map(Track::key), |at, id| {
-        if id.is_open_to_thread()
-            && let Some(slice) = at.slices.begun.pop()
-        {
-            at.slices.close(at.stream, slice, (at.time_of_end(time), content), None);
+pub fn end(content: &Content<'_>, position: Position<'_>) {
+    position.order_clock_for(content);
+    access::each_known(position.track.map(Track::key), position.read_before, |mut at, id| {
+        if id.is_open_to_thread() {
+            end_innermost(&mut at, content, position.time);
         }
     });
 }
 
-#[inline(never)]
-pub fn instant(
-    recipients: Recipients,
-    content: &Content<'_>,
-    Position { track, time }: Position<'_>,
-) {
-    order_clock_for(content, time);
-    access::each_ready(
-        (recipients, Kind::Instant),
-        access::other_track(track),
-        |at, is_recipient| {
-            if is_recipient && let Some(time) = at.time_of(Kind::Instant, time) {
-                at.slices.instant(at.stream, time, content);
-            }
-        },
-    );
+fn end_innermost(at: &mut TrackAccess<'_>, content: &Content<'_>, time: Option<Timestamp>) {
+    if let Some(slice) = at.slices.begun.pop() {
+        at.slices.close(at.stream, slice, at.time_of_end(time), content, None);
+    }
 }
 
 /// Lanes belong to one stream, so an interval on any track needs no lock.
@@ -236,8 +201,9 @@ pub fn interval(
     let times = start.nanos().zip(end.nanos()).filter(|(start, end)| start <= end);
     each_stream(
         recipients,
+        None,
         #[inline(always)]
-        |stream| match times.filter(|_| stream.takes_given_times()) {
+        |stream, _| match times.filter(|_| stream.takes_given_times()) {
             Some((start, end)) => stream.interval(track, start..end, content),
             None => stream.count_dropped(Kind::Instant),
         },
@@ -247,30 +213,12 @@ pub fn interval(
 #[inline(never)]
 pub fn sample(
     recipients: Recipients,
-    (place, content): (Place<'_>, &Content<'_>),
-    given: Option<Timestamp>,
+    place: Place<'_>,
+    content: &Content<'_>,
+    position: Position<'_>,
     value: Number,
 ) {
-    unpaired(recipients, Kind::Sample(value), (place, content), given);
-}
-
-#[inline(always)]
-fn unpaired(
-    recipients: Recipients,
-    kind: Kind,
-    (place, content): (Place<'_>, &Content<'_>),
-    given: Option<Timestamp>,
-) {
-    let mut now = None;
-    each_stream(recipients, |stream| {
-        let now = || Some(now.get_or_insert_with(clock::now_unordered).get());
-        match given.map_or_else(now, |it| access::given_time(stream, it)) {
-            Some(time) => {
-                _ = stream.emit(&Event::new(kind, time, place, content), Pairing::Unpaired)
-            }
-            None => stream.count_dropped(kind),
-        }
-    });
+    unpaired(recipients, Kind::Sample(value), place, content, position);
 }
 
 /// Puts a state track in the state that the content names.
@@ -281,7 +229,28 @@ pub fn state(
     track: &Track,
     given: Option<Timestamp>,
 ) {
-    unpaired(recipients, Kind::State, (Place::Track(track), content), given);
+    unpaired(recipients, Kind::State, Place::Track(track), content, Position::given(None, given));
+}
+
+#[inline(always)]
+fn unpaired(
+    recipients: Recipients,
+    kind: Kind,
+    place: Place<'_>,
+    content: &Content<'_>,
+    position: Position<'_>,
+) {
+    each_stream(recipients, position.read_before, |stream, now| {
+        match position
+            .time
+            .map_or_else(|| Some(now.get().get()), |it| access::given_time(stream, it))
+        {
+            Some(time) => {
+                _ = stream.emit(&Event::new(kind, time, place, content), Pairing::Unpaired)
+            }
+            None => stream.count_dropped(kind),
+        }
+    });
 }
 
 /// Tells the thread's recordings its name again.
@@ -307,11 +276,15 @@ pub fn mark(recipients: Recipients, name: &'static str, args: &[Arg<'_>]) {
 
 /// For an event that needs no pairing, and so goes to the thread's own streams whatever its track.
 #[inline(always)]
-fn each_stream(recipients: Recipients, mut work: impl FnMut(&mut Stream)) {
+fn each_stream(
+    recipients: Recipients,
+    read_before: Option<SliceKey>,
+    mut work: impl FnMut(&mut Stream, &mut access::LazyNow),
+) {
     access::in_thread(recipients, Kind::Instant, |thread| {
-        access::ready_thread(thread, recipients)?;
+        let mut now = access::ready_thread(thread, recipients, read_before)?;
         for member in thread.streams.included_in(recipients) {
-            work(&mut member.stream);
+            work(&mut member.stream, &mut now);
         }
         Some(())
     });

@@ -7,6 +7,7 @@ use crate::encoding::marks;
 use crate::recording::recipients::Recipients;
 use crate::recording::shard::{Shard, Ticket};
 use crate::recording::slices::LanePreference;
+use crate::recording::stream::Begin;
 use crate::recording::stream_set::Member;
 use crate::recording::{registry, thread};
 use crate::vocabulary::annotation::Arg;
@@ -44,13 +45,23 @@ impl<'a> LaneRequest<'a> {
 
 impl LaneSlice {
     /// For the commonest request, which can go the fast way.
-    #[inline(never)]
+    #[inline(always)]
     pub fn open_now(recipients: Recipients, content: &Content<'_>, track: &Track) -> Option<Self> {
-        order_clock_for(content, None);
-        match fast::open_on_lane(track, recipients, content) {
-            Some((shard, ticket)) => Some(Self { shard, ticket, track_key: track.key() }),
-            None => Self::open(recipients, content, &LaneRequest::on(track)),
+        #[inline(never)]
+        fn open(track: &Track, recipients: Recipients, begin: impl Begin) -> Option<LaneSlice> {
+            let (shard, ticket) = fast::open_on_lane(track, recipients, begin)?;
+            Some(LaneSlice { shard, ticket, track_key: track.key() })
         }
+        order_clock_for(content, None);
+        let opened = match content.bare_site() {
+            Some(site) => open(track, recipients, site),
+            None => open(track, recipients, content),
+        };
+        if opened.is_some() {
+            return opened;
+        }
+        crate::os::cold_path();
+        Self::open(recipients, &{ *content }, &LaneRequest::on(track))
     }
 
     #[inline(never)]
@@ -80,9 +91,13 @@ impl LaneSlice {
     }
 
     /// Ends it now with nothing to add, if that is simple. If not, call [`end`](Self::end).
-    #[inline(never)]
+    #[inline(always)]
     pub fn end_at_once(&self) -> bool {
-        fast::close_on_lane(self.shard, self.ticket, self.track_key)
+        #[inline(never)]
+        fn end<InCallersCrate>(slice: &LaneSlice) -> bool {
+            fast::close_on_lane(slice.shard, slice.ticket, slice.track_key)
+        }
+        end::<()>(self)
     }
 }
 
@@ -115,7 +130,7 @@ fn open(
                         state.tickets.is_valid(ticket).then_some(ticket)
                     });
                     let ticket = earlier.unwrap_or_else(|| state.tickets.issue(now));
-                    for Member { id, open, stream } in state.streams.all() {
+                    for Member { id, open, stream, .. } in state.streams.all() {
                         if !recipients.includes(*id)
                             || earlier.is_some() && open.slice(ticket).is_some()
                         {
@@ -129,7 +144,7 @@ fn open(
                         let is_nested =
                             parent.is_some_and(|it| at.slices.has_room_under(it, start));
                         let mut begin = |content: &Content<'_>| {
-                            at.slices.open(at.stream, now, (start, content), preference)
+                            at.slices.open(at.stream, now, start, content, preference)
                         };
                         *open.slice_mut(ticket) = with_parent_name(
                             content,
@@ -182,7 +197,7 @@ fn close(
                     && let Some(slices) = open.known(track_key)
                 {
                     let at = TrackAccess { slices, stream, now };
-                    at.slices.close(at.stream, slice, (at.time_of_end(time), end), begin);
+                    at.slices.close(at.stream, slice, at.time_of_end(time), end, begin);
                 }
             }
         },

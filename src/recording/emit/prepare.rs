@@ -2,7 +2,7 @@
 
 use crate::encoding::arg_list::ArgList;
 use crate::encoding::event::{Content, Kind};
-use crate::os::exit::FreedAtExit;
+use crate::os::spare::{Spare, SpareSlot};
 use crate::recording::call::{Call, Category, Label};
 use crate::recording::recipients::Recipients;
 use crate::recording::{registry, thread};
@@ -20,13 +20,17 @@ const KEPT_TEXT_BYTES: usize = 16 << 10;
 struct Scratch {
     text: String,
     args: ArgList,
-    /// The thread's next spare one.
+    /// While this is spare: another that was in use at the same time, by formatting that traced.
     next: Option<Box<Scratch>>,
 }
 
 thread_local! {
-    static SPARE: FreedAtExit<Cell<Option<Box<Scratch>>>> = const { FreedAtExit::new(Cell::new(None)) };
+    static SPARE: SpareSlot<Box<Scratch>> = const { SpareSlot::new() };
     static NESTING: Cell<u8> = const { Cell::new(0) };
+}
+
+impl Spare for Box<Scratch> {
+    const SLOT: &'static std::thread::LocalKey<SpareSlot<Self>> = &SPARE;
 }
 
 /// Gives `emit` what the call says. This is inlined into the macros, where the compiler knows
@@ -102,12 +106,11 @@ impl ScratchGuard {
             return None;
         }
         NESTING.set(NESTING.get() + 1);
-        let spare = SPARE.with(|spare| {
-            let mut first = spare.take()?;
-            spare.set(first.next.take());
-            Some(first)
-        });
-        Some(Self(ManuallyDrop::new(Some(spare.unwrap_or_default()))))
+        let mut scratch = Box::<Scratch>::take_spare().unwrap_or_default();
+        if let Some(next) = scratch.next.take() {
+            next.keep_as_spare();
+        }
+        Some(Self(ManuallyDrop::new(Some(scratch))))
     }
 }
 
@@ -117,12 +120,8 @@ impl Drop for ScratchGuard {
             && scratch.text.capacity() <= KEPT_TEXT_BYTES
         {
             scratch.args.clear();
-            SPARE.with(|spare| {
-                if spare.arm(|| SPARE.with(|spare| spare.disarm().set(None))) {
-                    scratch.next = spare.take();
-                    spare.set(Some(scratch));
-                }
-            });
+            scratch.next = Box::<Scratch>::take_spare();
+            scratch.keep_as_spare();
         }
         NESTING.set(NESTING.get() - 1);
     }

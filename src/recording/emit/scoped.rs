@@ -1,12 +1,17 @@
 //! A slice that nests on its track, and ends on the thread that opened it.
 
 use super::access;
-use super::fast::{self, Macro};
-use super::general::{self, Position};
+use super::fast;
+use super::general::{self, OpenScope, Position};
+use super::opening::Opening;
 use crate::encoding::event::Content;
+use crate::encoding::sequence::{ChosenName, SiteFields};
 use crate::recording::recipients::Recipients;
-use crate::recording::slices::SliceKey;
+use crate::recording::stream::Begin;
+use crate::recording::tap::SliceKey;
+use crate::vocabulary::site_id::SiteId;
 use crate::vocabulary::track::Track;
+use crate::{clock, os};
 use std::num::NonZeroU64;
 
 /// It is open in one or more recordings, each of which knows it by `opened`. It is two words, so that
@@ -29,8 +34,11 @@ impl ScopedSlice {
     pub fn here(recipients: Recipients, content: &Content<'_>) -> Option<Self> {
         #[inline(never)]
         fn open(recipients: Recipients, content: &Content<'_>) -> Option<SliceKey> {
-            fast::with_content(Macro::Scope, recipients, content)
-                .or_else(|| general::open_here(recipients, content))
+            let now = access::now_for(content);
+            match fast::with_content(&mut Opening::Scope, recipients, content, now) {
+                true => Some(now),
+                false => general::open_scope_here(recipients, content, now),
+            }
         }
         open(recipients, content).map(Self::on_own_track)
     }
@@ -38,16 +46,67 @@ impl ScopedSlice {
     /// As [`here`](Self::here), but it gives up unless that is simple. It never waits.
     #[inline(always)]
     pub fn here_at_once(recipients: Recipients, content: &Content<'_>) -> Option<Self> {
-        fast::with_content(Macro::Scope, recipients, content).map(Self::on_own_track)
+        let now = access::now_for(content);
+        fast::with_content(&mut Opening::Scope, recipients, content, now)
+            .then(|| Self::on_own_track(now))
+    }
+
+    /// As [`here`](Self::here), for a macro. The compiler knows the shape of its content, so this choice
+    /// is free, and the content need not even be put together unless the fast way misses.
+    #[inline(always)]
+    pub(super) fn here_from_macro(recipients: Recipients, content: &Content<'_>) -> Option<Self> {
+        /// After a miss, returns the clock's reading as the error.
+        #[inline(never)]
+        fn open(
+            site: SiteId,
+            recipients: Recipients,
+            fields: impl SiteFields,
+        ) -> Result<SliceKey, SliceKey> {
+            let now = clock::now_unordered();
+            if fast::at_site(&mut Opening::Scope, site, recipients, fields, now) {
+                Ok(now)
+            } else {
+                Err(now)
+            }
+        }
+        let site = content.site.filter(|_| content.category.is_fixed() && content.list.is_none());
+        let tried = match (site, content.name.is_fixed(), content.args, content.flows) {
+            (Some(site), true, [], &[flow]) => {
+                access::order_clock_for(content, None);
+                open(site, recipients, flow)
+            }
+            (Some(site), false, [], []) => {
+                open(site, recipients, ChosenName(content.name.as_str()))
+            }
+            _ => return Self::here(recipients, content),
+        };
+        match tried {
+            Ok(key) => Some(Self::on_own_track(key)),
+            Err(now) => {
+                os::cold_path();
+                general::open_scope_here(recipients, &{ *content }, now).map(Self::on_own_track)
+            }
+        }
     }
 
     /// Opens a slice now, on a named track.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn on(track: &Track, recipients: Recipients, content: &Content<'_>) -> Option<Self> {
+        #[inline(never)]
+        fn open(track: &Track, recipients: Recipients, begin: impl Begin) -> Option<SliceKey> {
+            fast::open_on(track, recipients, begin)
+        }
         access::order_clock_for(content, None);
-        match fast::open_on(track, recipients, content) {
+        let opened = match content.bare_site() {
+            Some(site) => open(track, recipients, site),
+            None => open(track, recipients, content),
+        };
+        match opened {
             Some(opened) => Some(Self { opened, track: NonZeroU64::new(track.key()) }),
-            None => Self::at(recipients, content, &Position { track: Some(track), time: None }),
+            None => {
+                os::cold_path();
+                Self::at(recipients, &{ *content }, &Position::given(Some(track), None))
+            }
         }
     }
 
@@ -57,10 +116,10 @@ impl ScopedSlice {
         content: &Content<'_>,
         position: &Position<'_>,
     ) -> Option<Self> {
-        let track = access::other_track(position.track);
-        let opened = general::open(recipients, content, Position { track, time: position.time })?;
-        Some(Self { opened, track: track.map(Track::key).and_then(NonZeroU64::new) })
+        let opened = general::open_anywhere(Opening::Scope, recipients, content, position)?;
+        Some(Self { opened, track: position.track.map(Track::key).and_then(NonZeroU64::new) })
     }
+    /// When it was opened.
     #[inline]
     pub fn opened(self) -> u64 {
         self.opened.get()
@@ -69,46 +128,51 @@ impl ScopedSlice {
     /// Ends it now, with nothing to add.
     #[inline(always)]
     pub fn end(self) {
-        /// Being generic, this is compiled in the caller's crate. In a program's own crate,
-        /// thread-locals take fewer instructions.
         #[inline(never)]
-        fn end_here(opened: impl Into<SliceKey>) {
-            let opened = opened.into();
-            if !fast::close(opened) {
-                general::close_here(opened);
-            }
-        }
-        #[inline(never)]
-        fn end_on(track: NonZeroU64, opened: SliceKey) {
+        fn end_on<InCallersCrate>(track: NonZeroU64, opened: SliceKey) {
             if !fast::close_on(track.get(), opened) {
-                ScopedSlice { opened, track: Some(track) }.end_with(
-                    Recipients::ANY,
-                    Content::EMPTY,
-                    None,
-                );
+                let slice = ScopedSlice { opened, track: Some(track) };
+                slice.end_with(Recipients::ANY, Content::EMPTY, None);
             }
         }
         match self.track {
-            None => end_here(self.opened),
-            Some(track) => end_on(track, self.opened),
+            None => close_here::<()>(self.opened),
+            Some(track) => end_on::<()>(track, self.opened),
         }
     }
 
     /// As [`end`](Self::end), but it gives up unless that is simple.
     #[inline(always)]
     pub fn end_at_once(self) -> bool {
-        self.track.is_none() && fast::close(self.opened)
+        self.track.is_none() && fast::close_wide(self.opened, clock::now_unordered())
     }
 
     /// Ends it now. Given its `begin` again, a slice that ends before those inside it leaves them
     /// whole. `recipients` are those that it was opened for.
     #[inline(never)]
     pub fn end_with(self, recipients: Recipients, end: &Content<'_>, begin: Option<&Content<'_>>) {
-        general::close(
-            (recipients, self.track.map(NonZeroU64::get), self.opened),
-            None,
-            end,
-            begin,
-        );
+        let track_key = self.track.map(NonZeroU64::get);
+        general::close(OpenScope { recipients, track_key, key: self.opened }, None, end, begin);
+    }
+}
+
+/// Ends a scope on the thread's own track. Each step ends in a jump to the next, so that the first need
+/// save no registers.
+#[inline(never)]
+fn close_here<InCallersCrate>(slice: SliceKey) {
+    #[cold]
+    #[inline(never)]
+    fn after_slow_clock<InCallersCrate>(slice: SliceKey) {
+        wide::<InCallersCrate>(slice, clock::by_any_means());
+    }
+    #[inline(never)]
+    fn wide<InCallersCrate>(slice: SliceKey, now: SliceKey) {
+        if !fast::close_wide(slice, now) {
+            general::close_here(slice, now);
+        }
+    }
+    let Some(now) = clock::by_counter() else { return after_slow_clock::<InCallersCrate>(slice) };
+    if !fast::close_usual(slice, now) {
+        wide::<InCallersCrate>(slice, now);
     }
 }

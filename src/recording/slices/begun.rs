@@ -44,6 +44,29 @@ impl<S: Copy> Begun<S> {
         }
     }
 
+    /// Notes a recorded `begin!`, if that needs no more memory and `open` succeeds.
+    #[inline(always)]
+    pub fn try_push(&mut self, slice: S, open: impl FnOnce() -> bool) -> bool {
+        let is_open = self.0.len() < self.0.capacity() && !self.is_full() && open();
+        if is_open {
+            self.0.push(Entry { slice, unrecorded: 0 });
+        }
+        is_open
+    }
+
+    /// Notes an `end!`, if its `begin!` was recorded and `close` succeeds.
+    #[inline(always)]
+    pub fn try_pop(&mut self, close: impl FnOnce(S) -> bool) -> bool {
+        let Some(&Entry { slice, unrecorded: 0 }) = self.0.last() else { return false };
+        close(slice) && self.0.pop().is_some()
+    }
+
+    /// As [`peek`](Self::peek), for a `next!` that puts its own slice in that place.
+    #[inline(always)]
+    pub fn peek_mut(&mut self) -> Option<&mut S> {
+        self.0.last_mut().filter(|entry| entry.unrecorded == 0).map(|entry| &mut entry.slice)
+    }
+
     /// The slice that the next `end!` belongs to, if it was recorded.
     #[inline(always)]
     pub fn peek(&self) -> Option<S> {

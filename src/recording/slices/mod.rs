@@ -60,7 +60,8 @@ pub struct Slices {
     free_lanes: Vec<u32>,
     instants: InstantRun,
     pub begun: Begun<SliceId>,
-    main: Stack,
+    /// The slices on the track itself.
+    pub main: Stack,
 }
 
 /// The fast path's side. Each call either does its whole job, or changes nothing.
@@ -80,15 +81,61 @@ impl Slices {
         &mut self,
         opened: SliceKey,
         now: u64,
-        write: impl FnOnce(Place<'_>) -> bool,
+        write: impl FnOnce(Option<&Track>) -> bool,
     ) -> bool {
-        let (stack, place) = self.stack_and_place(None);
-        stack.try_pop(
+        self.main.try_pop(
             opened,
             now,
             #[inline(always)]
-            || write(place),
+            || write(self.track.as_ref()),
         )
+    }
+
+    /// As [`try_open`](Self::try_open), for a `begin!`.
+    #[inline(always)]
+    pub fn try_begin(&mut self, now: SliceKey, write: impl FnOnce() -> bool) -> bool {
+        let slice = SliceId { opened: now, lane: None };
+        self.begun.try_push(
+            slice,
+            #[inline(always)]
+            || self.main.try_push(now, now.get(), write),
+        )
+    }
+
+    /// As [`try_close`](Self::try_close), for the slice of the innermost `begin!`.
+    #[inline(always)]
+    pub fn try_end(&mut self, now: u64, write: impl FnOnce() -> bool) -> bool {
+        self.begun.try_pop(
+            #[inline(always)]
+            |slice| self.main.try_pop(slice.opened, now, write),
+        )
+    }
+
+    /// As [`try_end`](Self::try_end) and then [`try_begin`](Self::try_begin). `write` is given `true`
+    /// for the end. Returns how many of the two it has done.
+    #[inline(always)]
+    pub fn try_next(&mut self, now: SliceKey, mut write: impl FnMut(bool) -> bool) -> u8 {
+        let Some(slice) = self.begun.peek_mut() else { return 0 };
+        if !self.main.try_pop(
+            slice.opened,
+            now.get(),
+            #[inline(always)]
+            || write(true),
+        ) {
+            return 0;
+        }
+        if self.main.try_push(
+            now,
+            now.get(),
+            #[inline(always)]
+            || write(false),
+        ) {
+            // A slice that was open on the track itself has no lane, so that stays as it is.
+            slice.opened = now;
+            return 2;
+        }
+        self.begun.pop();
+        1
     }
 
     /// `write` gets the number of a lane that is free.
@@ -114,15 +161,15 @@ impl Slices {
         &mut self,
         slice: SliceId,
         now: u64,
-        write: impl FnOnce(Place<'_>) -> bool,
+        write: impl FnOnce(&Track, u64) -> bool,
     ) -> bool {
-        let Some(index) = slice.lane else { return false };
-        let (stack, place) = self.stack_and_place(Some(index));
+        let (Some(index), Some(track)) = (slice.lane, &self.track) else { return false };
+        let Some(Lane { number, stack }) = self.lanes.get_mut(index as usize) else { return false };
         let is_closed = stack.try_pop(
             slice.opened,
             now,
             #[inline(always)]
-            || write(place),
+            || write(track, *number),
         );
         if is_closed && stack.depth() == 0 {
             self.free_lanes.push(index);
@@ -163,12 +210,13 @@ impl Slices {
         Some(SliceId { opened, lane: Some(lane as u32) })
     }
 
-    #[inline(never)]
+    #[inline(always)]
     pub fn open(
         &mut self,
         out: &mut Stream,
         now: SliceKey,
-        (start, content): (u64, &Content<'_>),
+        start: u64,
+        content: &Content<'_>,
         preference: LanePreference,
     ) -> Option<SliceId> {
         let lane = match preference {
@@ -209,12 +257,7 @@ impl Slices {
     }
 
     /// Opens the slice of a `begin!`.
-    pub fn begin(
-        &mut self,
-        out: &mut Stream,
-        now: SliceKey,
-        (start, content): (u64, &Content<'_>),
-    ) {
+    pub fn begin(&mut self, out: &mut Stream, now: SliceKey, start: u64, content: &Content<'_>) {
         if self.begun.is_full() {
             let mut begun = std::mem::take(&mut self.begun);
             begun.keep_only(|slice| self.find(slice.opened).is_some());
@@ -228,19 +271,20 @@ impl Slices {
             None
         } else {
             let preference = outer.map_or(LanePreference::OnTrack, LanePreference::Under);
-            self.open(out, now, (start, content), preference)
+            self.open(out, now, start, content, preference)
         };
         self.begun.push(slice);
     }
 
     /// Ends a slice. If others are open inside it, they would have to cross it. Given the slice's
     /// `begin` again, it moves to a lane and all keep their times. Otherwise those others end early.
-    #[inline(never)]
+    #[inline(always)]
     pub fn close(
         &mut self,
         out: &mut Stream,
         slice: SliceId,
-        (time, end): (u64, &Content<'_>),
+        time: u64,
+        end: &Content<'_>,
         begin: Option<&Content<'_>>,
     ) {
         let (stack, place) = self.stack_and_place(slice.lane);
@@ -255,7 +299,7 @@ impl Slices {
         ) {
             self.free_if_empty(slice.lane);
         } else {
-            self.close_out_of_order(out, slice, (time, end), begin);
+            self.close_out_of_order(out, slice, time, end, begin);
         }
     }
 
@@ -264,15 +308,17 @@ impl Slices {
         &mut self,
         out: &mut Stream,
         SliceId { opened, lane }: SliceId,
-        (asked, end): (u64, &Content<'_>),
+        asked: u64,
+        end: &Content<'_>,
         begin: Option<&Content<'_>>,
     ) {
         let Some(position) = self.stack(lane).position(opened) else {
             return self.keep_late_details(out, asked, end);
         };
         let stack = self.stack(lane);
-        let (Frame { start, childless_until, .. }, inner, last) =
-            (stack.open()[position], stack.depth() - position - 1, stack.last);
+        let (_, Frame { start, childless_until }) = stack.at(position);
+        let inner = stack.depth() - position - 1;
+        let last = stack.last;
 
         if let Some(begin) = begin.filter(|_| inner > 0) {
             stack.remove(position);
@@ -292,7 +338,7 @@ impl Slices {
         let mark = Arg::fixed(marks::ADJUSTED, &"cut short, because a slice around it ended");
         let cut_short = Content { args: &[mark], ..*Content::EMPTY };
         for depth in (position + 1..=position + inner).rev() {
-            let inner_slice = self.stack(lane).open()[depth].opened;
+            let (inner_slice, _) = self.stack(lane).at(depth);
             self.write_end(out, lane, time, &cut_short, Pairing::Ends(inner_slice));
         }
         let late = Arg::fixed(
@@ -354,7 +400,7 @@ impl Slices {
         }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn take_lane(&mut self, out: &mut Stream, start: u64) -> u32 {
         let mut fresh = || Lane { number: out.intervals.fresh_lane(), stack: Stack::default() };
         let Some(index) = self.free_lanes.pop() else {

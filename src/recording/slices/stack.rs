@@ -1,11 +1,12 @@
 //! The open slices of one uuid, which Perfetto ends from the innermost out.
 
+use crate::buffer::keyed_stack::KeyedStack;
 use crate::recording::tap::SliceKey;
 use crate::vocabulary::limits::MAX_OPEN_SLICES;
 
-#[derive(Clone, Copy)]
+/// An open slice.
+#[derive(Clone, Copy, Default)]
 pub struct Frame {
-    pub opened: SliceKey,
     pub start: u64,
     /// No slice inside it began before this. It can end before then, or after the last has ended.
     pub childless_until: u64,
@@ -14,28 +15,28 @@ pub struct Frame {
 #[derive(Default)]
 #[repr(C)]
 pub struct Stack {
-    /// The first `depth` are open: outermost first, which is also the order of `opened`. There are
-    /// never more than [`MAX_OPEN_SLICES`], so one test tells that a push is allowed and has room.
-    frames: Box<[Frame]>,
-    depth: usize,
     /// The latest begin or end. A begin before it could split a finished slice.
     pub last: u64,
+    /// Outermost first, which is also the order of their keys. It never has room for more than
+    /// [`MAX_OPEN_SLICES`], so one test tells that a push is allowed and fits.
+    frames: KeyedStack<Frame>,
 }
 
 impl Stack {
-    #[inline(always)]
-    pub fn open(&self) -> &[Frame] {
-        &self.frames[..self.depth]
+    /// The slice at this depth, counted from zero.
+    pub fn at(&self, position: usize) -> (SliceKey, Frame) {
+        let entry = self.frames.entries()[position];
+        (SliceKey::new(entry.key).expect("only the floor has no key"), entry.value)
     }
 
     #[inline(always)]
     pub fn depth(&self) -> usize {
-        self.depth
+        self.frames.len()
     }
 
     #[inline(always)]
     pub fn has_depth_left(&self) -> bool {
-        self.depth < MAX_OPEN_SLICES
+        !self.frames.is_full() || self.depth() < MAX_OPEN_SLICES
     }
 
     /// Whether a slice can begin at `time`, inside all that are open.
@@ -45,40 +46,57 @@ impl Stack {
     }
 
     #[inline(always)]
-    pub fn is_innermost(&self, opened: SliceKey) -> bool {
-        self.frames.get(self.depth.wrapping_sub(1)).is_some_and(|frame| frame.opened == opened)
+    pub fn is_innermost(&self, key: SliceKey) -> bool {
+        self.frames.has_on_top(key)
     }
 
-    pub fn position(&self, opened: SliceKey) -> Option<usize> {
-        self.open().binary_search_by_key(&opened, |frame| frame.opened).ok()
+    pub fn position(&self, key: SliceKey) -> Option<usize> {
+        self.frames.entries().binary_search_by_key(&key.get(), |entry| entry.key).ok()
     }
 
     /// Opens a slice if it can begin at `start`, the stack need not grow, and `write` succeeds.
     #[inline(always)]
-    pub fn try_push(&mut self, opened: SliceKey, start: u64, write: impl FnOnce() -> bool) -> bool {
-        let depth = self.depth;
-        let Some((frame, outer)) = self.frames.get_mut(..=depth).and_then(<[_]>::split_last_mut)
-        else {
-            return false;
-        };
-        if start < self.last || !write() {
-            return false;
-        }
-        *frame = Frame { opened, start, childless_until: u64::MAX };
-        if let Some(parent) = outer.last_mut() {
-            parent.childless_until = parent.childless_until.min(start);
-        }
-        (self.depth, self.last) = (depth + 1, start);
-        true
+    pub fn try_push(&mut self, key: SliceKey, start: u64, write: impl FnOnce() -> bool) -> bool {
+        start >= self.last && self.try_push_latest(key, start, write)
+    }
+
+    /// As [`try_push`](Self::try_push), for a `write` that itself fails if any event was later.
+    #[inline(always)]
+    pub fn try_push_latest(
+        &mut self,
+        key: SliceKey,
+        start: u64,
+        write: impl FnOnce() -> bool,
+    ) -> bool {
+        self.frames.try_push(
+            key,
+            #[inline(always)]
+            |parent| {
+                write().then_some(())?;
+                self.last = start;
+                parent.childless_until = parent.childless_until.min(start);
+                Some(Frame { start, childless_until: u64::MAX })
+            },
+        )
     }
 
     /// Ends a slice if it is the innermost, can end at `end`, and `write` succeeds.
     #[inline(always)]
-    pub fn try_pop(&mut self, opened: SliceKey, end: u64, write: impl FnOnce() -> bool) -> bool {
-        let depth = self.depth;
-        let is_done = self.is_innermost(opened) && end >= self.last && write();
+    pub fn try_pop(&mut self, key: SliceKey, end: u64, write: impl FnOnce() -> bool) -> bool {
+        end >= self.last && self.try_pop_latest(key, end, write)
+    }
+
+    /// As [`try_pop`](Self::try_pop), for a `write` that itself fails if any event was later.
+    #[inline(always)]
+    pub fn try_pop_latest(
+        &mut self,
+        key: SliceKey,
+        end: u64,
+        write: impl FnOnce() -> bool,
+    ) -> bool {
+        let is_done = self.frames.try_pop(key, write);
         if is_done {
-            (self.depth, self.last) = (depth - 1, end);
+            self.last = end;
         }
         is_done
     }
@@ -86,27 +104,23 @@ impl Stack {
     /// Makes room for a push, unless the stack is as deep as it may get.
     #[inline(always)]
     pub fn reserve(&mut self) {
-        if self.depth == self.frames.len() {
+        if self.frames.is_full() {
             self.grow();
         }
     }
 
     #[cold]
     fn grow(&mut self) {
-        let unused = Frame { opened: SliceKey::MAX, start: 0, childless_until: 0 };
-        let mut frames = std::mem::take(&mut self.frames).into_vec();
-        frames.resize((4 * frames.len()).clamp(2, MAX_OPEN_SLICES), unused);
-        self.frames = frames.into();
+        self.frames.set_capacity((4 * self.depth()).clamp(2, MAX_OPEN_SLICES));
     }
 
     /// Takes out one slice, and leaves those inside it open.
     pub fn remove(&mut self, position: usize) {
-        self.frames.copy_within(position + 1..self.depth, position);
-        self.depth -= 1;
+        self.frames.remove(position);
     }
 
     /// Takes out one slice, and those inside it.
     pub fn truncate(&mut self, position: usize) {
-        self.depth = position;
+        self.frames.truncate(position);
     }
 }

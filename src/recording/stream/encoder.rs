@@ -7,10 +7,10 @@ use super::truncate;
 use crate::buffer::chunk::ChunkWriter;
 use crate::buffer::exchange::{Closed, ProducerQuota};
 use crate::encoding::event::{Content, Event, Kind, Place};
-use crate::encoding::sequence::{NoRoom, PACKET_KEY, Sequence, SiteKind};
+use crate::encoding::sequence::{Annotations, NoRoom, START_KEYS, Sequence, SiteFields, SiteKind};
 use crate::recording::channel::Channel;
 use crate::recording::tap::Encoder;
-use crate::vocabulary::annotation::Values;
+use crate::vocabulary::counter::sealed::Number;
 use crate::vocabulary::site_id::SiteId;
 use crate::vocabulary::track::Track;
 use std::sync::Arc;
@@ -31,18 +31,38 @@ pub enum State {
     Closed,
 }
 
+/// What a begin says: any content, or a site that says it all, whose stamp is quicker.
+pub trait Begin: Copy {
+    fn stamp(self, encoder: &mut ChunkEncoder, time: u64, place: Place<'_>) -> bool;
+}
+
+impl Begin for SiteId {
+    #[inline(always)]
+    fn stamp(self, encoder: &mut ChunkEncoder, time: u64, place: Place<'_>) -> bool {
+        encoder.stamp_site(self, SiteKind::Begin, time, place, Annotations(&()))
+    }
+}
+
+impl Begin for &Content<'_> {
+    #[inline(always)]
+    fn stamp(self, encoder: &mut ChunkEncoder, time: u64, place: Place<'_>) -> bool {
+        encoder.stamp(&Event::new(Kind::Begin, time, place, self))
+    }
+}
+
 /// The fields that each event needs come first.
 #[repr(C)]
 pub struct ChunkEncoder {
     chunk: ChunkWriter,
     sequence: Sequence,
     pub(super) state: State,
+    has_taps: bool,
     pub(super) quota: ProducerQuota,
     pub(super) channel: Arc<Channel>,
 }
 
 impl ChunkEncoder {
-    pub(super) fn new(channel: Arc<Channel>, default_track: Track) -> Self {
+    pub(super) fn new(channel: Arc<Channel>, default_track: Track, has_taps: bool) -> Self {
         channel.has_stream.store(true, Relaxed);
         let to = channel.new_sequence();
         let mut sequence = Sequence::new(to.ids, to.index, to.declaration_budget);
@@ -52,6 +72,7 @@ impl ChunkEncoder {
         }
         Self {
             sequence,
+            has_taps,
             chunk: ChunkWriter::default(),
             // Threads that came and went may have left too much behind.
             state: State::Behind,
@@ -73,27 +94,31 @@ impl ChunkEncoder {
         self.state != State::Flowing && self.channel.exchange.is_over_limit(&self.quota)
     }
 
-    /// Stamps a begin, with a shortcut for one that its site alone describes.
+    /// See [`Sequence::stamp_usual`]. If this succeeds, the stream has no taps, and no event that is later.
     #[inline(always)]
-    pub fn stamp_begin(&mut self, time: u64, place: Place<'_>, content: &Content<'_>) -> bool {
-        #[inline(never)]
-        fn with_details(
-            encoder: &mut ChunkEncoder,
-            time: u64,
-            place: &Place<'_>,
-            content: &Content<'_>,
-        ) -> bool {
-            encoder.stamp(&Event::new(Kind::Begin, time, *place, content))
+    pub fn stamp_usual(&mut self, begin: Option<SiteId>, time: u64) -> bool {
+        if begin.is_some() {
+            self.chunk.prefetch();
         }
-        match content.bare_site() {
-            Some(id) => self.stamp_site(id, (SiteKind::Begin, time, place), &()),
-            None => with_details(self, time, &{ place }, content),
-        }
+        self.chunk.stamp_usual(
+            #[inline(always)]
+            |out| self.sequence.stamp_usual(begin, time, out),
+        )
     }
 
     #[inline(always)]
+    pub fn stamp_begin(&mut self, time: u64, place: Place<'_>, begin: impl Begin) -> bool {
+        begin.stamp(self, time, place)
+    }
+
+    /// Stamps an end that has no details, and is not earlier than the last event.
+    #[inline(always)]
     pub fn stamp_end(&mut self, time: u64, place: Place<'_>) -> bool {
-        self.stamp_in_order(&Event::new(Kind::End, time, place, Content::EMPTY))
+        self.chunk.stamp(
+            START_KEYS,
+            #[inline(always)]
+            |out| self.sequence.stamp_end(time, place, out),
+        )
     }
 
     /// Stamps an event that is not earlier than the last, which takes less code.
@@ -104,8 +129,9 @@ impl ChunkEncoder {
 
     #[inline(always)]
     fn stamp(&mut self, event: &Event<'_>) -> bool {
+        self.chunk.prefetch();
         self.chunk.stamp(
-            PACKET_KEY,
+            START_KEYS,
             #[inline(always)]
             |out| self.sequence.stamp(event, out),
         )
@@ -116,13 +142,27 @@ impl ChunkEncoder {
     pub fn stamp_site(
         &mut self,
         id: SiteId,
-        head: (SiteKind, u64, Place<'_>),
-        values: &impl Values,
+        kind: SiteKind,
+        time: u64,
+        place: Place<'_>,
+        fields: impl SiteFields,
     ) -> bool {
+        self.chunk.prefetch();
         self.chunk.stamp(
-            PACKET_KEY,
+            START_KEYS,
             #[inline(always)]
-            |out| self.sequence.stamp_site(id, head, values, out),
+            |out| self.sequence.stamp_site(id, kind, time, place, fields, out),
+        )
+    }
+
+    /// See [`Sequence::stamp_sample`].
+    #[inline(always)]
+    pub fn stamp_sample(&mut self, time: u64, counter: &Track, value: Number) -> bool {
+        self.chunk.prefetch();
+        self.chunk.stamp(
+            START_KEYS,
+            #[inline(always)]
+            |out| self.sequence.stamp_sample(time, Place::Track(counter), value, out),
         )
     }
 
@@ -141,6 +181,31 @@ impl ChunkEncoder {
         if self.channel.settings.takes_packets && !self.is_over_limit() {
             self.write_with(Sequence::encode_start);
         }
+    }
+
+    /// Writes any event. Where the compiler knows it for a half of an empty scope, that has its own stamp.
+    #[inline(always)]
+    pub(super) fn write(&mut self, event: &Event<'_>) -> bool {
+        let Event { kind, time, place, content } = *event;
+        let is_stamped = match (kind, place, content.bare_site()) {
+            (Kind::Begin, Place::Default, Some(id)) => self.stamp_begin(time, Place::Default, id),
+            (Kind::End, Place::Default, _) if content.is_bare() => {
+                self.stamp_end(time, Place::Default)
+            }
+            _ => false,
+        };
+        is_stamped || self.stamp_or_encode(&Event { content: &{ *content }, ..*event })
+    }
+
+    #[inline(never)]
+    fn stamp_or_encode(&mut self, event: &Event<'_>) -> bool {
+        if !self.stamp(event) {
+            return self.encode(event);
+        }
+        if let Kind::Interval { end } = event.kind {
+            self.end_interval(end, event.place);
+        }
+        true
     }
 
     /// Writes any event, and cuts one that is too large.
@@ -164,6 +229,9 @@ impl ChunkEncoder {
             None => write(event.content),
         };
         self.chunk.allow_stamps(self.state == State::Flowing);
+        if !self.has_taps && self.sequence.is_at_latest() {
+            self.chunk.allow_usual_stamps();
+        }
         is_written
     }
 
@@ -211,15 +279,8 @@ impl ChunkEncoder {
 }
 
 impl Encoder for ChunkEncoder {
-    #[inline(never)]
     fn write_event(&mut self, event: &Event<'_>) -> bool {
-        if !self.stamp(event) {
-            return self.encode(event);
-        }
-        if let Kind::Interval { end } = event.kind {
-            self.end_interval(end, event.place);
-        }
-        true
+        self.stamp_or_encode(event)
     }
 
     fn write_bytes(&mut self, bytes: &[u8]) {

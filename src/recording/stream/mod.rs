@@ -11,15 +11,17 @@ mod tests;
 mod truncate;
 
 pub use backlog::Backlog;
+pub use encoder::Begin;
 
 use super::channel::Channel;
-use super::tap::{Encoder, Next, Pairing, Tap};
+use super::tap::{Next, Pairing, Tap};
 use crate::clock;
 use crate::encoding::event::{Content, Event, Kind, Place};
 use crate::encoding::intervals::Intervals;
 use crate::encoding::marks;
 use crate::outputs::settings::WhenBehind;
 use crate::vocabulary::annotation::Arg;
+use crate::vocabulary::site_id::SiteId;
 use crate::vocabulary::track::Track;
 use encoder::{ChunkEncoder, State};
 use std::ops::Range;
@@ -36,9 +38,10 @@ pub struct Stream {
 
 impl Stream {
     pub fn new(channel: Arc<Channel>, default_track: Track) -> Self {
+        let taps = channel.taps(&default_track);
         Self {
-            taps: channel.taps(&default_track),
-            encoder: ChunkEncoder::new(channel, default_track),
+            encoder: ChunkEncoder::new(channel, default_track, !taps.is_empty()),
+            taps,
             intervals: Intervals::default(),
         }
     }
@@ -51,6 +54,21 @@ impl Stream {
     #[inline(always)]
     pub fn has_taps(&self) -> bool {
         !self.taps.is_empty()
+    }
+
+    /// Runs `stamp` for a half of a scope on the default track, if every tap [lets it by](Tap::lets_by).
+    #[inline(always)]
+    pub fn stamp_past_taps(
+        &mut self,
+        pairing: Pairing,
+        stamp: impl FnOnce(&mut ChunkEncoder) -> bool,
+    ) -> bool {
+        let is_stamped =
+            self.taps.iter().all(|tap| tap.lets_by(pairing)) && stamp(&mut self.encoder);
+        if is_stamped {
+            self.taps.iter_mut().for_each(|tap| tap.went_by(pairing));
+        }
+        is_stamped
     }
 
     /// Returns whether the event was written. If it was dropped, that has been counted.
@@ -71,9 +89,11 @@ impl Stream {
     #[inline(always)]
     fn write(&mut self, event: &Event<'_>, pairing: Pairing) -> bool {
         if self.has_taps() {
+            // The copy is made only here, so the other branch need not put the content together.
+            let event = &Event { content: &{ *event.content }, ..*event };
             Next { taps: &mut self.taps, encoder: &mut self.encoder }.pass(event, pairing)
         } else {
-            self.encoder.write_event(event)
+            self.encoder.write(event)
         }
     }
 
@@ -82,14 +102,34 @@ impl Stream {
     pub fn interval(&mut self, track: Option<&Track>, times: Range<u64>, content: &Content<'_>) {
         let Range { start, end } = times;
         let place = self.place_interval(track, times);
-        if !self.has_taps() && self.encoder.stamp_begin(start, place, content) {
-            self.encoder.end_interval(end, place);
-        } else {
-            self.emit(
-                &Event::new(Kind::Interval { end }, start, place, content),
-                Pairing::Unpaired,
-            );
-        }
+        self.emit(&Event::new(Kind::Interval { end }, start, place, content), Pairing::Unpaired);
+    }
+
+    /// As [`interval`](Self::interval), for a stream without taps. It gives up unless the interval comes
+    /// after all others on the lane that was used last, and its begin can be stamped. Then it returns
+    /// that lane, and whether the end could be stamped too.
+    #[inline(always)]
+    pub fn try_interval(
+        &mut self,
+        track: Option<&Track>,
+        times: Range<u64>,
+        site: SiteId,
+    ) -> Option<(u64, bool)> {
+        let Range { start, end } = times;
+        let track_key = track.or(self.encoder.default_track())?.key();
+        let encoder = &mut self.encoder;
+        let lane = self.intervals.try_append(
+            track_key,
+            start..end,
+            #[inline(always)]
+            |lane| encoder.stamp_begin(start, Place::Lane(track, lane), site),
+        )?;
+        Some((lane, encoder.stamp_end(end, Place::Lane(track, lane))))
+    }
+
+    /// Ends an interval whose begin [`try_interval`](Self::try_interval) has stamped.
+    pub fn end_interval(&mut self, track: Option<&Track>, lane: u64, end: u64) {
+        self.encoder.end_interval(end, Place::Lane(track, lane));
     }
 
     #[inline(always)]

@@ -1,178 +1,190 @@
-//! Events on the thread's own track, which take no lock.
+//! Events on the thread's own track, which take no lock. The caller has read the clock, so that the
+//! general way can use the same reading.
 
 use crate::encoding::event::{Content, Event, Kind, Place};
-use crate::encoding::sequence::SiteKind;
-use crate::recording::emit::access::now_for;
+use crate::encoding::sequence::SiteFields;
+use crate::recording::emit::opening::Opening;
 use crate::recording::recipients::Recipients;
-use crate::recording::site::Site;
-use crate::recording::slices::{SliceKey, Slices};
 use crate::recording::stream::Stream;
-use crate::recording::stream_set::Member;
-use crate::recording::thread;
-use crate::vocabulary::annotation::Values;
+use crate::recording::tap::SliceKey;
+use crate::recording::thread::{self, SoleStream};
 use crate::vocabulary::counter::sealed::Number;
+use crate::vocabulary::site_id::SiteId;
+use crate::vocabulary::track::Track;
+use std::ops::Range;
 
-/// Which macro an event comes from.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Macro {
-    Scope,
-    Begin,
-    Instant,
-}
-
-impl Macro {
-    #[inline(always)]
-    pub fn kind(self) -> Kind {
-        if self == Self::Instant { Kind::Instant } else { Kind::Begin }
-    }
-
-    #[inline(always)]
-    pub fn site_kind(self) -> SiteKind {
-        if self == Self::Instant { SiteKind::Instant } else { SiteKind::Begin }
-    }
-}
-
-/// For a site whose category, name and keys are fixed. Returns the event's time.
+/// For an event that is its site's template and these fields.
 #[inline(always)]
-pub fn at_site(from: Macro, site: &'static Site, values: &impl Values) -> Option<SliceKey> {
-    let (id, kind) = (site.id(), from.site_kind());
-    values.try_each(0, |_, value| value.plain().map(drop))?;
-    start(
-        (from, site.state(), Content::EMPTY),
+pub fn at_site(
+    opening: &mut Opening,
+    site: SiteId,
+    recipients: Recipients,
+    fields: impl SiteFields,
+    now: SliceKey,
+) -> bool {
+    let kind = opening.site_kind();
+    open(
+        opening,
+        recipients,
+        now,
         #[inline(always)]
-        |stream, now| stream.encoder.stamp_site(id, (kind, now, Place::Default), values),
+        |stream| stream.encoder.stamp_site(site, kind, now.get(), Place::Default, fields),
     )
 }
 
-/// For any content. Returns the event's time.
+/// For any content.
 #[inline(always)]
 pub fn with_content(
-    from: Macro,
+    opening: &mut Opening,
     recipients: Recipients,
     content: &Content<'_>,
-) -> Option<SliceKey> {
-    start(
-        (from, recipients, content),
+    now: SliceKey,
+) -> bool {
+    let event = Event::new(opening.kind(), now.get(), Place::Default, content);
+    open(
+        opening,
+        recipients,
+        now,
         #[inline(always)]
-        |stream, now| {
-            stream.encoder.stamp_in_order(&Event::new(from.kind(), now, Place::Default, content))
-        },
+        |stream| stream.encoder.stamp_in_order(&event),
     )
-}
-
-#[inline(always)]
-fn start(
-    (from, recipients, content): (Macro, Recipients, &Content<'_>),
-    stamp: impl FnOnce(&mut Stream, u64) -> bool,
-) -> Option<SliceKey> {
-    thread::with(
-        #[inline(always)]
-        |thread| {
-            let Member { open, stream, .. } = thread.streams.only_for(recipients)?;
-            let now = now_for(content);
-            try_start(
-                from,
-                open,
-                now,
-                #[inline(always)]
-                || stamp(stream, now.get()),
-            )
-            .then_some(now)
-        },
-    )?
 }
 
 /// Does what the macro does to the open slices, if that is simple and `stamp` succeeds.
+///
+/// A `Next` is two steps. If only its end succeeds, `opening` becomes the `Begin` that is left to do.
 #[inline(always)]
-pub fn try_start(
-    from: Macro,
-    open: &mut Slices,
+fn open(
+    opening: &mut Opening,
+    recipients: Recipients,
     now: SliceKey,
-    stamp: impl FnOnce() -> bool,
+    stamp: impl Fn(&mut Stream) -> bool,
 ) -> bool {
-    if from == Macro::Instant {
-        return open.has_depth_left() && stamp();
-    } else if from == Macro::Begin && open.begun.is_full() {
-        return false;
-    }
-    let slice = open.try_open(now, stamp);
-    if from == Macro::Begin && slice.is_some() {
-        open.begun.push(slice);
-    }
-    slice.is_some()
-}
-
-/// Ends a scope.
-#[inline(always)]
-pub fn close(opened: SliceKey) -> bool {
-    in_only_stream(
+    in_sole_stream(
         #[inline(always)]
-        |open, stream| try_close(open, stream, opened, Content::EMPTY),
+        |sole| {
+            if sole.untapped_for != recipients {
+                return false;
+            }
+            let SoleStream { open, stream, .. } = sole;
+            match *opening {
+                Opening::Instant => open.has_depth_left() && stamp(stream),
+                Opening::Scope => open
+                    .try_open(
+                        now,
+                        #[inline(always)]
+                        || stamp(stream),
+                    )
+                    .is_some(),
+                Opening::Begin => open.try_begin(
+                    now,
+                    #[inline(always)]
+                    || stamp(stream),
+                ),
+                Opening::Next => {
+                    let steps = open.try_next(
+                        now,
+                        #[inline(always)]
+                        |is_end| match is_end {
+                            true => stream.encoder.stamp_end(now.get(), Place::Default),
+                            false => stamp(stream),
+                        },
+                    );
+                    if steps == 1 {
+                        *opening = Opening::Begin;
+                    }
+                    steps == 2
+                }
+            }
+        },
     )
 }
 
 /// Ends the innermost `begin!`.
 #[inline(always)]
-pub fn end(content: &Content<'_>) -> bool {
-    in_only_stream(
+pub fn end(content: &Content<'_>, now: SliceKey) -> bool {
+    let now = now.get();
+    in_sole_stream(
         #[inline(always)]
-        |open, stream| {
-            open.begun.peek().is_some_and(
-                #[inline(always)]
-                |slice| try_close(open, stream, slice.opened, content),
-            ) && open.begun.pop().is_some()
+        |SoleStream { open, stream, .. }| {
+            !stream.has_taps()
+                && open.try_end(
+                    now,
+                    #[inline(always)]
+                    || match content.is_bare() {
+                        true => stream.encoder.stamp_end(now, Place::Default),
+                        false => stream.encoder.stamp_in_order(&Event::new(
+                            Kind::End,
+                            now,
+                            Place::Default,
+                            content,
+                        )),
+                    },
+                )
         },
     )
 }
 
-/// An end need not ask which recordings run: it belongs wherever its begin went.
+/// A finished interval that its site describes, on a lane of `track` or of the thread's own. If only
+/// its begin could be stamped, this finishes the job with the thread muted.
 #[inline(always)]
-fn in_only_stream(work: impl FnOnce(&mut Slices, &mut Stream) -> bool) -> bool {
-    let done = thread::with(
+pub fn interval(
+    site: SiteId,
+    recipients: Recipients,
+    track: Option<&Track>,
+    times: Range<u64>,
+) -> bool {
+    #[cold]
+    fn end_anyhow(track: Option<&Track>, lane: u64, end: u64) {
+        thread::with(|thread| {
+            thread.streams.all().iter_mut().for_each(|it| it.stream.end_interval(track, lane, end))
+        });
+    }
+    let end = times.end;
+    let begun = thread::with_sole(
         #[inline(always)]
-        |thread| match thread.streams.only() {
-            Some(Member { open, stream, .. }) => work(open, stream),
-            None => false,
+        |sole| {
+            (sole.untapped_for == recipients).then_some(())?;
+            sole.stream.try_interval(track, times, site)
         },
     );
-    done == Some(true)
+    if let Some((lane, false)) = begun {
+        end_anyhow(track, lane, end);
+    }
+    begun.is_some()
 }
 
+/// A sample of the counter that has the content's name.
 #[inline(always)]
-fn try_close(
-    open: &mut Slices,
-    stream: &mut Stream,
-    opened: SliceKey,
-    content: &Content<'_>,
-) -> bool {
-    let now = now_for(content).get();
-    open.try_close(
-        opened,
-        now,
-        #[inline(always)]
-        |_| stream.encoder.stamp_in_order(&Event::new(Kind::End, now, Place::Default, content)),
-    )
-}
-
-#[inline(always)]
-pub fn sample(
+pub fn named_sample(
     recipients: Recipients,
-    place: Place<'_>,
     content: &Content<'_>,
     value: Number,
+    now: SliceKey,
 ) -> bool {
-    let done = thread::with(
+    let event = Event::new(Kind::Sample(value), now.get(), Place::NamedCounter, content);
+    in_sole_stream(
         #[inline(always)]
-        |thread| {
-            let stream = &mut thread.streams.only_for(recipients)?.stream;
-            let now = now_for(Content::EMPTY).get();
-            Some(stream.encoder.stamp_in_order(&Event::new(
-                Kind::Sample(value),
-                now,
-                place,
-                content,
-            )))
+        |sole| sole.untapped_for == recipients && sole.stream.encoder.stamp_in_order(&event),
+    )
+}
+
+#[inline(always)]
+pub fn sample(recipients: Recipients, counter: &Track, value: Number, now: SliceKey) -> bool {
+    in_sole_stream(
+        #[inline(always)]
+        |sole| {
+            sole.untapped_for == recipients
+                && sole.stream.encoder.stamp_sample(now.get(), counter, value)
         },
-    );
-    done.flatten() == Some(true)
+    )
+}
+
+#[inline(always)]
+pub(super) fn in_sole_stream(work: impl FnOnce(&mut SoleStream) -> bool) -> bool {
+    thread::with_sole(
+        #[inline(always)]
+        |sole| work(sole).then_some(()),
+    )
+    .is_some()
 }

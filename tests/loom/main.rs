@@ -1,19 +1,35 @@
-//! Every interleaving of the hand-over between the threads that record and the one that drains.
+//! Every interleaving of the hand-over between the threads that record and the one that drains, and
+//! in `sites` of the call sites and the registry.
 #![allow(dead_code, reason = "the modules under test have other users")]
 
-#[path = "../src/buffer/chunk.rs"]
+#[path = "../../src/buffer/chunk.rs"]
 mod chunk;
-#[path = "../src/buffer/exchange.rs"]
+#[path = "../../src/buffer/exchange.rs"]
 mod exchange;
-#[path = "../src/buffer/padding.rs"]
+#[path = "../../src/buffer/padding.rs"]
 mod padding;
+#[path = "../../src/recording/decision.rs"]
+mod decision;
+#[path = "../../src/recording/epochs.rs"]
+mod epochs;
+
+mod sites;
 
 mod sync {
     use loom::cell::UnsafeCell;
-    pub use loom::sync::atomic::{AtomicBool, AtomicUsize};
+    pub use loom::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, fence};
     pub use loom::sync::{Condvar, Mutex, MutexGuard};
     use std::ops::Range;
     use std::sync::Arc;
+
+    #[derive(Default)]
+    pub struct Lock<T>(Mutex<T>);
+
+    impl<T> Lock<T> {
+        pub fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
+            work(&mut self.0.lock().unwrap())
+        }
+    }
 
     /// Shows loom the bytes of a chunk, so that it fails any read that could miss an earlier write.
     /// One cell stands for each packet's bytes.

@@ -1,0 +1,134 @@
+//! The commonest calls: a fixed category, name and keys, and no other option.
+//!
+//! Such a call passes only its site and its values. The functions here are compiled once for each list
+//! of types, and in the caller's crate, where thread-locals take fewer instructions.
+#![allow(missing_docs, reason = "only the macros call these")]
+
+use super::general::{self, Position};
+use super::opening::Opening;
+use super::scoped::ScopedSlice;
+use super::{calls, fast};
+use crate::clock;
+use crate::encoding::event::Content;
+use crate::encoding::sequence::Annotations;
+use crate::recording::call::{Call, Label};
+use crate::recording::site::Site;
+use crate::recording::tap::SliceKey;
+use crate::vocabulary::annotation::{Arg, Plain, Values};
+use crate::vocabulary::text::Text;
+
+#[inline(always)]
+pub fn scope_at_site<const N: usize>(
+    site: &'static Site,
+    keys: &[Text; N],
+    values: impl Values,
+) -> Option<ScopedSlice> {
+    #[inline(never)]
+    fn open<const N: usize>(
+        site: &'static Site,
+        keys: &[Text; N],
+        values: impl Values,
+    ) -> Option<SliceKey> {
+        at_site(Opening::Scope, site, keys, &values)
+    }
+    let key = if N == 0 { open_empty::<()>(site) } else { open(site, keys, values) };
+    key.map(ScopedSlice::on_own_track)
+}
+
+#[inline(never)]
+pub fn begin_at_site<const N: usize>(site: &'static Site, keys: &[Text; N], values: impl Values) {
+    at_site(Opening::Begin, site, keys, &values);
+}
+
+#[inline(never)]
+pub fn next_at_site<const N: usize>(site: &'static Site, keys: &[Text; N], values: impl Values) {
+    at_site(Opening::Next, site, keys, &values);
+}
+
+#[inline(never)]
+pub fn instant_at_site<const N: usize>(site: &'static Site, keys: &[Text; N], values: impl Values) {
+    at_site(Opening::Instant, site, keys, &values);
+}
+
+/// For a scope, returns its key.
+#[inline(always)]
+fn at_site<const N: usize>(
+    mut opening: Opening,
+    site: &'static Site,
+    keys: &[Text; N],
+    values: &impl Values,
+) -> Option<SliceKey> {
+    let args = || {
+        let mut args = keys.map(|key| Arg::plain(key, Plain::Nothing));
+        values.try_each(0, |index, value| args.get_mut(index).map(|arg| arg.value = value));
+        args
+    };
+    if values.try_each(0, |_, value| value.plain().map(drop)).is_none() {
+        return with_formatting(opening, site, &args());
+    }
+    let now = clock::now_unordered();
+    match fast::at_site(&mut opening, site.id(), site.state(), Annotations(values), now) {
+        true => Some(now),
+        false => missed(opening, site, &args(), now),
+    }
+}
+
+/// [`at_site`] for a scope without arguments. Each step ends in a jump to the next, so that the first
+/// need save no registers.
+#[inline(never)]
+fn open_empty<InCallersCrate>(site: &'static Site) -> Option<SliceKey> {
+    #[cold]
+    #[inline(never)]
+    fn after_slow_clock<InCallersCrate>(site: &'static Site) -> Option<SliceKey> {
+        wide::<InCallersCrate>(site, clock::by_any_means())
+    }
+    #[inline(never)]
+    fn wide<InCallersCrate>(site: &'static Site, now: SliceKey) -> Option<SliceKey> {
+        if fast::open_wide(site, now) { Some(now) } else { missed_empty_scope(site, now) }
+    }
+    let Some(now) = clock::by_counter() else { return after_slow_clock::<InCallersCrate>(site) };
+    if fast::open_usual(site, now) { Some(now) } else { wide::<InCallersCrate>(site, now) }
+}
+
+/// [`missed`], specialised for a scope without arguments.
+#[inline(never)]
+fn missed_empty_scope(site: &'static Site, now: SliceKey) -> Option<SliceKey> {
+    general::open(Opening::Scope, site.recipients()?, &site.content(), Position::missed(now))
+}
+
+/// For a call whose values are plain, and that the fast way has given up.
+#[inline(never)]
+fn missed(
+    opening: Opening,
+    site: &'static Site,
+    args: &[Arg<'_>],
+    now: SliceKey,
+) -> Option<SliceKey> {
+    let Some(recipients) = site.recipients() else { return unwanted(opening) };
+    let content = Content { args, ..site.content() };
+    match opening {
+        Opening::Scope => general::open_scope_here(recipients, &content, now),
+        _ => general::open_anywhere(opening, recipients, &content, &Position::missed(now)),
+    }
+}
+
+/// For a call with a value that the user's code has to write, which it does before the clock is read.
+#[inline(never)]
+fn with_formatting(opening: Opening, site: &'static Site, args: &[Arg<'_>]) -> Option<SliceKey> {
+    let Some(category) = site.category() else { return unwanted(opening) };
+    let call = Call { category, name: Label::Text(site.content().name), args, ..Call::EMPTY };
+    match opening {
+        Opening::Scope => return calls::scope(&call).map(|slice| slice.opened),
+        Opening::Begin => calls::begin(&call),
+        Opening::Next => calls::next(&call),
+        Opening::Instant => calls::instant(&call),
+    }
+    None
+}
+
+/// The filter has changed since the macro asked.
+#[cold]
+fn unwanted(opening: Opening) -> Option<SliceKey> {
+    calls::skip(opening, &Call::EMPTY);
+    None
+}

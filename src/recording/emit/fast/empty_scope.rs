@@ -1,0 +1,87 @@
+//! The two halves of a scope on the thread's own track, where each instruction counts.
+//!
+//! Each half is compiled twice. The *usual* copy serves an event that comes soon after the last one,
+//! in a chunk on the heap, with no taps. It has no other branch and makes no call, so it saves no
+//! registers. The *wide* copy takes the rest of what the fast way can.
+
+use super::own::in_sole_stream;
+use crate::encoding::event::Place;
+use crate::recording::site::Site;
+use crate::recording::tap::{Pairing, SliceKey};
+use crate::recording::thread::SoleStream;
+
+/// For a site that says everything.
+#[inline(always)]
+pub fn open_usual(site: &'static Site, now: SliceKey) -> bool {
+    in_sole_stream(
+        #[inline(always)]
+        |SoleStream { open, stream, as_recipients, .. }| {
+            *as_recipients == site.state()
+                && open.main.try_push_latest(
+                    now,
+                    now.get(),
+                    #[inline(always)]
+                    || stream.encoder.stamp_usual(Some(site.id()), now.get()),
+                )
+        },
+    )
+}
+
+#[inline(always)]
+pub fn open_wide(site: &'static Site, now: SliceKey) -> bool {
+    in_sole_stream(
+        #[inline(always)]
+        |SoleStream { open, stream, as_recipients, .. }| {
+            *as_recipients == site.state()
+                && open.main.try_push(
+                    now,
+                    now.get(),
+                    #[inline(always)]
+                    || {
+                        stream.stamp_past_taps(
+                            Pairing::Begins(now),
+                            #[inline(always)]
+                            |encoder| encoder.stamp_begin(now.get(), Place::Default, site.id()),
+                        )
+                    },
+                )
+        },
+    )
+}
+
+/// Ends any scope. An end need not ask which recordings run: it belongs wherever its begin went.
+#[inline(always)]
+pub fn close_usual(slice: SliceKey, now: SliceKey) -> bool {
+    in_sole_stream(
+        #[inline(always)]
+        |SoleStream { open, stream, .. }| {
+            open.main.try_pop_latest(
+                slice,
+                now.get(),
+                #[inline(always)]
+                || stream.encoder.stamp_usual(None, now.get()),
+            )
+        },
+    )
+}
+
+#[inline(always)]
+pub fn close_wide(slice: SliceKey, now: SliceKey) -> bool {
+    in_sole_stream(
+        #[inline(always)]
+        |SoleStream { open, stream, .. }| {
+            open.main.try_pop(
+                slice,
+                now.get(),
+                #[inline(always)]
+                || {
+                    stream.stamp_past_taps(
+                        Pairing::Ends(slice),
+                        #[inline(always)]
+                        |encoder| encoder.stamp_end(now.get(), Place::Default),
+                    )
+                },
+            )
+        },
+    )
+}
