@@ -11,7 +11,8 @@ mod imp {
 
     /// Returns at once unless the word is `expected`, and may return for no reason.
     pub fn wait(word: &AtomicU32, expected: u32, timeout: Duration) {
-        let mut time = libc::timespec::default();
+        // SAFETY: zeros are a time. Some systems have private padding in one.
+        let mut time: libc::timespec = unsafe { std::mem::zeroed() };
         time.tv_sec = timeout.as_secs() as _;
         time.tv_nsec = timeout.subsec_nanos() as _;
         let operation = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;

@@ -45,7 +45,11 @@ unsafe impl<T: Send> Sync for PerProcess<T> {}
 
 impl<T: Default> PerProcess<T> {
     pub const fn new() -> Self {
-        Self { state: AtomicU32::new(0), has_waiters: AtomicBool::new(false), value: UnsafeCell::new(MaybeUninit::uninit()) }
+        Self {
+            state: AtomicU32::new(0),
+            has_waiters: AtomicBool::new(false),
+            value: UnsafeCell::new(MaybeUninit::uninit()),
+        }
     }
 
     /// Gives up after some microseconds.

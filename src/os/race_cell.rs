@@ -14,7 +14,6 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire};
 pub struct RaceCell<T: Send + Sync>(AtomicPtr<T>, PhantomData<T>);
 
 impl<T: Send + Sync> RaceCell<T> {
-    #[expect(clippy::new_without_default, reason = "it is meant for statics")]
     pub const fn new() -> Self {
         Self(AtomicPtr::new(ptr::null_mut()), PhantomData)
     }

@@ -31,7 +31,8 @@ impl<T> Epochs<T> {
             let (value, summary) = make(old.as_deref(), self.next_epoch());
             let mut new = Some(Arc::new(value));
             let is_swapped = self.current.with(|current| {
-                let is_unchanged = current.as_ref().map(Arc::as_ptr) == old.as_ref().map(Arc::as_ptr);
+                let is_unchanged =
+                    current.as_ref().map(Arc::as_ptr) == old.as_ref().map(Arc::as_ptr);
                 if is_unchanged {
                     std::mem::swap(current, &mut new);
                     self.summary.store(summary, SeqCst);

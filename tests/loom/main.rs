@@ -4,14 +4,14 @@
 
 #[path = "../../src/buffer/chunk.rs"]
 mod chunk;
-#[path = "../../src/buffer/exchange.rs"]
-mod exchange;
-#[path = "../../src/buffer/padding.rs"]
-mod padding;
 #[path = "../../src/recording/decision.rs"]
 mod decision;
 #[path = "../../src/recording/epochs.rs"]
 mod epochs;
+#[path = "../../src/buffer/exchange.rs"]
+mod exchange;
+#[path = "../../src/buffer/padding.rs"]
+mod padding;
 
 mod sites;
 

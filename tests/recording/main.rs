@@ -8,6 +8,7 @@ mod harmless;
 mod labels;
 mod limits;
 mod pairing;
+mod stages;
 #[path = "../support/mod.rs"]
 mod support;
 mod threads;

@@ -165,3 +165,20 @@ fn random_intervals_spans_and_begins_keep_their_times() {
     });
     assert_eq!(trace.rows("select name, ts, ts + dur from slice order by name + 0"), expected);
 }
+
+/// The quickest stamp does not look at the open slices' times, so it must stay off until the future
+/// has come, also after the stream has set its clock back.
+#[test]
+fn scopes_never_split_a_slice_that_ends_in_the_future() {
+    let trace = recorded(|_| {
+        let empty_scope = || {
+            scope!("work");
+        };
+        empty_scope();
+        begin!("long");
+        end!(at: now() + 3_600_000_000_000);
+        (0..200).for_each(|_| empty_scope());
+    });
+    assert_eq!(trace.count("name = 'work' and depth = 0 and dur >= 0"), 201);
+    assert_eq!(trace.count("name = 'long' and dur > 3600000000000"), 1);
+}

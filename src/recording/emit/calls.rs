@@ -93,7 +93,11 @@ fn begin_or_next(opening: Opening, call: &Call<'_>) {
 
 /// For an event that happens now on the thread's own track. Returns its time if it went the fast way.
 #[inline(always)]
-fn open_here(mut opening: Opening, recipients: Recipients, content: &Content<'_>) -> Option<SliceKey> {
+fn open_here(
+    mut opening: Opening,
+    recipients: Recipients,
+    content: &Content<'_>,
+) -> Option<SliceKey> {
     let now = now_for(content);
     if fast::with_content(&mut opening, recipients, content, now) {
         return Some(now);

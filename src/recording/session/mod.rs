@@ -6,6 +6,8 @@
 
 mod drain;
 mod own_marks;
+#[cfg(test)]
+mod tests;
 
 use super::channel::{Channel, Request};
 use super::deadline::Deadline;
