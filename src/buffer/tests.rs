@@ -36,9 +36,9 @@ fn a_file_is_valid_after_every_write_and_every_failed_one() {
     for number in 0..=u8::MAX {
         let (len, succeeds) = (rng.u8(3..0x80), rng.u8(..4) > 0);
         let is_written = if rng.bool() {
-            writer.stamp(0x0A, |rest| {
+            writer.stamp([0x0A, number], |rest| {
                 rest.fill(0xFF);
-                succeeds.then_some(u32::from_le_bytes([len, number, 0xFF, 0xFF]))
+                succeeds.then_some((len.into(), 0xFFFF))
             })
         } else {
             writer.spare().fill(0xFF);
