@@ -11,7 +11,11 @@ fn assert_whole(version: &str, kinds: &[&str]) {
         let (count, last) = run_of(&trace, "work");
         let is_window = matches!(*kind, "ring" | "rotating" | "dump");
         assert_eq!((last, count < 150), (149, is_window), "{kind}");
-        assert_eq!((trace.count("depth = 1 and dur > 0"), trace.mispaired()), (count, 0), "{kind}");
+        assert_eq!(trace.count("depth = 1 and dur > 0"), count, "{kind}");
+        // Only in version 1 does an end repeat the number of its begin.
+        if version == "v1" {
+            assert_eq!(trace.mispaired(), 0, "{kind}");
+        }
         assert_eq!(trace.rows("select value from counter"), ["3.0"], "{kind}");
     }
 }

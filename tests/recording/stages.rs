@@ -28,7 +28,7 @@ fn stages_are_siblings_with_no_gap_over_many_chunks() {
     const ROUNDS: i64 = 2_000;
     let trace = recorded(|_| (0..ROUNDS).for_each(|_| stages(7)));
     let rows = trace.rows(
-        "select name, depth, count(*), min(dur) >= 0 from slice group by 1, 2 order by min(ts), 2",
+        "select name, depth, count(*), min(dur) >= 0 from slice group by name, depth order by min(ts), depth",
     );
     let expected = ["compile|0", "lex|1", "parse|1", "inner|2", "pass 1|1", "emit|1"];
     assert_eq!(rows, expected.map(|row| format!("{row}|{ROUNDS}|1")));
