@@ -90,6 +90,11 @@ pub fn merge_files(traces: &[PathBuf], output: &Path, settings: MergeSettings) -
     for input in &inputs {
         parts.extend(Part::all_in(input).map_err(|error| input.blame(error))?);
     }
+    if let [first, ..] = &*parts
+        && parts.iter().all(|part| part.holds_nothing)
+    {
+        return Err(first.blame(Error::NothingRead("it has no whole packet or event".to_owned())));
+    }
     let locate = |(path, nanos): &(PathBuf, i64)| {
         let at = parts.iter().position(|it| it.is(path));
         at.zip(Some(*nanos))
@@ -129,30 +134,62 @@ fn real(path: &Path) -> PathBuf {
 /// A file that is a trace, or one trace of a file that is an archive.
 struct Part<'a> {
     input: &'a Input,
+    /// Its packets, unless the file can be read as it is.
     member: Option<Member>,
+    is_in_archive: bool,
+    /// Whether it gives not even a packet for Perfetto to read.
+    holds_nothing: bool,
     name: String,
 }
 
 impl<'a> Part<'a> {
     fn all_in(input: &'a Input) -> Result<Vec<Self>, Error> {
-        let Opened::Archive(kind, bytes) = Frames::open(input.read().map_err(Error::Read)?)? else {
-            return Ok(vec![Self { input, member: None, name: input.to_string() }]);
+        let whole = |member, holds_nothing| {
+            vec![Self {
+                input,
+                member,
+                is_in_archive: false,
+                holds_nothing,
+                name: input.to_string(),
+            }]
         };
-        let (members, warnings) = archive::unpack(kind, bytes)?;
-        warn(input, &warnings);
-        let part = |it: Member| Self {
+        let in_archive = |member: Member| Self {
             input,
-            name: format!("{input}/{}", merge::Input::name(&it)),
-            member: Some(it),
+            name: format!("{input}/{}", merge::Input::name(&member)),
+            member: Some(member),
+            is_in_archive: true,
+            holds_nothing: false,
         };
-        Ok(members.into_iter().map(part).collect())
+        let (parts, warnings) = match Frames::open(input.read().map_err(Error::Read)?)? {
+            Opened::Trace(mut frames) => {
+                (whole(None, frames.next(|_| Ok(()))?.is_none()), Vec::new())
+            }
+            Opened::Json(json) => {
+                let (member, warnings) = Member::of_json(json)?;
+                let mut frames = Frames::new(merge::Input::open(&member).map_err(Error::Read)?)?;
+                let mut holds_nothing = !warnings.is_empty();
+                while holds_nothing
+                    && let Some(is_event) = frames.next(|it| Ok(it.event.is_some()))?
+                {
+                    holds_nothing = !is_event;
+                }
+                drop(frames);
+                (whole(Some(member), holds_nothing), warnings)
+            }
+            Opened::Archive(kind, bytes) => {
+                let (members, warnings) = archive::unpack(kind, bytes)?;
+                (members.into_iter().map(in_archive).collect(), warnings)
+            }
+        };
+        warn(input, &warnings);
+        Ok(parts)
     }
 
     /// A trace in an archive goes by its name there, with or without the archive's in front.
     fn is(&self, path: &Path) -> bool {
-        match self.member {
-            Some(_) => Path::new(&self.name).ends_with(path),
-            None => real(&self.input.path) == real(path),
+        match self.is_in_archive {
+            true => Path::new(&self.name).ends_with(path),
+            false => real(&self.input.path) == real(path),
         }
     }
 
@@ -174,5 +211,9 @@ impl merge::Input for Part<'_> {
 
     fn name(&self) -> &str {
         &self.name
+    }
+
+    fn placement(&self) -> merge::Placement {
+        self.member.as_ref().map(Member::placement).unwrap_or_default()
     }
 }

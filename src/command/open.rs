@@ -29,7 +29,7 @@ pub fn run(Arguments { trace, no_browser, ui }: Arguments) -> Result<()> {
         format!("--ui needs a URL that starts with http:// or https://, and not {ui:?}")
     })?;
     let input = Input::new(&trace)?;
-    // The UI also opens JSON and other formats, so only a file that cannot be read is refused.
+    // The UI opens more formats than we do, so only a file that cannot be read is refused.
     if let Err(error @ Error::Read(_)) = input.file().map_err(Error::Read).and_then(Frames::open) {
         return Err(input.blame(error));
     }

@@ -36,6 +36,14 @@ pub fn join(mut inputs: Vec<Input>) -> Result<Vec<Recording>> {
     inputs.retain(|Input { path, .. }| {
         real_paths.insert(path.canonicalize().unwrap_or(path.clone()))
     });
+    // A crash can leave the last of a recording's files empty, and the others still count.
+    let is_empty =
+        |input: &Input| input.file().and_then(|it| it.metadata()).is_ok_and(|it| it.len() == 0);
+    if !inputs.iter().all(is_empty) {
+        for input in inputs.extract_if(.., |input| is_empty(input)) {
+            warn(&input, &[Warning::Cut { offset: 0 }]);
+        }
+    }
     let mut groups = group(&inputs);
     groups.sort_by_key(|indices| indices.iter().min().copied());
     let mut inputs = Vec::from_iter(inputs.into_iter().map(Some));

@@ -1,11 +1,15 @@
 //! The traces in a ZIP or TAR archive.
 //!
 //! They are copied into one temporary file that has no name, so no path in an archive is ever used.
+//! A trace in JSON is translated on the way. A [manifest](super::manifest) gives each its placement.
 
 use super::decode::compression::{self, Codec};
 use super::decode::file_kind::{self, Archive};
-use super::decode::framing::{Frames, NESTED_ARCHIVE};
-use super::merge::Input;
+#[cfg(feature = "cli")]
+use super::decode::framing::Json;
+use super::decode::framing::{Frames, NESTED_ARCHIVE, Opened};
+use super::manifest::{self, Manifest};
+use super::merge::{Input, Placement};
 use super::summary::table::printable;
 use super::warning::{Skips, Warning};
 use crate::vocabulary::error::{Error, Result};
@@ -22,6 +26,7 @@ pub struct Member {
     name: String,
     store: Rc<File>,
     place: Range<u64>,
+    placement: Placement,
 }
 
 impl Input for Member {
@@ -34,9 +39,32 @@ impl Input for Member {
     fn name(&self) -> &str {
         &self.name
     }
+
+    fn placement(&self) -> Placement {
+        self.placement.clone()
+    }
 }
 
 impl Member {
+    /// The translation of a JSON file that is in no archive, and what that left out.
+    #[cfg(feature = "cli")]
+    pub fn of_json(json: Json<impl Read>) -> Result<(Self, Vec<Warning>)> {
+        let (packets, warnings) = json.translate()?;
+        let store = Rc::new(tempfile::tempfile().map_err(Error::Read)?);
+        Ok((Self::store(&store, "", packets).map_err(Error::Read)?, warnings))
+    }
+
+    fn store(store: &Rc<File>, name: &str, mut trace: impl Read) -> io::Result<Self> {
+        let start = (&**store).seek(SeekFrom::End(0))?;
+        let place = start..start + io::copy(&mut trace, &mut &**store)?;
+        Ok(Self {
+            name: printable(name),
+            store: store.clone(),
+            place,
+            placement: Placement::default(),
+        })
+    }
+
     /// Adds its name to an error.
     pub fn blame(&self, error: Error) -> Error {
         match error {
@@ -49,25 +77,41 @@ impl Member {
 /// Also returns a warning for the files that are no traces.
 pub fn unpack(kind: Archive, archive: impl Read) -> Result<(Vec<Member>, Vec<Warning>)> {
     let store = Rc::new(tempfile::tempfile().map_err(Error::Read)?);
-    let (members, files, bytes, skips) = Default::default();
-    let mut unpacker = Unpacker { store, members, files, bytes, skips };
+    let mut unpacker = Unpacker {
+        store,
+        members: Vec::new(),
+        manifest: None,
+        files: 0,
+        bytes: 0,
+        skips: Skips::default(),
+        warnings: Vec::new(),
+    };
     let (unpacked, empty) = match kind {
         Archive::Zip => (unpacker.zip(archive), "a ZIP archive with no trace in it"),
         Archive::Tar => (unpacker.tar(archive), "a TAR archive with no trace in it"),
     };
     unpacked?;
-    match unpacker.members.is_empty() {
-        true => Err(Error::NotATrace(empty)),
-        false => Ok((unpacker.members, unpacker.skips.warnings().collect())),
+    let Unpacker { mut members, manifest, mut skips, mut warnings, .. } = unpacker;
+    if members.is_empty() {
+        return Err(Error::NotATrace(empty));
     }
+    if let Some(manifest) = manifest {
+        let placements = manifest.place(&members, &mut skips).map_err(bad_manifest)?;
+        members.iter_mut().zip(placements).for_each(|(member, it)| member.placement = it);
+    }
+    warnings.extend(skips.warnings());
+    Ok((members, warnings))
 }
 
 struct Unpacker {
     store: Rc<File>,
     members: Vec<Member>,
+    manifest: Option<Manifest>,
     files: usize,
     bytes: u64,
     skips: Skips,
+    /// Of the traces that were translated.
+    warnings: Vec<Warning>,
 }
 
 impl Unpacker {
@@ -125,36 +169,51 @@ impl Unpacker {
     fn add(&mut self, name: &str, len: u64, file: impl Read) -> Result<()> {
         let file = compression::peek(file, file_kind::HEAD_BYTES).map_err(unreadable)?;
         let head = compression::head(&file);
-        let needs_a_look = Codec::of_file(head).is_some() || Archive::of_file(head).is_some();
+        let needs_a_look = Codec::of_file(head).is_some()
+            || Archive::of_file(head).is_some()
+            || file_kind::is_json(head);
         if head.is_empty() {
             return Ok(());
-        } else if head.trim_ascii_start().starts_with(br#"{"perfetto_manifest""#) {
-            self.skips.count("manifests, whose names and offsets only Perfetto applies");
-            return Ok(());
+        } else if manifest::is_manifest(head) {
+            let earlier = self.manifest.replace(Manifest::read(file).map_err(bad_manifest)?);
+            return earlier.map_or(Ok(()), |_| Err(bad_manifest("there are two".to_owned())));
         } else if !needs_a_look && file_kind::other_than_trace(head).is_some() {
             self.skips.count(OTHER_FILES);
             return Ok(());
         }
 
-        let mut store = &*self.store;
-        let start = store.seek(SeekFrom::End(0)).map_err(Error::Read)?;
         // Reading on to the end is what checks a ZIP file's checksum.
-        let copied = io::copy(&mut file.take(len + 1), &mut store).map_err(unreadable)?;
-        if copied > len {
+        let member = Member::store(&self.store, name, file.take(len + 1)).map_err(unreadable)?;
+        if member.place.end - member.place.start > len {
             return Err(unreadable("a file is larger than its stated size"));
         }
-        let (name, store) = (printable(name).to_string(), self.store.clone());
-        let member = Member { name, store, place: start..start + copied };
-        match member.open().map_err(Error::Read).and_then(Frames::new).map(drop) {
-            Ok(()) => self.members.push(member),
+        match self.translated(&member, name) {
+            Ok(translated) => self.members.push(translated.unwrap_or(member)),
             Err(Error::NotATrace(what)) if what != NESTED_ARCHIVE => self.skips.count(OTHER_FILES),
             Err(error) => return Err(member.blame(error)),
         }
         Ok(())
     }
+
+    /// `None` if it is a protobuf trace already.
+    fn translated(&mut self, member: &Member, name: &str) -> Result<Option<Member>> {
+        match Frames::open(member.open().map_err(Error::Read)?)? {
+            Opened::Trace(_) => Ok(None),
+            Opened::Archive(..) => Err(Error::NotATrace(NESTED_ARCHIVE)),
+            Opened::Json(json) => {
+                let (packets, warnings) = json.translate()?;
+                self.warnings.extend(warnings);
+                Member::store(&self.store, name, packets).map(Some).map_err(Error::Read)
+            }
+        }
+    }
 }
 
-const OTHER_FILES: &str = "files in the archive that are not protobuf traces";
+const OTHER_FILES: &str = "files in the archive that are not traces";
+
+fn bad_manifest(reason: String) -> Error {
+    refusal(format!("the archive's manifest cannot be applied: {}", printable(&reason)))
+}
 
 fn unreadable(cause: impl std::fmt::Display) -> Error {
     refusal(format!("the archive cannot be unpacked: {}", printable(&cause.to_string())))

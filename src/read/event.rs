@@ -19,6 +19,8 @@ pub struct Event {
     pub(super) flows: Vec<Flow>,
     pub(super) ending_flows: Vec<Flow>,
     pub(super) link: Option<Link>,
+    /// The CPU time of its thread, where the event itself gives that.
+    pub(super) thread_micros: Option<u64>,
 }
 
 /// What an [`Event`] does.

@@ -1,8 +1,8 @@
 //! Reads traces back: as [events](Reader), as a [timing summary](Summary), or into
 //! [Chrome's JSON](write_json).
 //!
-//! It takes the track events of any producer, in plain or compressed files and in ZIP or TAR
-//! archives. What it leaves out is a [`Warning`], and what it cannot read is an
+//! It takes the track events of any producer, atrace's markers and Chrome's JSON, in plain or
+//! compressed files and in ZIP or TAR archives. What it leaves out is a [`Warning`], and what it cannot read is an
 //! [`Error`](crate::Error) with the offset. This module needs the feature `read`.
 
 pub(crate) mod archive;
@@ -12,6 +12,7 @@ mod event;
 #[cfg(feature = "cli")]
 pub(crate) mod explain;
 pub(crate) mod json;
+mod manifest;
 pub(crate) mod merge;
 pub(crate) mod model;
 mod pairing;

@@ -16,6 +16,7 @@ use std::fmt;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+use std::sync::Arc;
 
 /// The events of a trace, in the order of the file, which need not be the order of time.
 ///
@@ -53,7 +54,7 @@ impl Reader {
 impl<R: Read> Reader<R> {
     /// Reads any source, which needs no buffer of its own. It fails if that is not a trace.
     pub fn new(trace: R) -> Result<Self> {
-        let packets = Packets::new(trace)?.taking(Legacy::None);
+        let packets = Packets::new(trace)?.taking(Legacy::None).even_if_nothing_is_read();
         Ok(Self { packets, resolver: Resolver::default(), has_ended: false })
     }
 
@@ -138,17 +139,17 @@ impl Resolver {
                 EventKind::Counter(_) => track.name.clone().unwrap_or_default(),
                 _ => raw.name.to_shared(),
             };
-            let (category, annotations, flows, ending_flows, link) = Default::default();
             Event {
                 kind,
                 time: raw.time,
                 track,
                 name,
-                category,
-                annotations,
-                flows,
-                ending_flows,
-                link,
+                category: Arc::default(),
+                annotations: Vec::new(),
+                flows: Vec::new(),
+                ending_flows: Vec::new(),
+                link: None,
+                thread_micros: raw.thread_micros,
             }
         };
         let kind = match raw.kind {

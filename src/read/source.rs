@@ -1,18 +1,21 @@
 //! The packets of any file that the reader takes, in the order that the decoder needs them.
 //!
-//! An archive reads as the merge of its traces. A packet comes a second time if the decoder asks.
+//! An archive reads as the merge of its traces, and JSON as its translation. The kernel's events are
+//! translated too, and follow all the other packets. A packet comes a second time if the decoder asks.
 
 use super::archive;
 use super::decode::Decoded;
+use super::decode::file_kind::Archive;
 use super::decode::framing::{Frames, Opened};
+use super::decode::ftrace::Ftrace;
 use super::decode::legacy::Legacy;
 use super::decode::packet::{Packet, Revisit};
 use super::merge::{self, Failure};
 use super::warning::Warning;
 use crate::vocabulary::error::{Error, Result};
 use std::collections::VecDeque;
-use std::fs::File;
 use std::io::{self, Read, Seek, Write};
+use tempfile::SpooledTempFile;
 
 /// Events that wait for a clock snapshot take this much at most. Any more are skipped.
 const MAX_WAITING_BYTES: usize = 256 << 20;
@@ -21,14 +24,15 @@ const WAITING_OVERHEAD_BYTES: usize = 48;
 
 enum Source<R> {
     Given(R),
-    Merged(File),
+    /// Packets that we have made of it.
+    Made(SpooledTempFile),
 }
 
 impl<R: Read> Read for Source<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         match self {
             Self::Given(source) => source.read(buffer),
-            Self::Merged(source) => source.read(buffer),
+            Self::Made(source) => source.read(buffer),
         }
     }
 }
@@ -38,7 +42,13 @@ pub struct Packets<R> {
     legacy: Legacy,
     revisits: Revisits,
     has_ended: bool,
-    archive_warnings: Vec<Warning>,
+    ftrace: Ftrace,
+    /// What was left out on the way to the frames that are read now.
+    earlier_warnings: Vec<Warning>,
+    /// Whether the trace may end without an error.
+    has_read_any: bool,
+    /// Whether it has packets that could have been read.
+    has_content: bool,
 }
 
 #[derive(Default)]
@@ -64,21 +74,32 @@ impl Revisits {
 
 impl<R: Read> Packets<R> {
     pub fn new(file: R) -> Result<Self> {
-        let (frames, archive_warnings) = match Frames::open(Source::Given(file))? {
+        let (frames, earlier_warnings) = match Frames::open(Source::Given(file))? {
             Opened::Trace(frames) => (frames, Vec::new()),
+            Opened::Json(json) => {
+                let (packets, warnings) = json.translate()?;
+                (Frames::new(Source::Made(packets))?, warnings)
+            }
             Opened::Archive(kind, bytes) => {
-                let (members, mut warnings) = archive::unpack(kind, bytes)?;
-                let mut merged = tempfile::tempfile().map_err(Error::Read)?;
-                let options = merge::Options::default();
-                let outcome = merge::merge(&members, &options, &mut |it| merged.write_all(it))
-                    .map_err(|Failure(at, error)| members[at].blame(error))?;
-                warnings.extend(outcome.warnings.into_iter().flatten());
-                merged.rewind().map_err(Error::Read)?;
-                (Frames::new(Source::Merged(merged))?, warnings)
+                let (packets, warnings) = merge_archive(kind, bytes)?;
+                (Frames::new(Source::Made(packets))?, warnings)
             }
         };
-        let revisits = Revisits::default();
-        Ok(Self { frames, legacy: Legacy::All, revisits, has_ended: false, archive_warnings })
+        Ok(Self {
+            frames,
+            legacy: Legacy::All,
+            revisits: Revisits::default(),
+            has_ended: false,
+            ftrace: Ftrace::default(),
+            earlier_warnings,
+            has_read_any: false,
+            has_content: false,
+        })
+    }
+
+    /// Without this, a trace of which the decoder could read nothing ends with an error.
+    pub fn even_if_nothing_is_read(self) -> Self {
+        Self { has_read_any: true, ..self }
     }
 
     /// Without this, it takes all legacy events.
@@ -92,23 +113,55 @@ impl<R: Read> Packets<R> {
         &mut self,
         mut visit: impl FnMut(&Packet<'_>) -> Decoded<T>,
     ) -> Result<Option<T>> {
-        if self.revisits.next.is_none() && !self.has_ended {
+        while self.revisits.next.is_none() && !self.has_ended {
             let visited = self.frames.next(
                 #[inline(always)]
                 |packet| {
                     packet.legacy = self.legacy;
                     packet.can_retry = self.revisits.waiting_bytes < MAX_WAITING_BYTES;
+                    if packet.event.is_none() {
+                        self.ftrace.follow(packet)?;
+                    }
                     let visited = visit(packet);
                     self.revisits.note(packet);
+                    if !self.has_read_any {
+                        self.has_read_any = packet.was_read.get();
+                        self.has_content |= packet.event.is_some() || packet.unread.is_some();
+                    }
                     visited
                 },
             )?;
             if visited.is_some() {
                 return Ok(visited);
             }
-            self.has_ended = true;
+            self.end_frames()?;
         }
         self.revisit(&mut visit)
+    }
+
+    /// Goes on to the kernel's events, if there are any.
+    #[cold]
+    fn end_frames(&mut self) -> Result<()> {
+        self.has_ended = !std::mem::take(&mut self.ftrace.has_bundles);
+        if !self.has_ended {
+            self.has_content = true;
+            self.earlier_warnings.extend(self.frames.warning());
+            let packets = self.ftrace.translate().map_err(Error::Read)?;
+            self.frames = Frames::new(Source::Made(packets))?;
+        }
+        Ok(())
+    }
+
+    /// A whole trace with no events is only empty, since a recording may have had none.
+    fn check_that_any_was_read(&self) -> Result<()> {
+        let mut reasons = Vec::from_iter(self.warnings().iter().map(Warning::to_string));
+        if self.has_content {
+            reasons.push("it has no slice, instant or counter with a known time".to_owned());
+        }
+        match self.has_read_any || reasons.is_empty() {
+            true => Ok(()),
+            false => Err(Error::NothingRead(reasons.join("; "))),
+        }
     }
 
     #[cold]
@@ -118,16 +171,33 @@ impl<R: Read> Packets<R> {
     ) -> Result<Option<T>> {
         let Revisits { next, at_the_end, .. } = &mut self.revisits;
         let next = next.take().or_else(|| Some((Revisit::Retry, at_the_end.pop_front()?)));
-        let Some((revisit, bytes)) = next else { return Ok(None) };
+        let Some((revisit, bytes)) = next else {
+            return self.check_that_any_was_read().map(|()| None);
+        };
         let visited = Packet::parse(&bytes).and_then(|packet| {
             let packet = Packet { legacy: self.legacy, revisit: Some(revisit), ..packet };
-            visit(&packet).inspect(|_| self.revisits.note(&packet))
+            let visited = visit(&packet)?;
+            self.revisits.note(&packet);
+            self.has_read_any |= packet.was_read.get();
+            Ok(visited)
         });
         visited.map(Some).map_err(|cause| self.frames.fault(cause))
     }
 
-    /// Once the end is reached, says if the trace was cut, and what an archive had besides traces.
+    /// Once the end is reached, says if the trace was cut, and what never came to the decoder.
     pub fn warnings(&self) -> Vec<Warning> {
-        self.archive_warnings.iter().cloned().chain(self.frames.warning()).collect()
+        let earlier = self.earlier_warnings.iter().cloned();
+        earlier.chain(self.frames.warning()).chain(self.ftrace.skips.warnings()).collect()
     }
+}
+
+fn merge_archive(kind: Archive, bytes: impl Read) -> Result<(SpooledTempFile, Vec<Warning>)> {
+    let (members, mut warnings) = archive::unpack(kind, bytes)?;
+    let mut merged = SpooledTempFile::new(0);
+    let outcome =
+        merge::merge(&members, &merge::Options::default(), &mut |it| merged.write_all(it))
+            .map_err(|Failure(at, error)| members[at].blame(error))?;
+    warnings.extend(outcome.warnings.into_iter().flatten());
+    merged.rewind().map_err(Error::Read)?;
+    Ok((merged, warnings))
 }

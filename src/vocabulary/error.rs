@@ -61,6 +61,10 @@ pub enum Error {
     #[cfg(feature = "read")]
     #[error("this is {0}, and not a Perfetto protobuf trace")]
     NotATrace(&'static str),
+    /// Not one event of a trace could be read. The text says why.
+    #[cfg(feature = "read")]
+    #[error("nothing in the trace could be read: {0}")]
+    NothingRead(String),
     /// A trace is damaged, or passes one of the reader's limits.
     #[cfg(feature = "read")]
     #[error("at byte {offset}: {cause}")]
@@ -164,7 +168,9 @@ impl From<Error> for io::Error {
             #[cfg(feature = "read")]
             Error::Read(cause) => cause.kind(),
             #[cfg(feature = "read")]
-            Error::NotATrace(_) | Error::BadTrace { .. } => io::ErrorKind::InvalidData,
+            Error::NotATrace(_) | Error::NothingRead(_) | Error::BadTrace { .. } => {
+                io::ErrorKind::InvalidData
+            }
             _ => io::ErrorKind::InvalidInput,
         };
         Self::new(kind, error)

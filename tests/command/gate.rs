@@ -140,6 +140,33 @@ fn no_code_page_can_garble_a_saved_name() {
 }
 
 #[test]
+fn a_slice_that_never_ended_does_not_pass() {
+    let hung_for = |millis: u64| {
+        written(|trace| {
+            trace.slice("app", "parse", 0..10_000).emit()?;
+            trace.begin("app", "parse").at(20_000).emit()?;
+            trace.instant("app", "watchdog").at(20_000 + millis * 1_000_000).emit()
+        })
+    };
+    let whole = named(&[("parse", 10), ("watchdog", 0)]);
+    let scratch =
+        folder_of(&[("long", &hung_for(500)), ("short", &hung_for(1)), ("whole", &whole)]);
+    std::fs::write(scratch.join("saved"), printed(&scratch, "summary long --format json")).unwrap();
+    for (line, code, reason) in [
+        ("long --fail-if max>100ms", 3, "`parse` is at least 500 ms, in a slice that never ended"),
+        ("whole whole long whole whole --fail-if max>100ms --accept parse", 3, "at least 500 ms"),
+        ("saved --fail-if max>100ms", 3, "at least 500 ms"),
+        ("short --fail-if max>100ms", 4, "never ended"),
+        ("short --fail-if max>100ms --accept parse", 0, ""),
+        ("long --baseline whole --fail-if p50>+10%", 4, "never ended"),
+        ("long --baseline saved --fail-if p50>+10%", 0, ""),
+    ] {
+        let (found, said) = outcome(&scratch, line);
+        assert!(found == code && said.contains(reason), "{line}: {found}, {said}");
+    }
+}
+
+#[test]
 fn a_run_that_lacks_events_does_not_pass() {
     let whole = named(&[("parse", 10), ("parse", 10), ("parse", 10)]);
     let scratch = folder_of(&[("whole", &whole), ("cut", &whole[..whole.len() - 1])]);

@@ -3,6 +3,7 @@
 
 mod explain;
 mod files;
+mod formats;
 mod gate;
 mod machines;
 mod merge;

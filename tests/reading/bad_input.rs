@@ -5,6 +5,7 @@ use crate::{read, written};
 use flate2::{Compression, write::GzEncoder, write::ZlibEncoder};
 use prost::encoding::{WireType, encode_key, encode_varint};
 use std::io::{Cursor, Write};
+use trackevent::Error;
 use trackevent::read::{Summary, write_json};
 
 fn field(number: u32, body: &[u8]) -> Vec<u8> {
@@ -72,12 +73,12 @@ fn damage_is_an_error_with_its_offset() {
 
 #[test]
 fn other_files_are_named_for_what_they_are() {
-    let json = b"\n{\"traceEvents\": [{\"ph\": \"B\"}]}";
+    let json = b"\n{\"name\": \"a package\"}";
+    let other_json = "JSON with no trace events";
     for (file, kind) in [
-        (&json[..], "JSON"),
-        (&gzip(json), "JSON"),
-        ("\u{FEFF}[]".as_bytes(), "JSON"),
-        (format!("[{}{{}}]", "{\"ts\": 1.5, \"ok\": true},".repeat(50)).as_bytes(), "JSON"),
+        (&json[..], other_json),
+        (&gzip(json), other_json),
+        (format!("[{}{{}}]", "{\"ts\": 1.5, \"ok\": true},".repeat(50)).as_bytes(), other_json),
         (b"# tracer: nop\n", "text"),
         (b"[package]\n", "text"),
         (b"[2026-01-01 12:00] started\n", "text"),
@@ -112,7 +113,8 @@ fn changed_bytes_never_panic_or_give_invalid_json() {
         let mut trace = original.clone();
         (0..3).for_each(|_| trace[random.usize(..original.len())] = random.u8(..));
         let (_, mut json) = (Summary::read(Cursor::new(&trace)), Vec::new());
-        assert_eq!(write_json(Cursor::new(&trace), &mut json).is_ok(), read(&trace).is_ok());
+        let export = write_json(Cursor::new(&trace), &mut json);
+        assert_eq!(matches!(export, Ok(_) | Err(Error::NothingRead(_))), read(&trace).is_ok());
         if !json.is_empty() {
             serde_json::from_slice::<serde_json::Value>(&json).unwrap();
             exports += 1;

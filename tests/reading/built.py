@@ -158,6 +158,40 @@ def daemon():
         packet(timestamp=time, service_event=dict(read_tracing_buffers_completed=True))
 
 
+def legacy_times():
+    """Times inside the events that override the packet's, and a message as an annotation."""
+    snapshot(boot=9_000, monotonic=1_000)
+    thread = dict(pid=70, tid=71, reference_timestamp_us=1, reference_thread_time_us=50)
+    packet(sequence_flags=CLEARED, thread_descriptor=thread)
+    message = dict(name="key", proto_type_name=".app.Key", proto_value=b"\x08\x2a")
+    event(1, BEGIN, "paired", timestamp_absolute_us=100, thread_time_delta_us=5, debug_annotations=[message])
+    event(2, END, timestamp_absolute_us=130, thread_time_delta_us=7)
+    whole = dict(phase=ord("X"), duration_us=9, thread_duration_us=4)
+    packet(timestamp=300_000, track_event=dict(name="whole", thread_time_absolute_us=80, legacy_event=whole))
+
+
+def anchored():
+    snapshot(boot=9_000, monotonic=1_000)
+    event(20_000, INSTANT, "tick", dict(timestamp_clock_id=BOOTTIME), track_uuid=THREAD)
+
+
+def markers(cpu, lines, **fields):
+    events = [dict(timestamp=time, pid=8, print=dict(buf=line)) for time, line in lines.items()]
+    packet(ftrace_events=dict(cpu=cpu, event=events, **fields))
+
+
+def lossy_kernel():
+    """A frame moves between CPUs. Then the end of one and the begin of the next are lost."""
+    packet(timestamp=100, service_event=dict(tracing_started=True))
+    markers(1, {210: "E|8", 300: "B|8|frame"})
+    markers(0, {50: "B|8|stale", 60: "E|8", 200: "B|8|frame"})
+    markers(1, {9_000: "E|8", 9_100: "B|8|frame", 9_110: "E|8"}, lost_events=True)
+
+
+def other_kernel_events():
+    packet(ftrace_events=dict(cpu=0, event=[dict(timestamp=5, pid=0, cpu_idle=dict(state=1))]))
+
+
 pid = int(sys.argv[2]) if sys.argv[2:] else 5
 packet(track_descriptor=dict(uuid=10, process=dict(pid=pid, process_name="python")))
 packet(track_descriptor=dict(uuid=THREAD, thread=dict(pid=pid, tid=pid + 1, thread_name="builder")))

@@ -54,9 +54,9 @@ fn an_archive_reads_as_in_perfetto() {
 fn what_else_an_archive_holds_is_counted() {
     let trace = written(|trace| trace.instant("app", "only").at(5).emit());
     let files =
-        [("README", &b"Our traces\n"[..]), ("../../trace", &trace), ("a.json.zst", &zstd(b"[]"))];
+        [("README", &b"Our traces\n"[..]), ("../../trace", &trace), ("a.json.zst", &zstd(b"{}"))];
     assert_eq!(names(&zip_of(&files)), ["5 only"]);
-    let expected = "skipped files in the archive that are not protobuf traces: 2";
+    let expected = "skipped files in the archive that are not traces: 2";
     assert_eq!(read(&zip_of(&files)).unwrap().1, [expected]);
     assert!(error(&tar_of(&files[..1])).starts_with("this is a TAR archive with no trace in it"));
 }

@@ -53,6 +53,18 @@ pub fn assert_summary(trace: &[u8], perfetto: &Imported, slices: &str) {
     assert_eq!(summary.unfinished() as i64, perfetto.count(&format!("dur < 0 and {slices}")));
 }
 
+/// These show that the slices nest as they do in Perfetto.
+#[track_caller]
+pub fn assert_self_times(trace: &[u8], perfetto: &Imported) {
+    let summary = summarized(trace);
+    let rows =
+        summary.by_name().iter().map(|it| format!("{}|{}", it.name(), it.self_time().as_nanos()));
+    let sql = "select ifnull(name, ''), sum(dur - ifnull(inside, 0)) from slice
+        left join (select parent_id id, sum(dur) inside from slice where dur >= 0 group by 1) using (id)
+        where dur >= 0 group by ifnull(name, '')";
+    assert_same_set("self times", rows.collect(), perfetto.rows(sql));
+}
+
 #[track_caller]
 pub fn assert_json(trace: &[u8], perfetto: &Imported, slices: &str) {
     let (mut json, mut origin) = (Vec::new(), 0);

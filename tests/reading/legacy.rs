@@ -29,6 +29,18 @@ fn legacy_events_and_their_flows_read_as_in_perfetto() {
 }
 
 #[test]
+fn times_inside_events_and_encoded_annotations_reach_the_json() {
+    let trace = built_by_python("legacy_times");
+    let json = exported(&trace);
+    let sql = "select name, ts, dur, thread_ts, thread_dur from slice order by ts";
+    let expected = ["paired|108000|30000|55000|7000", "whole|300000|9000|80000|4000"];
+    assert_eq!(Imported::lenient(&trace).rows(sql), expected);
+    assert_eq!(Imported::bytes(&json).rows(sql), expected);
+    let annotation = r#""key":{"proto_type":".app.Key","proto_hex":"082a"}"#;
+    assert!(String::from_utf8(json).unwrap().contains(annotation));
+}
+
+#[test]
 fn events_ahead_of_their_snapshot_are_not_lost() {
     let trace = built_by_python("late_snapshot");
     let json = Imported::bytes(&exported(&trace));

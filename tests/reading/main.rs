@@ -1,10 +1,12 @@
 //! The reader, the summary and the JSON export, judged by Perfetto.
 
 mod bad_input;
+mod chrome;
 mod chromium;
 mod containers;
 mod context;
 mod events;
+mod ftrace;
 mod json;
 mod judge;
 mod legacy;

@@ -34,6 +34,7 @@ impl RawEvent<'_> {
 fn annotation(bytes: &[u8], state: &State, depth: u32) -> Decoded<Option<(Arc<str>, Data)>> {
     let depth = deeper(depth)?;
     let (mut key, mut value, mut dict, mut array) = (None, None, Vec::new(), Vec::new());
+    let (mut proto_type, mut proto) = (None, None);
     each_field(bytes, |number, payload| {
         match (number, payload) {
             (NAME_IID, Varint(iid)) => key = state.keys.get(&iid).map(|it| it.text.clone()),
@@ -48,6 +49,11 @@ fn annotation(bytes: &[u8], state: &State, depth: u32) -> Decoded<Option<(Arc<st
                 value = state.values.get(&iid).map(|it| Data::Text(it.text.clone()));
             }
             (LEGACY_JSON_VALUE, Bytes(it)) => value = Some(Data::Json(text(it).into())),
+            (PROTO_TYPE_NAME, Bytes(name)) => proto_type = Some(text(name).into()),
+            (PROTO_TYPE_NAME_IID, Varint(iid)) => {
+                proto_type = state.value_types.get(&iid).map(|it| it.text.clone());
+            }
+            (PROTO_VALUE, Bytes(it)) => proto = Some(it),
             (NESTED_VALUE, Bytes(it)) => value = nested(it, depth)?,
             (DICT_ENTRIES, Bytes(it)) => dict.extend(annotation(it, state, depth)?),
             (ARRAY_VALUES, Bytes(it)) => array.extend(annotation(it, state, depth)?.map(|it| it.1)),
@@ -55,7 +61,17 @@ fn annotation(bytes: &[u8], state: &State, depth: u32) -> Decoded<Option<(Arc<st
         }
         Ok(())
     })?;
+    let value = value.or_else(|| Some(encoded_message(proto_type, proto?)));
     Ok(value.or(container(dict, array)).map(|value| (key.unwrap_or_default(), value)))
+}
+
+/// Only its producer's schema could decode a message, so it is given as its type and its bytes.
+fn encoded_message(type_name: Option<Arc<str>>, bytes: &[u8]) -> Data {
+    let hex: String = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
+    Data::Dict(vec![
+        ("proto_type".into(), Data::Text(type_name.unwrap_or_default())),
+        ("proto_hex".into(), Data::Text(hex.into())),
+    ])
 }
 
 fn nested(bytes: &[u8], depth: u32) -> Decoded<Option<Data>> {

@@ -57,6 +57,18 @@ pub fn find_varint(message: &[u8], wanted: u32) -> Decoded<Option<u64>> {
     Ok(found)
 }
 
+/// The last value of one field that is a string or a message.
+pub fn find_bytes(message: &[u8], wanted: u32) -> Decoded<Option<&[u8]>> {
+    let mut found = None;
+    each_field(message, |number, payload| {
+        if let (true, Payload::Bytes(bytes)) = (number == wanted, payload) {
+            found = Some(bytes);
+        }
+        Ok(())
+    })?;
+    Ok(found)
+}
+
 pub fn text(bytes: &[u8]) -> Cow<'_, str> {
     String::from_utf8_lossy(bytes)
 }

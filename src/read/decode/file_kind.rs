@@ -1,10 +1,12 @@
 //! Tells a trace from the files that get mistaken for one.
 
+use super::chrome;
 use super::compression::Codec;
-use serde::de::IgnoredAny;
 
 /// How much of a file is needed.
 pub const HEAD_BYTES: usize = 512;
+
+pub const JSON: &str = "JSON";
 
 /// A trace starts with a newline's byte, and so may a text. This much tells them apart.
 const SHORTEST_TEXT_AFTER_NEWLINE: usize = 16;
@@ -34,16 +36,23 @@ impl Archive {
     }
 }
 
-/// What the file is, unless it may be a trace.
+/// Whether it starts as an object does, or an array of them.
+pub fn is_json(head: &[u8]) -> bool {
+    !may_be_protobuf(head)
+        && matches!(
+            *chrome::signs(head),
+            [b'[' | b'{'] | [b'[', b'{' | b']' | 0, ..] | [b'{', b'"' | b'}', ..]
+        )
+}
+
+/// What the file is, unless it may be a protobuf trace.
 pub fn other_than_trace(head: &[u8]) -> Option<&'static str> {
-    let is_text = head.iter().all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace());
-    let content = head.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(head).trim_ascii_start();
     Some(match head {
         [] => return None,
         _ if Archive::of_file(head) == Some(Archive::Tar) => "a TAR archive",
-        [b'\n', ..] if !is_text || head.len() < SHORTEST_TEXT_AFTER_NEWLINE => return None,
-        _ if is_text && starts_as_json(content) => "JSON",
-        _ if is_text => "text",
+        _ if may_be_protobuf(head) => return None,
+        _ if is_json(head) => JSON,
+        _ if is_text(head) => "text",
         [b'P', b'K', 3, 4, ..] => "a ZIP archive",
         [0x1F, 0x8B, ..] => "a gzip archive within another",
         _ if Codec::of_file(head).is_some() => "a zstd archive within another",
@@ -53,8 +62,10 @@ pub fn other_than_trace(head: &[u8]) -> Option<&'static str> {
     })
 }
 
-fn starts_as_json(text: &[u8]) -> bool {
-    let first_value = serde_json::Deserializer::from_slice(text).into_iter::<IgnoredAny>().next();
-    matches!(text, [b'{' | b'[', ..])
-        && first_value.and_then(Result::err).is_none_or(|error| error.is_eof())
+fn may_be_protobuf(head: &[u8]) -> bool {
+    head.starts_with(b"\n") && (!is_text(head) || head.len() < SHORTEST_TEXT_AFTER_NEWLINE)
+}
+
+fn is_text(head: &[u8]) -> bool {
+    head.iter().all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace())
 }

@@ -1,6 +1,7 @@
 //! A stream of bytes to packets: compression, padding and a cut tail.
 
 use super::Decoded;
+use super::chrome;
 use super::compression::{Decompressed, Rejoined};
 use super::fields::{Payload, take_field};
 use super::file_kind::{self, Archive};
@@ -13,6 +14,7 @@ use crate::vocabulary::error::{Error, Result};
 use crate::vocabulary::limits::MAX_PACKET_BYTES;
 use std::io::{self, Cursor, ErrorKind, Read};
 use std::ops::Range;
+use tempfile::SpooledTempFile;
 
 const PACKET_KEY: u8 = short_key(trace::PACKET, Delimited);
 const PADDING_KEY: u8 = short_key(PADDING_FIELD, Delimited);
@@ -39,14 +41,27 @@ pub enum Opened<R> {
     Trace(Frames<R>),
     /// With all its bytes, decompressed.
     Archive(Archive, Rejoined<Decompressed<R>>),
+    Json(Json<R>),
+}
+
+/// A file that starts as JSON.
+pub struct Json<R>(Rejoined<Decompressed<R>>);
+
+impl<R: Read> Json<R> {
+    /// Returns a protobuf trace that says the same, and what was left out.
+    pub fn translate(self) -> Result<(SpooledTempFile, Vec<Warning>)> {
+        let corruption = self.0.get_ref().1.corruption();
+        chrome::translate(self.0, corruption)
+    }
 }
 
 impl<R: Read> Frames<R> {
-    /// For a file that must not be an archive.
+    /// For a file that must be a protobuf trace.
     pub fn new(trace: R) -> Result<Self> {
         match Self::open(trace)? {
             Opened::Trace(frames) => Ok(frames),
             Opened::Archive(..) => Err(Error::NotATrace(NESTED_ARCHIVE)),
+            Opened::Json(_) => Err(Error::NotATrace(file_kind::JSON)),
         }
     }
 
@@ -70,6 +85,9 @@ impl<R: Read> Frames<R> {
             }
             (Some(kind), _) => {
                 Ok(Opened::Archive(kind, Cursor::new(frames.buffer).chain(frames.source)))
+            }
+            (None, Some(file_kind::JSON)) => {
+                Ok(Opened::Json(Json(Cursor::new(frames.buffer).chain(frames.source))))
             }
             (None, Some(what)) => Err(Error::NotATrace(what)),
             (None, None) => Ok(Opened::Trace(frames)),

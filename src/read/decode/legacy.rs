@@ -1,11 +1,13 @@
 //! Events in the style of Chrome's JSON format, which have a phase in place of a type.
 
 use super::Decoded;
-use super::fields::{Payload::*, each_field};
+use super::fields::{Payload::*, each_field, find_varint};
 use super::kind::Kind;
 use crate::encoding::schema::field::legacy_event::*;
+use crate::encoding::schema::field::{thread_descriptor, track_event};
 use crate::encoding::schema::track_event::legacy_event::{FlowDirection, InstantEventScope};
 use crate::vocabulary::hash;
+use std::cell::Cell;
 
 /// Which legacy events a pass takes. The others are counted as skipped.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -27,11 +29,50 @@ pub struct Link {
     pub is_enclosed: bool,
 }
 
+/// Older producers give an event's time, and its thread's CPU time, as microseconds inside the event.
+/// Each is absolute, or a step from the last that was a step. This has those two of one sequence.
+#[derive(Default)]
+pub struct LegacyTimes {
+    time: Cell<u64>,
+    thread_time: Cell<u64>,
+}
+
+impl LegacyTimes {
+    /// Takes a thread's descriptor, which says what the first steps count from.
+    pub fn of_thread(thread: &[u8]) -> Decoded<Self> {
+        let start = |field| find_varint(thread, field).map(|it| Cell::new(it.unwrap_or(0)));
+        Ok(Self {
+            time: start(thread_descriptor::REFERENCE_TIMESTAMP_US)?,
+            thread_time: start(thread_descriptor::REFERENCE_THREAD_TIME_US)?,
+        })
+    }
+
+    /// An event's time and its thread's. Its steps are taken only when it `is_new`.
+    pub fn read(&self, event: &[u8], is_new: bool) -> Decoded<(Option<u64>, Option<u64>)> {
+        use track_event::*;
+        let read = |last: &Cell<u64>, step_field, absolute_field| {
+            let Some(step) = find_varint(event, step_field)? else {
+                return find_varint(event, absolute_field);
+            };
+            if is_new {
+                last.set(last.get().wrapping_add(step));
+            }
+            Ok(Some(last.get()))
+        };
+        // Perfetto takes an absolute time of zero for none.
+        let has_none = find_varint(event, TIMESTAMP_ABSOLUTE_US)? == Some(0);
+        let time = read(&self.time, TIMESTAMP_DELTA_US, TIMESTAMP_ABSOLUTE_US)?;
+        let thread_time = read(&self.thread_time, THREAD_TIME_DELTA_US, THREAD_TIME_ABSOLUTE_US)?;
+        Ok((time.filter(|_| !has_none), thread_time))
+    }
+}
+
 #[derive(Default)]
 pub struct LegacyEvent<'a> {
     pub phase: Option<u8>,
     pub name_iid: Option<u64>,
     pub duration_micros: i64,
+    pub thread_duration_micros: Option<u64>,
     pub pid: Option<u32>,
     pub tid: Option<u64>,
     pub flow: Option<u64>,
@@ -51,6 +92,7 @@ impl<'a> LegacyEvent<'a> {
                 (PHASE, Varint(it)) => event.phase = Some(it as u8),
                 (NAME_IID, Varint(it)) => event.name_iid = Some(it),
                 (DURATION_US, Varint(it)) => event.duration_micros = it as i64,
+                (THREAD_DURATION_US, Varint(it)) => event.thread_duration_micros = Some(it),
                 (PID_OVERRIDE, Varint(it)) => event.pid = Some(it as u32),
                 (TID_OVERRIDE, Varint(it)) => event.tid = Some(it),
                 (BIND_ID, Varint(it)) => event.flow = Some(it),

@@ -35,7 +35,7 @@ pub struct Packet<'a> {
     /// The number and the body of a field that has part of a profile.
     pub profile: Option<(u32, &'a [u8])>,
     pub compressed: Option<(Codec, &'a [u8])>,
-    /// The number and the body of a field that is about the trace or its machine.
+    /// The number and the body of a field that is about the trace, its machine or its kernel.
     pub note: Option<(u32, &'a [u8])>,
     pub clears_state: bool,
     pub needs_state: bool,
@@ -48,6 +48,8 @@ pub struct Packet<'a> {
     pub can_retry: bool,
     pub revisit: Option<Revisit>,
     pub wanted_revisit: Cell<Option<Revisit>>,
+    /// Whether the decoder found an event in it, or part of a profile.
+    pub was_read: Cell<bool>,
 }
 
 impl<'a> Packet<'a> {
@@ -94,9 +96,14 @@ impl<'a> Packet<'a> {
                         | SYNCHRONIZATION_MARKER
                         | TRACE_PROVENANCE
                         | EXTENSION_DESCRIPTOR
+                        | FTRACE_STATS
                         | PROCESS_TREE,
                         Bytes(body),
                     ) => packet.note = Some((number, body)),
+                    // Merging copies these as they are, and so does not read them.
+                    (FTRACE_EVENTS, Bytes(body)) => {
+                        (packet.note, packet.unread) = (Some((number, body)), Some(OTHER_PACKETS));
+                    }
                     (FIRST_PACKET_ON_SEQUENCE | TRUSTED_UID | TRUSTED_PID, _) => {}
                     (INCREMENTAL_STATE_CLEARED | PREVIOUS_PACKET_DROPPED, _) => {}
                     (

@@ -5,6 +5,7 @@
 //! many are in use, all are packed into bytes, and one is unpacked only if it has another packet.
 
 use super::clocks::OwnClocks;
+use super::legacy::LegacyTimes;
 use super::packet::Packet;
 use super::state::State;
 use crate::vocabulary::hash::KeyMap;
@@ -25,8 +26,7 @@ pub struct Sequence<S = State> {
     pub(super) default_track: u64,
     /// The uuid and pid of the thread that it described last.
     pub(super) last_thread: (u64, u32),
-    /// The oldest producers give each time as microseconds since this one.
-    pub(super) reference_micros: u64,
+    pub(super) legacy_times: LegacyTimes,
 }
 
 impl<S> Sequence<S> {
@@ -40,7 +40,7 @@ impl<S> Sequence<S> {
             clocks: self.clocks,
             default_track: self.default_track,
             last_thread: self.last_thread,
-            reference_micros: self.reference_micros,
+            legacy_times: self.legacy_times,
         }
     }
 }

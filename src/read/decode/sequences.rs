@@ -1,9 +1,10 @@
 //! Follows the state of each sequence, and finds what every event needs: its kind, time and track.
 
 use super::Decoded;
-use super::fields::{Payload::*, each_field, find_varint, message, text};
+use super::clocks::OwnClocks;
+use super::fields::{Payload::*, each_field, message, text};
 pub use super::kind::Kind;
-use super::legacy::{Legacy, LegacyEvent};
+use super::legacy::{Legacy, LegacyEvent, LegacyTimes};
 use super::machines::{Machines, scoped};
 use super::packet::{Packet, Revisit};
 use super::profile::{Finding, Profile};
@@ -12,7 +13,7 @@ use super::sequence_table::SequenceTable;
 use super::state::State;
 use super::tracks::{Descriptor, Form, Role, made_up_uuid};
 use crate::encoding::schema::BuiltinClock;
-use crate::encoding::schema::field::{thread_descriptor, trace_packet, track_event::*};
+use crate::encoding::schema::field::{trace_packet, track_event::*};
 use crate::read::symbols::{Label, SharedText};
 use crate::read::warning::Skips;
 use crate::vocabulary::hash::KeyMap;
@@ -30,8 +31,16 @@ pub struct RawEvent<'a> {
     pub has_annotations: bool,
     /// Its correlation id, if that is a number.
     pub correlation: Option<u64>,
+    /// The CPU time of its thread, where the event itself gives that.
+    pub thread_micros: Option<u64>,
     pub sequence: &'a Sequence,
     pub profile: Option<&'a Profile>,
+}
+
+/// What an event has in the style of older producers.
+struct LegacyParts<'a> {
+    event: Option<&'a [u8]>,
+    has_times: bool,
 }
 
 #[derive(Default)]
@@ -88,20 +97,20 @@ impl Decoder {
                 machines.add_sync(packet.machine, &message(sync)?);
             } else if let (Some(profile), Some(_)) = (profile, packet.profile) {
                 profile.take(packet, time.ok())?;
+                packet.was_read.set(true);
             } else if let (Some(what), None) = (packet.unread, packet.descriptor) {
                 skips.count(what);
             }
             return Ok(None);
         };
-        match time {
-            Err(NO_TIME) => time = sequence.legacy_time(body, packet.legacy, machines)?,
-            Err(_) if packet.can_retry => {
-                packet.wanted_revisit.set(Some(Revisit::Retry));
-                return Ok(None);
-            }
-            _ => {}
-        }
         let (mut event, legacy) = sequence.event(body, skips)?;
+        if legacy.has_times {
+            time = event.apply_legacy_times(time, packet, machines)?;
+        }
+        if packet.can_retry && time == Err(NO_CLOCK) {
+            packet.wanted_revisit.set(Some(Revisit::Retry));
+            return Ok(None);
+        }
         event.profile = profile.as_ref();
         match time {
             Ok(time) if time <= i64::MAX as u64 => event.time = time,
@@ -110,11 +119,12 @@ impl Decoder {
                 return Ok(None);
             }
         }
-        if let Some(legacy) = legacy {
+        if let Some(legacy) = legacy.event {
             event.apply_legacy(legacy, packet, threads, skips)?;
         } else if event.kind == Kind::Skipped {
             skips.count(UNKNOWN_TYPE);
         }
+        packet.was_read.set(event.kind != Kind::Skipped);
         Ok(Some(event))
     }
 
@@ -161,8 +171,7 @@ impl Sequence {
                 threads.insert(made_up_uuid(self.machine, pid, Some(tid)), uuid);
             }
             if described.form == Form::Thread {
-                let reference = thread_descriptor::REFERENCE_TIMESTAMP_US;
-                self.reference_micros = find_varint(described.bytes, reference)?.unwrap_or(0);
+                self.legacy_times = LegacyTimes::of_thread(described.bytes)?;
             }
         }
         let default = self.state.defaults.track_uuid.map(|uuid| scoped(self.machine, uuid));
@@ -170,35 +179,12 @@ impl Sequence {
         Ok(())
     }
 
-    /// The time of an event whose packet has none, or else why it is skipped.
-    #[cold]
-    fn legacy_time(
-        &mut self,
-        event: &[u8],
-        taken: Legacy,
-        machines: &mut Machines,
-    ) -> Decoded<Result<u64, &'static str>> {
-        let step = find_varint(event, TIMESTAMP_DELTA_US)?;
-        self.reference_micros = self.reference_micros.wrapping_add(step.unwrap_or(0));
-        let micros =
-            step.and(Some(self.reference_micros)).or(find_varint(event, TIMESTAMP_ABSOLUTE_US)?);
-        Ok(match micros.map(|micros| micros.saturating_mul(1000)) {
-            None => Err(NO_TIME),
-            Some(_) if taken == Legacy::None => Err(LEGACY),
-            Some(nanos) => {
-                let clock = BuiltinClock::Monotonic as u32;
-                Ok(machines.read(self.machine, clock, nanos, &mut self.clocks).unwrap_or(nanos))
-            }
-        })
-    }
-
-    /// Also returns its legacy part, if it has one.
     #[inline(always)]
     fn event<'a>(
         &'a self,
         body: &'a [u8],
         skips: &mut Skips,
-    ) -> Decoded<(RawEvent<'a>, Option<&'a [u8]>)> {
+    ) -> Decoded<(RawEvent<'a>, LegacyParts<'a>)> {
         let mut event = RawEvent {
             kind: Kind::Skipped,
             time: 0,
@@ -208,10 +194,11 @@ impl Sequence {
             body,
             has_annotations: false,
             correlation: None,
+            thread_micros: None,
             sequence: self,
             profile: None,
         };
-        let mut legacy = None;
+        let mut legacy = LegacyParts { event: None, has_times: false };
         each_field(
             body,
             #[inline(always)]
@@ -229,7 +216,11 @@ impl Sequence {
                     }
                     (DEBUG_ANNOTATIONS, _) => event.has_annotations = true,
                     (CORRELATION_ID, Varint(id)) => event.correlation = Some(id),
-                    (LEGACY_EVENT, Bytes(bytes)) => legacy = Some(bytes),
+                    (LEGACY_EVENT, Bytes(bytes)) => legacy.event = Some(bytes),
+                    (TIMESTAMP_DELTA_US | TIMESTAMP_ABSOLUTE_US, _)
+                    | (THREAD_TIME_DELTA_US | THREAD_TIME_ABSOLUTE_US, _) => {
+                        legacy.has_times = true
+                    }
                     _ => {}
                 }
                 Ok(())
@@ -240,6 +231,28 @@ impl Sequence {
 }
 
 impl<'a> RawEvent<'a> {
+    /// As in Perfetto, a time in the event overrides `of_packet`. An error says why it is skipped.
+    #[cold]
+    fn apply_legacy_times(
+        &mut self,
+        of_packet: Result<u64, &'static str>,
+        packet: &Packet<'_>,
+        machines: &mut Machines,
+    ) -> Decoded<Result<u64, &'static str>> {
+        let (micros, thread_micros) =
+            self.sequence.legacy_times.read(self.body, packet.revisit.is_none())?;
+        self.thread_micros = thread_micros;
+        Ok(match micros.map(|micros| micros.saturating_mul(1000)) {
+            None => of_packet,
+            Some(_) if packet.revisit.is_some() => of_packet,
+            Some(_) if packet.timestamp.is_none() && packet.legacy == Legacy::None => Err(LEGACY),
+            Some(nanos) => {
+                let (clock, own) = (BuiltinClock::Monotonic as u32, &mut OwnClocks::default());
+                Ok(machines.read(packet.machine, clock, nanos, own).unwrap_or(nanos))
+            }
+        })
+    }
+
     /// A legacy part overrides the event's type, and can move it to another track.
     #[cold]
     fn apply_legacy(
@@ -277,6 +290,8 @@ impl<'a> RawEvent<'a> {
 
         if let Some(Revisit::End(_)) = packet.revisit {
             (self.kind, self.body, self.has_annotations) = (Kind::End, &[], false);
+            let thread_times = self.thread_micros.zip(legacy.thread_duration_micros);
+            self.thread_micros = thread_times.map(|(start, spent)| start.wrapping_add(spent));
         } else if legacy.is_complete() {
             let nanos = legacy.duration_micros.saturating_mul(1000);
             let end = (self.time as i64).saturating_add(nanos);

@@ -16,6 +16,7 @@ pub struct State {
     pub names: KeyMap<SharedText>,
     pub keys: KeyMap<SharedText>,
     pub values: KeyMap<SharedText>,
+    pub value_types: KeyMap<SharedText>,
     pub correlation_ids: KeyMap<SharedText>,
     pub log_bodies: KeyMap<SharedText>,
     /// Still encoded, since few passes want them.
@@ -33,6 +34,7 @@ impl State {
             (EVENT_NAMES, self.names),
             (DEBUG_ANNOTATION_NAMES, self.keys),
             (DEBUG_ANNOTATION_STRING_VALUES, self.values),
+            (DEBUG_ANNOTATION_VALUE_TYPE_NAMES, self.value_types),
             (CORRELATION_ID_STR, self.correlation_ids),
             (LOG_MESSAGE_BODY, self.log_bodies),
         ] {
@@ -68,6 +70,7 @@ impl State {
                 EVENT_NAMES => intern(&mut self.names, entry),
                 DEBUG_ANNOTATION_NAMES => intern(&mut self.keys, entry),
                 DEBUG_ANNOTATION_STRING_VALUES => intern(&mut self.values, entry),
+                DEBUG_ANNOTATION_VALUE_TYPE_NAMES => intern(&mut self.value_types, entry),
                 CORRELATION_ID_STR => intern(&mut self.correlation_ids, entry),
                 LOG_MESSAGE_BODY => intern(&mut self.log_bodies, entry),
                 SOURCE_LOCATIONS => find_varint(entry, source_location::IID).map(|iid| {

@@ -1,7 +1,7 @@
 //! Track descriptors, and the tracks that they add up to.
 
 use super::Decoded;
-use super::fields::{Payload::*, each_field, find_varint, text};
+use super::fields::{Payload::*, each_field, find_bytes, find_varint, text};
 use super::machines::scoped;
 use crate::encoding::schema::counter_descriptor::BuiltinCounterType;
 use crate::encoding::schema::field::{
@@ -148,14 +148,7 @@ fn builtin_name(kind: i32) -> Option<&'static str> {
 }
 
 fn find_text(message: &[u8], wanted: u32) -> Decoded<Option<Arc<str>>> {
-    let mut found = None;
-    each_field(message, |number, payload| {
-        if let (true, Bytes(name @ [_, ..])) = (number == wanted, payload) {
-            found = Some(text(name).into());
-        }
-        Ok(())
-    })?;
-    Ok(found)
+    Ok(find_bytes(message, wanted)?.filter(|name| !name.is_empty()).map(|name| text(name).into()))
 }
 
 /// This many tracks are kept ready for the next event on them.

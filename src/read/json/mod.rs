@@ -87,7 +87,7 @@ pub fn convert(
     let (rows, mut out) = (Rows::new(&plan), Records::open(json).map_err(Error::Io)?);
     rows.write_names(&plan.tracks, &mut out).map_err(Error::Io)?;
     let mut reader = Reader::for_export(packets, std::mem::take(&mut plan.tracks));
-    let (held, states) = Default::default();
+    let (held, states) = (HashMap::new(), Vec::new());
     let mut export = Export { out, rows, plan: &plan, edges: 0, held, states };
     let origin = if origin == Origin::FirstEvent { plan.first_time } else { 0 };
     let mut last_time = 0;
@@ -101,6 +101,13 @@ pub fn convert(
     export.out.close().map_err(Error::Io)?;
     let large = (last_time >= LARGE_TIME).then_some(Warning::LargeTimes);
     Ok(reader.warnings().into_iter().chain(plan.skips.warnings()).chain(large).collect())
+}
+
+/// How long a slice is that is written as one record.
+#[derive(Clone, Copy)]
+struct Length {
+    nanos: u64,
+    thread_micros: Option<u64>,
 }
 
 struct Export<'a, W: Write> {
@@ -167,16 +174,24 @@ impl<W: Write> Export<'_, W> {
                 let phase = if let Place::Async { .. } = place { "e" } else { "E" };
                 let (name, cat) = (self.plan.names.text(name), self.plan.categories.text(category));
                 let args = Args::Entries(&event.annotations);
-                self.out.write(&Record { name, cat, args, ..place.record(phase, event.time) })
+                let tts = event.thread_micros;
+                self.out.write(&Record { name, cat, args, tts, ..place.record(phase, event.time) })
             }
 
             (Step::Begin, _) => self.start("B", &event, index, None),
-            (Step::Complete { duration, .. }, _) => self.start("X", &event, index, Some(duration)),
+            (Step::Complete { duration, .. }, _) => self.start(
+                "X",
+                &event,
+                index,
+                Some(Length { nanos: duration, thread_micros: None }),
+            ),
             (Step::Held, _) => Ok(_ = self.held.insert(index, event)),
             (Step::End { begin, .. }, _) => {
                 let Some(mut whole) = self.held.remove(&begin) else { return Ok(()) };
                 whole.annotations.extend(event.annotations);
-                self.start("X", &whole, begin, Some(0))
+                let thread_times = whole.thread_micros.zip(event.thread_micros);
+                let thread_micros = thread_times.map(|(start, end)| end.saturating_sub(start));
+                self.start("X", &whole, begin, Some(Length { nanos: 0, thread_micros }))
             }
         }
     }
@@ -205,13 +220,15 @@ impl<W: Write> Export<'_, W> {
         phase: &str,
         event: &Event,
         index: usize,
-        duration: Option<u64>,
+        length: Option<Length>,
     ) -> io::Result<()> {
         let place = self.rows.place(&event.track);
         self.out.write(&Record {
             name: event.name(),
             cat: event.category(),
-            dur: duration.map(Micros),
+            dur: length.map(|it| Micros(it.nanos)),
+            tts: event.thread_micros,
+            tdur: length.and_then(|it| it.thread_micros),
             s: (phase == "i").then_some("t"),
             args: Args::Entries(&event.annotations),
             ..place.record(phase, event.time)

@@ -101,8 +101,9 @@ impl Plan {
                 pairer.observer.slices.insert(edge as u64, None);
                 tracks_with_flows.insert(event.track);
             }
-            let has_context =
-                event.kind == Kind::End && !event.context(&mut Skips::default())?.is_empty();
+            let has_context = event.kind == Kind::End
+                && (event.thread_micros.is_some()
+                    || !event.context(&mut Skips::default())?.is_empty());
             pairer.add(&event, has_context || !annotations.is_empty());
             Ok(())
         };

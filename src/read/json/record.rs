@@ -18,6 +18,11 @@ pub struct Record<'a> {
     pub ts: Micros,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dur: Option<Micros>,
+    /// The thread's CPU time in microseconds, and for a whole slice how much of that it took.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tts: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tdur: Option<u64>,
     pub pid: u32,
     pub tid: u64,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -13,6 +13,31 @@ pub trait Input {
 
     /// Its path, as it can be shown.
     fn name(&self) -> &str;
+
+    fn placement(&self) -> Placement {
+        Placement::default()
+    }
+}
+
+/// What the manifest of an input's archive says about it.
+#[derive(Clone, Default)]
+pub struct Placement {
+    /// Inputs with one name here are of one machine, whatever their clocks say.
+    pub machine: Option<String>,
+    /// Whether the merged trace is to use the clock of its machine.
+    pub is_host: bool,
+    pub anchor: Option<Anchor>,
+}
+
+/// Ties the times of one input to those of another.
+#[derive(Clone, Copy)]
+pub struct Anchor {
+    /// What to add to this input's index to get the other's.
+    pub distance: isize,
+    /// Nanoseconds to add to this input's boot clock to get the other's.
+    pub lead: i64,
+    /// Whether the other inputs of its named machine move with it.
+    pub moves_machine: bool,
 }
 
 /// An error, and the index of the input that was being read.

@@ -3,7 +3,7 @@
 //! Each boot becomes a machine in Perfetto, which then converts its times. But Perfetto draws no arrow
 //! from one machine to another. So where flows cross, all go on one machine, and we convert the times.
 
-use super::input::Failure;
+use super::input::{Failure, Placement};
 use super::recording::{Recording, machine_id};
 use crate::read::decode::machines::HOST;
 use crate::read::decode::sequences::Decoder;
@@ -19,11 +19,18 @@ struct Boot {
     time: Option<i64>,
     offset: Option<i64>,
     name: String,
+    /// Whether the name is from a manifest.
+    is_named: bool,
+    is_host: bool,
 }
 
 impl Boot {
     fn has(&self, recording: &Recording<'_>) -> bool {
+        if let Some(name) = recording.placement().machine {
+            return self.is_named && self.name == name;
+        }
         match (self.id.zip(recording.boot_id), self.time.zip(recording.boot_time)) {
+            _ if self.is_named => false,
             (Some((a, b)), _) => a == b,
             (None, times) => times.is_some_and(|(a, b)| a.abs_diff(b) <= SAME_BOOT_NANOS),
         }
@@ -43,7 +50,8 @@ pub fn place(
     let (boots, places) = find_boots(recordings, offsets)?;
     // With the clock of the earliest boot, no time is negative.
     let timed = boots.iter().enumerate().filter_map(|(at, it)| Some((it.corrected_time()?, at)));
-    let (host_time, host) = timed.min().map_or((0, None), |(time, at)| (time, Some(at)));
+    let host = boots.iter().position(|it| it.is_host).or(timed.min().map(|(_, at)| at));
+    let host_time = host.and_then(|at| boots[at].corrected_time());
     if places.iter().all(|it| it.or(host) == places[0].or(host)) {
         let reason =
             "an offset needs a trace from another machine or boot, to move this one against";
@@ -54,14 +62,17 @@ pub fn place(
         let (boot, renaming) = (&boots[at], &mut recording.renaming);
         renaming.machine_name = Some(boot.name.clone());
         if Some(at) != host {
-            let identity = boot.id.or(boot.time).unwrap_or(at as i64);
+            let named = boot.is_named.then(|| hash::text(0, boot.name.as_bytes()) as i64);
+            let identity = named.or(boot.id).or(boot.time).unwrap_or(at as i64);
             (renaming.boot, renaming.machine) =
                 (at + 1, machine_id(hash::combine(identity as u64, 0)));
-            let lead = boot.corrected_time().map(|time| time.saturating_sub(host_time));
+            let lead =
+                boot.corrected_time().zip(host_time).map(|(own, host)| own.saturating_sub(host));
             renaming.lead = lead.or(boot.offset).unwrap_or(0);
         }
     }
-    if keeps_machines_apart || !has_crossing_flow(recordings)? {
+    if keeps_machines_apart || boots.iter().any(|it| it.is_named) || !has_crossing_flow(recordings)?
+    {
         return Ok(());
     }
 
@@ -95,17 +106,25 @@ fn find_boots(
         let is_own =
             |it: &&(usize, i64)| recording.pieces.iter().any(|piece| piece.file.index == it.0);
         let offsets: Vec<_> = offsets.iter().filter(is_own).collect();
-        if recording.boot_time.is_none() && offsets.is_empty() {
+        let Placement { machine, is_host, .. } = recording.placement();
+        if recording.boot_time.is_none() && offsets.is_empty() && machine.is_none() {
             places.push(None);
             continue;
         }
         let at = boots.iter().position(|it| it.has(recording)).unwrap_or_else(|| {
             let name = std::path::Path::new(recording.name()).file_stem().unwrap_or_default();
-            let (id, time, name) =
-                (recording.boot_id, recording.boot_time, name.to_string_lossy().into());
-            boots.push(Boot { id, time, offset: None, name });
+            boots.push(Boot {
+                id: recording.boot_id,
+                time: None,
+                offset: None,
+                is_named: machine.is_some(),
+                name: machine.unwrap_or_else(|| name.to_string_lossy().into()),
+                is_host: false,
+            });
             boots.len() - 1
         });
+        boots[at].time = boots[at].time.or(recording.boot_time);
+        boots[at].is_host |= is_host;
         for &(input, offset) in offsets {
             if *boots[at].offset.get_or_insert(offset) != offset {
                 return Err(bad_offset(input, "its machine has been given another offset already"));

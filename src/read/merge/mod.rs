@@ -5,6 +5,7 @@
 //! [`ids`] and [`processes`] keep apart what only seems to be the same. If short slices are to go,
 //! another [pass](short) finds those. The last [copies](copy) all the rest.
 
+mod anchors;
 mod copy;
 mod ids;
 mod input;
@@ -19,7 +20,7 @@ mod short;
 mod snapshots;
 mod survey;
 
-pub use input::{Failure, Input};
+pub use input::{Anchor, Failure, Input, Placement};
 #[cfg(feature = "cli")]
 pub use survey::files_by_recording;
 
@@ -53,6 +54,7 @@ pub fn merge(
     let (mut recordings, mut notes) = (survey::survey(&inputs)?, Vec::new());
     recordings.iter_mut().try_for_each(pieces::leave_out_repeats)?;
     machines::place(&mut recordings, &options.offsets, options.keeps_machines_apart, &mut notes)?;
+    anchors::apply(&mut recordings);
     // The first snapshot names the clock of the timeline. Ours can follow any, and others' may not.
     recordings.sort_by_key(|it| (it.renaming.machine, it.header.is_some(), it.span.first));
     ids::rename(&mut recordings);

@@ -1,6 +1,6 @@
 //! What is known of the files of one recording, and what is to change in them.
 
-use super::input::{File, PacketSet};
+use super::input::{File, PacketSet, Placement};
 use crate::read::decode::machines::{HOST, scoped};
 use crate::read::decode::tracks::Descriptor;
 use crate::read::warning::Warning;
@@ -38,6 +38,10 @@ pub struct Recording<'a> {
 impl Recording<'_> {
     pub fn name(&self) -> &str {
         self.pieces[0].file.input.name()
+    }
+
+    pub fn placement(&self) -> Placement {
+        self.pieces[0].file.input.placement()
     }
 
     /// The process that wrote it, if it is our own.
