@@ -68,7 +68,7 @@ fn profiling(_: Profile) -> Arc<dyn Extension> {
     struct Missing;
     impl Extension for Missing {
         fn source(&self, recording: &Context) -> Option<Box<dyn Source>> {
-            let reason = "there is no profile: trackevent was built without its `profile` feature";
+            let reason = "this process adds nothing to the profile: trackevent was built without its `profile` feature";
             recording.tally.warn(reason.to_owned());
             None
         }

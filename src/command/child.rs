@@ -6,7 +6,7 @@
 use anyhow::{Context, Result};
 use std::process::{Child, Command};
 
-fn spawn(program: &mut Command) -> Result<Child> {
+pub fn spawn(program: &mut Command) -> Result<Child> {
     program.spawn().with_context(|| format!("cannot run {:?}", program.get_program()))
 }
 
@@ -14,9 +14,13 @@ fn spawn(program: &mut Command) -> Result<Child> {
 pub use unix::run_then;
 
 #[cfg(not(unix))]
-pub fn run_then<T>(program: &mut Command, finish: impl FnOnce(u8) -> T) -> Result<T> {
-    let code = spawn(program)?.wait()?.code();
-    Ok(finish(code.and_then(|code| code.try_into().ok()).unwrap_or(1)))
+pub fn run_then<S, T>(
+    start: impl FnOnce() -> Result<(S, Child)>,
+    finish: impl FnOnce(S, u8) -> T,
+) -> Result<T> {
+    let (started, mut program) = start()?;
+    let code = program.wait()?.code();
+    Ok(finish(started, code.and_then(|code| code.try_into().ok()).unwrap_or(1)))
 }
 
 #[cfg(unix)]
@@ -39,8 +43,12 @@ mod unix {
     const ORPHAN_WAIT: Duration = Duration::from_secs(2);
     const ORPHAN_POLL: Duration = Duration::from_millis(5);
 
-    /// `finish` gets the exit status as a shell would give it. No signal interrupts it.
-    pub fn run_then<T>(program: &mut Command, finish: impl FnOnce(u8) -> T) -> Result<T> {
+    /// `start` spawns the program. `finish` gets what else that has returned, and the exit status as a
+    /// shell would give it. No signal interrupts it.
+    pub fn run_then<S, T>(
+        start: impl FnOnce() -> Result<(S, Child)>,
+        finish: impl FnOnce(S, u8) -> T,
+    ) -> Result<T> {
         // The program's orphans become our children, so that we can wait for them.
         #[cfg(any(target_os = "linux", target_os = "android"))]
         let _ = process::set_child_subreaper(Some(process::getpid()));
@@ -49,7 +57,8 @@ mod unix {
             PASSED_ON.into_iter().partition(|&signal| os::signals::is_ignored(signal));
         let mut signals = Signals::new(others.into_iter().chain([SIGCHLD]))?;
         let mut witness = Witness::start();
-        let program = Pid::from_child(&super::spawn(program)?);
+        let (started, program) = start()?;
+        let program = Pid::from_child(&program);
         // Only now, so that the program has inherited that these are ignored, as under `nohup`.
         for &signal in &ignored {
             signals.add_signal(signal)?;
@@ -60,7 +69,7 @@ mod unix {
 
         let status = wait_for(program, &mut signals, witness)?;
         wait_for_orphans(&mut signals);
-        let finished = finish(status);
+        let finished = finish(started, status);
 
         // The handlers cannot be removed, so from here on a thread does what the signals did before.
         signals.pending().for_each(drop);

@@ -6,6 +6,8 @@ mod explain;
 mod files;
 mod functions;
 mod messages;
+#[cfg_attr(not(has_profiler), path = "no_observer.rs")]
+mod observer;
 mod open;
 mod pieces;
 mod record;
@@ -28,7 +30,7 @@ use std::process::ExitCode;
 #[derive(Parser)]
 #[command(name = "trackevent", version)]
 enum Command {
-    /// Runs a program, and records it and all its children into one trace
+    /// Records or profiles a program and all its children into one trace
     Record(record::Arguments),
     /// Shows where the time went
     Summary(summary::Arguments),

@@ -55,6 +55,11 @@ impl Pieces {
         ]
     }
 
+    /// Where the profile goes that is taken from outside. It is then found as one more piece.
+    pub fn profile_path(&self) -> PathBuf {
+        self.main.inner.join("profile.perfetto-trace")
+    }
+
     pub fn find(&self) -> Result<Found> {
         let mut paths: Vec<PathBuf> = Vec::new();
         for folder in std::iter::once(&self.main).chain(&self.fallback) {

@@ -3,11 +3,15 @@
 //! The program runs as a [`child`], with variables that make each of its processes write a durable
 //! file of its own, so that nothing is lost however it ends. When the program is done, those
 //! [pieces](super::pieces) are merged.
+//!
+//! Most of a profile is taken from outside by the [`observer`], whose file is one more piece. So it
+//! needs nothing of the program, and can also be taken of a process that is running.
 
 use super::child;
 use super::convert::{self, MergeSettings};
 use super::files;
 use super::messages::say;
+use super::observer::{self, Observer};
 use super::pieces::Pieces;
 use crate::vocabulary::profile::Profile;
 use anyhow::{Context, Result, ensure};
@@ -15,6 +19,7 @@ use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -27,6 +32,12 @@ pub struct Arguments {
     /// Any of `states`, `stacks`, `cpu-time`, `allocations` and `process`, with commas between, or `all`
     #[arg(long, value_name = "WORDS")]
     profile: Option<String>,
+    /// Profiles this running process and its children, instead of starting a program
+    #[arg(long, conflicts_with_all = ["command", "filter"])]
+    pid: Option<u32>,
+    /// How long to profile it, such as `10s`. Without this, until it ends or until Ctrl-C
+    #[arg(long = "for", value_name = "TIME", requires = "pid", conflicts_with = "command", value_parser = humantime::parse_duration)]
+    length: Option<Duration>,
     /// Compresses the trace, which Perfetto still opens as it is
     #[arg(short, long)]
     compress: bool,
@@ -37,7 +48,7 @@ pub struct Arguments {
     #[arg(long)]
     pub open: bool,
     /// The program and its arguments
-    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    #[arg(required_unless_present = "pid", trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
 }
 
@@ -48,31 +59,78 @@ pub struct Ended {
     pub trace: Result<()>,
 }
 
-const NOTHING_RECORDED: &str = "nothing was recorded. The program needs the trackevent crate with its \
-    `record` feature, and must call `trackevent::Recording::from_env()` and keep the result in a variable. \
-    Whatever starts it must pass the TRACKEVENT variables on";
+const NOTHING_RECORDED: &str = "nothing was recorded. To profile any program as it is, add \
+    `--profile states,stacks,waits`. For slices, the program needs the trackevent crate with its `record` \
+    feature, and must call `trackevent::Recording::from_env()` and keep the result in a variable. Whatever \
+    starts it must pass the TRACKEVENT variables on";
+
+const ONLY_INSIDE: &str = "`cpu-time` and `allocations` can be measured only by a program that uses \
+    trackevent with its `profile` feature, and that `record` has started";
 
 /// The words of `TRACKEVENT_OUTPUT` that hold for any kind of file, and so stay as the user set them.
 const KEPT_WORDS: [&str; 4] = ["no-locations", "no-signals", "signals", "trigger-signal"];
 
 pub fn run(arguments: &Arguments) -> Result<Ended> {
-    let Arguments { output, filter, profile, command, .. } = arguments;
-    profile.as_deref().map(str::parse::<Profile>).transpose()?;
+    let profile: Option<Profile> = arguments.profile.as_deref().map(str::parse).transpose()?;
+    let output = &arguments.output;
     ensure!(output != Path::new("-"), "standard output is the program's, so -o needs a file");
     files::check_writable(output)?;
     let pieces = Pieces::for_output(output).context("cannot make a folder for the traces")?;
+    let Some(pid) = arguments.pid else { return run_program(arguments, profile, pieces) };
 
-    let mut program = Command::new(&command[0]);
+    let profile = profile.unwrap_or_else(Profile::all);
+    ensure!(from_outside(profile) != Profile::new(), ONLY_INSIDE);
+    observer::attach(from_outside(profile), pid, arguments.length, &pieces.profile_path())?;
+    Ok(Ended { status: 0, trace: merge(pieces, arguments) })
+}
+
+fn run_program(arguments: &Arguments, profile: Option<Profile>, pieces: Pieces) -> Result<Ended> {
+    let mut program = Command::new(&arguments.command[0]);
     program
-        .args(&command[1..])
+        .args(&arguments.command[1..])
         .envs(pieces.variables())
         .env("TRACKEVENT_OUTPUT", output_words())
-        .envs(filter.iter().map(|it| ("TRACKEVENT_FILTER", it)))
-        .envs(profile.iter().map(|it| ("TRACKEVENT_PROFILE", it)));
+        .envs(arguments.filter.iter().map(|it| ("TRACKEVENT_FILTER", it)));
     if env::var_os("TRACKEVENT_COMMAND_LINE").is_none_or(|it| it.is_empty()) {
         program.env("TRACKEVENT_COMMAND_LINE", "1");
     }
-    child::run_then(&mut program, |status| Ended { status, trace: merge(pieces, arguments) })
+    let launch = move |is_observed| {
+        program.envs(profile.map(|it| ("TRACKEVENT_PROFILE", profile_words(it, is_observed))));
+        child::spawn(&mut program)
+    };
+    let (outside, path) = (from_outside(profile.unwrap_or_default()), pieces.profile_path());
+    child::run_then(
+        || Observer::start(outside, path, launch),
+        |observer, status| {
+            // What there is of the trace is worth having, even if the profile has failed.
+            let profiled = observer.finish();
+            Ended { status, trace: merge(pieces, arguments).and(profiled) }
+        },
+    )
+}
+
+/// The parts of a profile that need nothing of the program.
+fn from_outside(profile: Profile) -> Profile {
+    Profile { has_cpu_time: false, has_allocations: false, ..profile }
+}
+
+/// The program's `TRACKEVENT_PROFILE`. It leaves out what we take from outside, so nothing is sampled twice.
+fn profile_words(profile: Profile, is_observed: bool) -> String {
+    let parts = [
+        (profile.has_cpu_time, "cpu-time"),
+        (profile.has_allocations, "allocations"),
+        (profile.has_process && !is_observed, "process"),
+    ];
+    let words: Vec<&str> =
+        parts.iter().filter(|(is_on, _)| *is_on).map(|(_, word)| *word).collect();
+    words.join(",")
+}
+
+/// For when no process has written a trace of its own. `all` asks only for what can be had.
+fn warn_of_missing_parts(profile: Profile) {
+    if profile != from_outside(profile) && profile != Profile::all() {
+        say(format_args!("warning: {ONLY_INSIDE}"));
+    }
 }
 
 /// The program's `TRACKEVENT_OUTPUT`.
@@ -94,6 +152,12 @@ fn merge(pieces: Pieces, arguments: &Arguments) -> Result<()> {
         Ok(found) => found,
         Err(error) => return Err(error).context(unmerged(pieces)),
     };
+    if let Some(Ok(profile)) = arguments.profile.as_deref().map(str::parse)
+        && found.traces.iter().all(|it| *it == pieces.profile_path())
+    {
+        warn_of_missing_parts(profile);
+        ensure!(!found.traces.is_empty(), "nothing was recorded");
+    }
     ensure!(!found.traces.is_empty(), NOTHING_RECORDED);
     let settings = MergeSettings { compress: arguments.compress, ..MergeSettings::default() };
     convert::merge_files(&found.traces, &arguments.output, settings)

@@ -148,6 +148,15 @@ impl Profiler {
         spawned.map_err(no_thread).ok().map(|()| profiler)
     }
 
+    /// Whether any of the watched processes is still alive.
+    #[cfg(feature = "cli")]
+    pub fn has_processes(&self) -> bool {
+        self.0.with_reader(|reader| {
+            self.0.read(reader, Occasion::Routine);
+            !reader.follower.threads.by_tid.is_empty()
+        }) == Some(true)
+    }
+
     /// Runs `step` on a new thread, with the pause that it asks for, until it asks for none.
     fn repeat(&self, step: fn(&Stages) -> Option<Duration>) -> std::io::Result<()> {
         let stages = self.0.clone();

@@ -32,7 +32,7 @@ const SPARE_DESCRIPTORS: usize = 4;
 
 /// What a profile is about.
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[allow(dead_code)]
+#[cfg_attr(not(feature = "cli"), allow(dead_code))]
 pub enum Target {
     /// This process, without those that it forks.
     Own,

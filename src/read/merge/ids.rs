@@ -1,11 +1,8 @@
 //! Gives new ids to the sequences and tracks that an earlier recording has used for something else.
 
-use super::recording::{Recording, Span, TrackFacts};
-use crate::encoding::TraceIds;
-use crate::read::decode::tracks::{Descriptor, Role};
+use super::recording::{Recording, Span, TrackFacts, has_identity};
 use crate::vocabulary::hash::{self, KeyMap, KeySet};
 use crate::vocabulary::limits::MAX_READ_DEPTH;
-use crate::vocabulary::track::Track;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -38,16 +35,6 @@ fn rename_sequences(recording: &mut Recording<'_>, used: &mut KeySet, salt: u64)
         let new = free.find(|&new| used.insert(new)).unwrap_or(id);
         renaming.sequences.extend((new != id).then_some((id, new)));
     }
-}
-
-/// Otherwise its uuid comes from its pid and tid alone, as all did in the first release.
-fn has_identity(track: &Descriptor) -> bool {
-    let plain = match track.role {
-        Role::Process { pid } => Track::process(pid, ""),
-        Role::Thread { pid, tid } => Track::thread(pid, tid as u32, ""),
-        Role::Other | Role::Counter { .. } => return false,
-    };
-    track.uuid != TraceIds::new(0, None).uuid(&plain)
 }
 
 /// What a trace of the first release tells of the process that wrote it.

@@ -10,6 +10,7 @@ mod copy;
 mod ids;
 mod input;
 mod machines;
+mod observed;
 mod open_slices;
 mod overlap;
 mod pieces;
@@ -56,8 +57,11 @@ pub fn merge(
     machines::place(&mut recordings, &options.offsets, options.keeps_machines_apart, &mut notes)?;
     anchors::apply(&mut recordings);
     // The first snapshot names the clock of the timeline. Ours can follow any, and others' may not.
-    recordings.sort_by_key(|it| (it.renaming.machine, it.header.is_some(), it.span.first));
+    recordings.sort_by_key(|it| {
+        (it.renaming.machine, it.header.is_some(), it.is_observer(), it.span.first)
+    });
     ids::rename(&mut recordings);
+    observed::join(&mut recordings);
     let opening = processes::keep_apart(&mut recordings, &mut notes)?;
     let short = short::find(&recordings, options.min_duration_nanos)?;
     copy::copy(&recordings, opening, &short, write)?;

@@ -1,10 +1,12 @@
 //! What is known of the files of one recording, and what is to change in them.
 
 use super::input::{File, PacketSet, Placement};
+use crate::encoding::TraceIds;
 use crate::read::decode::machines::{HOST, scoped};
-use crate::read::decode::tracks::Descriptor;
+use crate::read::decode::tracks::{Descriptor, Role};
 use crate::read::warning::Warning;
 use crate::vocabulary::hash::{self, KeyMap, KeySet};
+use crate::vocabulary::track::Track;
 
 /// One trace of any producer. Only our own can have several files, from rotation or from a ring.
 #[derive(Default)]
@@ -47,8 +49,28 @@ impl Recording<'_> {
     /// The process that wrote it, if it is our own.
     pub fn writer(&self) -> Option<&Descriptor> {
         self.header?.started?;
-        self.identities.iter().map(|it| &it.track).find(|it| it.tid().is_none())
+        self.identities.iter().map(|it| &it.track).find(|it| it.tid().is_none() && !is_observed(it))
     }
+
+    /// Whether it knows all its processes only from outside, as the profile of `trackevent record` does.
+    pub fn is_observer(&self) -> bool {
+        self.header.is_some() && self.identities.iter().all(|it| is_observed(&it.track))
+    }
+}
+
+/// Otherwise its uuid comes from its pid and tid alone, as all did in the first release.
+pub fn has_identity(track: &Descriptor) -> bool {
+    let plain = match track.role {
+        Role::Process { pid } => Track::process(pid, ""),
+        Role::Thread { pid, tid } => Track::thread(pid, tid as u32, ""),
+        Role::Other | Role::Counter { .. } => return false,
+    };
+    track.uuid != TraceIds::new(0, None).uuid(&plain)
+}
+
+/// Whether all that is said of a process or thread is its ids.
+pub fn is_observed(track: &Descriptor) -> bool {
+    track.name.is_none() && !has_identity(track)
 }
 
 #[derive(Clone, Copy)]
