@@ -103,7 +103,7 @@ impl Follower {
             }
             None => updates.changes.clear(),
         }
-        self.writer.write(updates, &self.threads);
+        self.writer.write(updates, &self.threads, now);
     }
 
     fn add_process(&mut self, FoundProcess { time, pid, parent, regions }: FoundProcess) {
@@ -113,7 +113,7 @@ impl Follower {
         let is_known =
             self.threads.processes.get(&pid.into()).is_some_and(|it| !it.command_line.is_empty());
         if self.target != Target::Own && !is_known {
-            self.threads.describe_process(pid, parent, self.command_line(pid, None));
+            self.threads.describe_process(time, pid, parent, self.command_line(pid, None));
         }
         self.queue.add_change(pid, CodeChange::Listed { time, regions });
     }
@@ -123,7 +123,7 @@ impl Follower {
         if self.threads.has_exited(tid) {
             return;
         }
-        self.threads.rename(pid, tid, name);
+        self.threads.rename(time, pid, tid, name);
         self.open_account(tid, run_delay);
         if self.threads.get(tid).is_some_and(|it| it.last.is_none()) {
             let at = Moment { time, pid, tid, cpu };
@@ -176,7 +176,7 @@ impl Follower {
                 stack,
             }),
             Happened::Started { pid, tid } => self.start_thread(at, Moment { pid, tid, ..at }),
-            Happened::Renamed { tid, name } => self.threads.rename(pid, tid, name),
+            Happened::Renamed { tid, name } => self.threads.rename(time, pid, tid, name),
             Happened::Executed(name) => self.execute(at, name),
             Happened::Exited => self.end_thread(at),
             Happened::MappedCode(region) => {
@@ -205,7 +205,7 @@ impl Follower {
                 self.threads.processes.get(&parent.pid.into()).cloned().unwrap_or_default();
             // Most go on to execute another program, so the arguments are not worth repeating.
             let name = process.command_line.into_iter().take(1).collect();
-            self.threads.describe_process(child.pid, Some(parent.pid), name);
+            self.threads.describe_process(child.time, child.pid, Some(parent.pid), name);
             self.queue.add_change(child.pid, CodeChange::ForkedFrom(parent.pid));
         }
     }
@@ -232,8 +232,8 @@ impl Follower {
             self.threads.set_state(change(at, RUNNING));
             self.open_account(at.tid, self.procfs.process(at.pid).and_then(|it| it.run_delay()));
         }
-        self.threads.describe_process(at.pid, parent, self.command_line(at.pid, Some(&name)));
-        self.threads.rename(at.pid, at.tid, name);
+        self.threads.describe_process(at.time, at.pid, parent, self.command_line(at.pid, Some(&name)));
+        self.threads.rename(at.time, at.pid, at.tid, name);
         self.queue.add_change(at.pid, CodeChange::Gone);
     }
 
@@ -276,7 +276,7 @@ impl Follower {
             match self.procfs.process(pid).and_then(|it| it.thread(tid)?.stat()) {
                 Some(stat) if !stat.has_exited() => {
                     if lacks_name {
-                        self.threads.rename(pid, tid, stat.name);
+                        self.threads.rename(now, pid, tid, stat.name);
                     }
                 }
                 _ => self.end_thread(Moment { time: now, pid, tid, cpu: 0 }),

@@ -1,6 +1,7 @@
 //! Writes the threads' states, and says to which processes the threads belong and what all are called.
 
-use super::threads::{Change, Process, Threads, Updates};
+use super::threads::{Change, Named, Naming, Threads, Updates};
+use crate::encoding::header::TRACE_CLOCK;
 use crate::encoding::schema::field::trace_packet;
 use crate::encoding::schema::{
     GenericKernelTaskStateEvent, PerfSample, ProcessTree, TracePacket, process_tree,
@@ -23,7 +24,7 @@ pub struct StateWriter {
 impl StateWriter {
     pub fn new(to: Destination, is_own_process: bool) -> Self {
         let mut writer = Self { out: Outbox::new(to), is_own_process, first_declared_bytes: 0 };
-        writer.start_afresh(&Threads::default());
+        writer.start_afresh(&Threads::default(), 0);
         writer
     }
 
@@ -33,8 +34,9 @@ impl StateWriter {
         self.out.write(time, trace_packet::PERF_SAMPLE, &loss.encode_to_vec());
     }
 
-    /// `threads` are as they stand after these updates.
-    pub fn write(&mut self, updates: Updates, threads: &Threads) {
+    /// `threads` are as they stand `now`, after these updates.
+    pub fn write(&mut self, updates: Updates, threads: &Threads, now: u64) {
+        updates.names.into_iter().for_each(|naming| self.declare(naming));
         for Change { time, tid, cpu, state, .. } in updates.changes {
             let event = GenericKernelTaskStateEvent {
                 cpu: Some(cpu as i32),
@@ -48,57 +50,49 @@ impl StateWriter {
                 &event.encode_to_vec(),
             );
         }
-        // Names come after the states, which may have freed an id for its new owner.
-        self.declare(
-            updates.processes.iter().map(|(pid, process)| (*pid, process)),
-            updates.thread_names.iter().map(|(pid, tid, name)| (*pid, *tid, &**name)),
-        );
         if self.out.declared_bytes()
             > self.out.to.declaration_budget + 2 * self.first_declared_bytes
         {
-            self.start_afresh(threads);
+            self.start_afresh(threads, now);
         }
     }
 
-    fn start_afresh(&mut self, threads: &Threads) {
+    fn start_afresh(&mut self, threads: &Threads, time: u64) {
         self.out.start();
         if self.is_own_process {
             let data =
                 Some(Data::TrackDescriptor(self.out.to.ids.describe(&Track::current_process())));
             self.out.declare(TracePacket { data, ..Default::default() });
         }
-        let shown = threads.by_tid.iter().filter(|(_, thread)| !thread.is_ours);
-        self.declare(
-            threads.processes.iter().map(|(pid, process)| (*pid as u32, process)),
-            shown.map(|(tid, thread)| (thread.pid, *tid as u32, &*thread.name)),
-        );
+        for (&pid, process) in &threads.processes {
+            self.declare(Naming { time, pid: pid as u32, what: Named::Process(process.clone()) });
+        }
+        for (&tid, thread) in threads.by_tid.iter().filter(|(_, thread)| !thread.is_ours) {
+            let what = Named::Thread { tid: tid as u32, name: thread.name.clone() };
+            self.declare(Naming { time, pid: thread.pid, what });
+        }
         self.first_declared_bytes = self.out.declared_bytes();
     }
 
     /// Perfetto prefers the name that a thread's own track has.
-    fn declare<'a>(
-        &mut self,
-        processes: impl Iterator<Item = (u32, &'a Process)>,
-        threads: impl Iterator<Item = (u32, u32, &'a str)>,
-    ) {
-        let processes = processes.filter(|(_, it)| !it.command_line.is_empty());
-        let describe_process = |(pid, process): (u32, &Process)| process_tree::Process {
-            pid: Some(pid as i32),
-            ppid: process.parent.map(|it| it as i32),
-            cmdline: process.command_line.clone(),
-        };
-        let describe_thread = |(pid, tid, name): (u32, u32, &str)| process_tree::Thread {
-            tid: Some(tid as i32),
-            name: Some(name.to_owned()),
-            tgid: Some(pid as i32),
-        };
-        let tree = ProcessTree {
-            processes: processes.map(describe_process).collect(),
-            threads: threads.map(describe_thread).collect(),
-        };
-        if tree != ProcessTree::default() {
-            self.out
-                .declare(TracePacket { data: Some(Data::ProcessTree(tree)), ..Default::default() });
+    fn declare(&mut self, Naming { time, pid, what }: Naming) {
+        let (mut tree, pid) = (ProcessTree::default(), Some(pid as i32));
+        match what {
+            Named::Thread { tid, name } => {
+                tree.threads.push(process_tree::Thread { tid: Some(tid as i32), name: Some(name), tgid: pid })
+            }
+            Named::Process(process) if process.command_line.is_empty() => return,
+            Named::Process(process) => {
+                let ppid = process.parent.map(|it| it as i32);
+                tree.processes.push(process_tree::Process { pid, ppid, cmdline: process.command_line })
+            }
         }
+        // Without a time it could be sorted after the thread's end, and would then be about a new thread.
+        self.out.declare(TracePacket {
+            timestamp: Some(time),
+            timestamp_clock_id: Some(TRACE_CLOCK),
+            data: Some(Data::ProcessTree(tree)),
+            ..Default::default()
+        });
     }
 }

@@ -40,15 +40,32 @@ pub struct Process {
     /// Empty for our own process, whose recording decides whether to give it.
     pub command_line: Vec<String>,
     thread_count: usize,
+    has_lost_first_thread: bool,
+}
+
+/// A name, and a time at which it held.
+pub struct Naming {
+    pub time: u64,
+    pub pid: u32,
+    pub what: Named,
+}
+
+pub enum Named {
+    Thread { tid: u32, name: String },
+    Process(Process),
+}
+
+impl Naming {
+    fn is_of_thread(&self, thread: u32) -> bool {
+        matches!(self.what, Named::Thread { tid, .. } if tid == thread)
+    }
 }
 
 /// What is to be written about the last batch of records.
 #[derive(Default)]
 pub struct Updates {
     pub changes: Vec<Change>,
-    /// The pid, the tid and the name.
-    pub thread_names: Vec<(u32, u32, String)>,
-    pub processes: Vec<(u32, Process)>,
+    pub names: Vec<Naming>,
 }
 
 #[derive(Default)]
@@ -112,34 +129,47 @@ impl Threads {
 
     /// Returns whether it was the last thread of its process.
     pub fn end(&mut self, change: Change) -> bool {
-        self.set_state(change);
-        self.by_tid.remove(&change.tid.into());
-        self.flip_exited(change.tid);
-        let process = self.processes.entry(change.pid.into()).or_default();
+        let Change { time, pid, tid, .. } = change;
+        let process = self.processes.entry(pid.into()).or_default();
         process.thread_count = process.thread_count.saturating_sub(1);
-        process.thread_count == 0 && self.processes.remove(&change.pid.into()).is_some()
+        let is_last = process.thread_count == 0;
+        // Perfetto ends a process with its first thread, so that one seems to sleep until the others end.
+        let is_held = tid == pid && !is_last;
+        let ends_first_thread = is_last && tid != pid && process.has_lost_first_thread;
+        process.has_lost_first_thread |= is_held;
+
+        self.set_state(Change { state: if is_held { ASLEEP } else { DEAD }, ..change });
+        if ends_first_thread {
+            self.updates.changes.push(Change { time: time + 1, tid: pid, ..change });
+        }
+        self.by_tid.remove(&tid.into());
+        self.flip_exited(tid);
+        is_last && self.processes.remove(&pid.into()).is_some()
     }
 
-    pub fn describe_process(&mut self, pid: u32, parent: Option<u32>, command_line: Vec<String>) {
+    pub fn describe_process(&mut self, time: u64, pid: u32, parent: Option<u32>, command_line: Vec<String>) {
         let process = self.processes.entry(pid.into()).or_default();
         (process.parent, process.command_line) = (parent, command_line);
-        self.updates.processes.push((pid, process.clone()));
+        self.updates.names.push(Naming { time, pid, what: Named::Process(process.clone()) });
     }
 
-    pub fn rename(&mut self, pid: u32, tid: u32, name: String) {
+    pub fn rename(&mut self, time: u64, pid: u32, tid: u32, name: String) {
         let thread = self.entry(pid, tid);
         let (was_ours, last) = (thread.is_ours, thread.last);
         thread.name.clone_from(&name);
         if !was_ours && !is_ours(pid, tid, &name) {
-            return self.updates.thread_names.push((pid, tid, name));
+            self.updates.names.push(Naming { time, pid, what: Named::Thread { tid, name } });
+            return;
         }
         // If an earlier batch had its start, the trace must not leave it running for ever.
-        let is_written = !self.updates.thread_names.iter().any(|it| it.1 == tid);
-        last.inspect(|last| self.set_state(Change { state: ASLEEP, ..*last }));
+        let is_written = !self.updates.names.iter().any(|it| it.is_of_thread(tid));
+        if let Some(last) = last {
+            self.set_state(Change { time, state: ASLEEP, ..last });
+        }
         self.entry(pid, tid).is_ours = true;
         if !is_written {
             self.updates.changes.retain(|it| it.tid != tid);
-            self.updates.thread_names.retain(|it| it.1 != tid);
+            self.updates.names.retain(|it| !it.is_of_thread(tid));
         }
     }
 
@@ -151,8 +181,8 @@ impl Threads {
         }
         let last = thread.last;
         if std::mem::take(&mut thread.is_yet_to_run) {
-            let name = thread.name.clone();
-            self.updates.thread_names.push((pid, tid, name));
+            let what = Named::Thread { tid, name: thread.name.clone() };
+            self.updates.names.push(Naming { time: change.time - 1, pid, what });
             self.updates.changes.extend(last);
         }
         // After a loss or a wrong guess, the thread or the CPU may seem to be running already. Perfetto
