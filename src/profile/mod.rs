@@ -34,3 +34,5 @@ pub mod profiler;
 mod samples;
 #[cfg(has_profiler)]
 mod stack_table;
+#[cfg(all(test, has_profiler))]
+mod tests;

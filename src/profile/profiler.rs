@@ -157,6 +157,15 @@ impl Profiler {
         }) == Some(true)
     }
 
+    #[cfg(test)]
+    pub(super) fn panic_in_writer(&self) {
+        let step = |stages: &Stages| {
+            let _writer = lock(&stages.writer);
+            panic!("as the test has asked")
+        };
+        self.repeat(step).unwrap();
+    }
+
     /// Runs `step` on a new thread, with the pause that it asks for, until it asks for none.
     fn repeat(&self, step: fn(&Stages) -> Option<Duration>) -> std::io::Result<()> {
         let stages = self.0.clone();

@@ -36,6 +36,35 @@ unsafe impl GlobalAlloc for Emitting {
     }
 }
 
+/// The thread that holds the perf events has descriptors of its own, so it cannot grow a durable file.
+#[cfg(feature = "profile")]
+#[test]
+fn a_profile_cannot_fail_a_durable_recording() {
+    let program = program(|path| {
+        EMITS.store(true, Relaxed);
+        let step = std::sync::Barrier::new(101);
+        std::thread::scope(|threads| {
+            // To watch these, that thread allocates for longer than the start waits for it.
+            (0..100).for_each(|_| _ = threads.spawn(|| step.wait()));
+            let builder = Recording::builder().profile(Profile::new().states());
+            let recording = builder.start(Output::durable(path)).unwrap();
+            for _ in 0..50 {
+                instant!("kept");
+                std::thread::sleep(std::time::Duration::from_millis(2));
+            }
+            step.wait();
+            recording.finish().unwrap();
+        });
+    });
+    let scratch = Scratch::new();
+    assert!(run_to_end(&mut program.with(&scratch.path)).success());
+    let trace = scratch.import();
+    assert_eq!(trace.count("name = 'kept'"), 50);
+    let on_our_threads = "select count(*) from slice join thread_track track on track.id = track_id
+        join thread using (utid) where thread.name = 'trackevent' and slice.name = 'alloc'";
+    assert!(trace.int(on_our_threads) < 50);
+}
+
 #[test]
 fn no_call_deadlocks() {
     let program = program(|folder| {

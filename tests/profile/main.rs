@@ -2,9 +2,12 @@
 #![cfg(target_os = "linux")]
 #![allow(unsafe_code, reason = "seccomp, limits and loading a library")]
 
+mod accuracy;
 mod allocations;
+mod any_program;
 mod joined_heaps;
 mod kernel;
+mod ordinary_user;
 #[path = "../package/project.rs"]
 #[allow(dead_code, reason = "the package's tests use the rest")]
 mod project;
@@ -12,6 +15,8 @@ mod refusals;
 mod released;
 #[path = "../support/mod.rs"]
 mod support;
+mod surroundings;
+mod unloaded;
 
 use std::alloc::System;
 use std::time::{Duration, Instant};

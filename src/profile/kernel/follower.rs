@@ -232,7 +232,12 @@ impl Follower {
             self.threads.set_state(change(at, RUNNING));
             self.open_account(at.tid, self.procfs.process(at.pid).and_then(|it| it.run_delay()));
         }
-        self.threads.describe_process(at.time, at.pid, parent, self.command_line(at.pid, Some(&name)));
+        self.threads.describe_process(
+            at.time,
+            at.pid,
+            parent,
+            self.command_line(at.pid, Some(&name)),
+        );
         self.threads.rename(at.time, at.pid, at.tid, name);
         self.queue.add_change(at.pid, CodeChange::Gone);
     }

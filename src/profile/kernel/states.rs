@@ -78,13 +78,19 @@ impl StateWriter {
     fn declare(&mut self, Naming { time, pid, what }: Naming) {
         let (mut tree, pid) = (ProcessTree::default(), Some(pid as i32));
         match what {
-            Named::Thread { tid, name } => {
-                tree.threads.push(process_tree::Thread { tid: Some(tid as i32), name: Some(name), tgid: pid })
-            }
+            Named::Thread { tid, name } => tree.threads.push(process_tree::Thread {
+                tid: Some(tid as i32),
+                name: Some(name),
+                tgid: pid,
+            }),
             Named::Process(process) if process.command_line.is_empty() => return,
             Named::Process(process) => {
                 let ppid = process.parent.map(|it| it as i32);
-                tree.processes.push(process_tree::Process { pid, ppid, cmdline: process.command_line })
+                tree.processes.push(process_tree::Process {
+                    pid,
+                    ppid,
+                    cmdline: process.command_line,
+                })
             }
         }
         // Without a time it could be sorted after the thread's end, and would then be about a new thread.

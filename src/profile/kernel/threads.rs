@@ -147,7 +147,13 @@ impl Threads {
         is_last && self.processes.remove(&pid.into()).is_some()
     }
 
-    pub fn describe_process(&mut self, time: u64, pid: u32, parent: Option<u32>, command_line: Vec<String>) {
+    pub fn describe_process(
+        &mut self,
+        time: u64,
+        pid: u32,
+        parent: Option<u32>,
+        command_line: Vec<String>,
+    ) {
         let process = self.processes.entry(pid.into()).or_default();
         (process.parent, process.command_line) = (parent, command_line);
         self.updates.names.push(Naming { time, pid, what: Named::Process(process.clone()) });
