@@ -82,8 +82,8 @@ fn a_stack_reaches_its_root_or_is_marked_as_cut() {
     );
     let trace = Imported::lenient(&home.scratch.bytes());
     let roots = trace.rows(
-        "select distinct frame.name from stack_profile_callsite join stack_profile_frame frame on frame.id = frame_id
-         join stack_profile_mapping map on map.id = mapping where depth = 0 and map.name glob '*/known'",
+        "select frame.name from stack_profile_callsite join stack_profile_frame frame on frame.id = frame_id
+         join stack_profile_mapping map on map.id = mapping where depth = 0 and map.name glob '*/known' group by frame.name",
     );
     assert_eq!(roots, ["_start"]);
     let marked = trace.int(&format!("{ALL_SAMPLES} where unwind_error is not null"));

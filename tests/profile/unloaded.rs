@@ -64,8 +64,8 @@ fn code_is_named_by_what_was_mapped_at_the_time() {
     let trace = home.scratch.import();
     for name in PLUGINS {
         let slices = format!(
-            "select distinct slice.name from slice join perf_sample sample on sample.ts between slice.ts and slice.ts + dur
-             where callsite_id in ({}) and callsite_id in ({})",
+            "select slice.name from slice join perf_sample sample on sample.ts between slice.ts and slice.ts + dur
+             where callsite_id in ({}) and callsite_id in ({}) group by slice.name",
             callsites_under(name),
             callsites_under("*unloaded::call*"),
         );
@@ -73,7 +73,7 @@ fn code_is_named_by_what_was_mapped_at_the_time() {
     }
     for name in ["first", "other"] {
         let allocations = format!(
-            "select sum(count) from heap_profile_allocation where count > 0 and callsite_id in ({})",
+            "select sum(count) from heap_profile_allocation where count > 0 and callsite_id in ({}) group by slice.name",
             callsites_under(name)
         );
         assert_eq!(trace.int(&allocations), 20, "{name}");

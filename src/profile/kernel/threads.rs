@@ -161,7 +161,7 @@ impl Threads {
 
     pub fn rename(&mut self, time: u64, pid: u32, tid: u32, name: String) {
         let thread = self.entry(pid, tid);
-        let (was_ours, last) = (thread.is_ours, thread.last);
+        let (was_ours, last) = (thread.is_ours, thread.last.filter(|_| !thread.is_yet_to_run));
         thread.name.clone_from(&name);
         if !was_ours && !is_ours(pid, tid, &name) {
             self.updates.names.push(Naming { time, pid, what: Named::Thread { tid, name } });
