@@ -1,7 +1,7 @@
 //! Gathers the parts of one profile, of our own process or of another.
 //!
 //! It works in two stages, each on a thread of its own. The *reader* empties the kernel's rings, which
-//! cannot wait, and writes the threads' states. The *writer* does what can take long, since it may have
+//! cannot wait, and writes the threads' states and the counters. The *writer* does what can take long, since it may have
 //! to load a library's symbols.
 //!
 //! Whoever picks the packets up runs the reader once more first. So in a trace, the states up to any
@@ -38,10 +38,11 @@ const MAX_WAITING_BYTES: usize = 8 << 20;
 /// Dropping it ends the profile.
 pub struct Profiler(Arc<Stages>);
 
-/// Lock `writer` first. Each is `None` after the end, and `reader` also if the kernel is not asked.
+/// Lock `reader` last. Each is `None` after the end, and `reader` also if the kernel is not asked.
 struct Stages {
     reader: Mutex<Option<Reader>>,
     writer: Mutex<Option<Writer>>,
+    counters: Mutex<Option<ProcessCounters>>,
     target: Target,
     procfs: Procfs,
     tally: Arc<Tally>,
@@ -58,7 +59,6 @@ struct Writer {
     unwinder: Unwinder,
     samples: Option<SampleWriter>,
     heap: Option<Heap>,
-    counters: ProcessCounters,
 }
 
 /// A stage in which a panic has happened is in no state to go on.
@@ -124,8 +124,8 @@ impl Profiler {
             unwinder: Unwinder::new(procfs),
             samples: period_nanos.map(|period| SampleWriter::new(new_sequence(), period)),
             heap: profile.has_allocations.then(|| Heap::new(new_sequence())),
-            counters: ProcessCounters::new(new_sequence(), profile, procfs),
         };
+        let counters = Mutex::new(Some(ProcessCounters::new(new_sequence(), profile, procfs)));
         if profile.has_states
             && procfs.process(os::process_id()).and_then(|it| it.run_delay()).is_none()
         {
@@ -140,8 +140,14 @@ impl Profiler {
         }
 
         let (reader, writer) = (Mutex::new(reader), Mutex::new(Some(writer)));
-        let profiler =
-            Self(Arc::new(Stages { reader, writer, target, procfs, tally: tally.clone() }));
+        let profiler = Self(Arc::new(Stages {
+            reader,
+            writer,
+            counters,
+            target,
+            procfs,
+            tally: tally.clone(),
+        }));
         let spawned = profiler
             .repeat(Stages::read_routinely)
             .and_then(|()| profiler.repeat(Stages::write_routinely));
@@ -209,6 +215,12 @@ impl Source for Profiler {
         }
         stages.with_reader(|reader| reader.follower.outbox().take(&mut out.pieces));
         writer.into_iter().flat_map(Writer::outboxes).for_each(|it| it.take(&mut out.pieces));
+        if let Some(counters) = &mut *lock(&stages.counters) {
+            if occasion != Occasion::Routine {
+                stages.count(counters, true);
+            }
+            counters.out.take(&mut out.pieces);
+        }
     }
 }
 
@@ -221,6 +233,7 @@ impl Drop for Profiler {
 impl Stages {
     fn end(&self) {
         *lock(&self.writer) = None;
+        *lock(&self.counters) = None;
         *lock(&self.reader) = None;
     }
 
@@ -229,13 +242,23 @@ impl Stages {
     }
 
     fn read_routinely(&self) -> Option<Duration> {
-        self.with_reader(|reader| {
+        let pause = self.with_reader(|reader| {
             self.read(reader, Occasion::Routine);
             // Until there are rings, we cannot know how small they will be.
             let time_to_fill = reader.feed.time_to_fill().unwrap_or(LONGEST_PAUSE);
-            let is_refused = reader.feed.is_refused();
-            (!is_refused).then(|| LONGEST_PAUSE.min(time_to_fill / READINGS_PER_FILL))
-        })?
+            (!reader.feed.is_refused()).then_some(time_to_fill / READINGS_PER_FILL)
+        });
+        self.count(lock(&self.counters).as_mut()?, false);
+        Some(pause.flatten().map_or(LONGEST_PAUSE, |pause| pause.min(LONGEST_PAUSE)))
+    }
+
+    fn count(&self, counters: &mut ProcessCounters, must_write: bool) {
+        let has_room = counters.out.waiting_bytes() < MAX_WAITING_BYTES;
+        if has_room && !counters.poll(must_write, || self.pids()) {
+            let reason =
+                "the profile lacks counters of the `process`: it cannot read /proc/self/stat";
+            self.tally.warn(reason.to_owned());
+        }
     }
 
     fn read(&self, reader: &mut Reader, occasion: Occasion) {
@@ -287,14 +310,9 @@ impl Stages {
             writer.unwinder.follow(own_pid, CodeChange::Listed { time: os::boot_time(), regions });
         }
         lost += writer.heap.as_mut().map_or(0, |heap| heap.poll(&mut writer.unwinder, must_write));
-        if !writer.counters.poll(must_write, || self.pids()) {
-            let reason =
-                "the profile lacks counters of the `process`: it cannot read /proc/self/stat";
-            self.tally.warn(reason.to_owned());
-        }
         if lost > 0 {
             self.tally.dropped.add(lost);
-            writer.counters.mark_loss(lost);
+            lock(&self.counters).iter_mut().for_each(|counters| counters.mark_loss(lost));
         }
     }
 
@@ -324,6 +342,6 @@ impl Writer {
     fn outboxes(&mut self) -> impl Iterator<Item = &mut Outbox> {
         let samples = self.samples.as_mut().map(|it| &mut it.out);
         let heap = self.heap.as_mut().map(|it| &mut it.out);
-        samples.into_iter().chain([&mut self.counters.out]).chain(heap)
+        samples.into_iter().chain(heap)
     }
 }

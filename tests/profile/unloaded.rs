@@ -73,7 +73,7 @@ fn code_is_named_by_what_was_mapped_at_the_time() {
     }
     for name in ["first", "other"] {
         let allocations = format!(
-            "select sum(count) from heap_profile_allocation where count > 0 and callsite_id in ({}) group by slice.name",
+            "select sum(count) from heap_profile_allocation where count > 0 and callsite_id in ({})",
             callsites_under(name)
         );
         assert_eq!(trace.int(&allocations), 20, "{name}");
