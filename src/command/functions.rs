@@ -58,6 +58,11 @@ fn last_part(name: &str) -> String {
     format!("…{}", end.find("::").map_or(end, |at| &end[at..]))
 }
 
+/// A file and line, with only the innermost of the file's folders.
+pub fn short_place(place: &str) -> &str {
+    place.rmatch_indices('/').nth(1).map_or(place, |(slash, _)| &place[slash + 1..])
+}
+
 /// The innermost function, and then its nearest callers, as in `inner ← outer`. Callers in the
 /// standard library are left out, and so is recursion. `path` has the outermost first.
 pub fn short_path(path: &[Arc<str>]) -> String {

@@ -15,6 +15,7 @@ mod recordings;
 mod slowest;
 mod slowest_task;
 mod summary;
+mod symbolize;
 mod top;
 
 use anyhow::Result;
@@ -40,6 +41,8 @@ enum Command {
     Explain(explain::Arguments),
     /// Ranks the functions and call paths that took the time, or allocated
     Top(top::Arguments),
+    /// Adds inlined functions, files and lines to a trace's stacks, from debug files
+    Symbolize(symbolize::Arguments),
     /// Converts a trace to Chrome's Trace Event JSON
     Json(convert::JsonArguments),
     /// Joins traces, repairs cut ones, and makes huge ones smaller
@@ -61,6 +64,7 @@ fn run(command: Command) -> ExitCode {
         Command::Slowest(arguments) => slowest::run(arguments).map(success),
         Command::Explain(arguments) => explain::run(arguments).map(success),
         Command::Top(arguments) => top::run(arguments).map(success),
+        Command::Symbolize(arguments) => symbolize::run(arguments).map(success),
         Command::Json(arguments) => convert::json(arguments).map(success),
         Command::Merge(arguments) => convert::merge(arguments).map(success),
         Command::Open(arguments) => open::run(arguments).map(success),

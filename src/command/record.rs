@@ -13,6 +13,7 @@ use super::files;
 use super::messages::say;
 use super::observer::{self, Observer};
 use super::pieces::Pieces;
+use super::symbolize;
 use crate::vocabulary::profile::Profile;
 use anyhow::{Context, Result, ensure};
 use std::env;
@@ -162,6 +163,9 @@ fn merge(pieces: Pieces, arguments: &Arguments) -> Result<()> {
     let settings = MergeSettings { compress: arguments.compress, ..MergeSettings::default() };
     convert::merge_files(&found.traces, &arguments.output, settings)
         .with_context(|| unmerged(pieces))?;
+    if let Err(error) = symbolize::in_place(&arguments.output, arguments.compress) {
+        say(format_args!("warning: the trace has no inlined functions or lines: {error:#}"));
+    }
     if found.still_running > 0 {
         say(format_args!(
             "warning: the trace lacks the later events of processes that still run: {}",

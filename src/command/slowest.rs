@@ -1,6 +1,6 @@
 //! `trackevent slowest`: the longest slices, as text or JSON.
 
-use super::functions::{percent, short_path};
+use super::functions::{percent, short_name, short_path, short_place};
 use super::messages::{say, warn};
 use super::{recordings, slowest_task};
 use crate::read::escape::terminal_safe;
@@ -140,6 +140,10 @@ fn to_text(Listed { slice, file }: &Listed) -> String {
                 line("path", format!("{share:>3.0}%  {}", short_path(&path)));
             }
         }
+        if let Some((place, function, nanos)) = slice.paths.hottest_place() {
+            let (share, place) = (percent(nanos, running), short_place(place));
+            line("line", format!("{share:>3.0}%  {place} in {}", short_name(function)));
+        }
     }
     text
 }
@@ -184,6 +188,9 @@ fn to_json(Listed { slice, file }: &Listed) -> serde_json::Value {
         "task": slice.task.as_ref().map(slowest_task::to_json),
         "samples": slice.samples,
         "functions": Vec::from_iter(functions),
+        "line": slice.paths.hottest_place().map(|(place, function, nanos)| {
+            json!({ "source": place, "function": function, "self_ns": nanos })
+        }),
         "paths": Vec::from_iter(paths),
     })
 }

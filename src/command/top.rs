@@ -1,6 +1,6 @@
 //! `trackevent top`: the hottest functions and call paths, as text, JSON or folded stacks.
 
-use super::functions::{percent, short_name, short_path};
+use super::functions::{percent, short_name, short_path, short_place};
 use super::messages::{say, warn};
 use super::recordings;
 use crate::encoding::marks::NOT_SAMPLED;
@@ -29,6 +29,9 @@ pub struct Arguments {
     /// Counts the bytes that were allocated, and not the time
     #[arg(long)]
     allocations: bool,
+    /// Counts an inlined function as the function that it is in
+    #[arg(long)]
+    no_inline: bool,
     /// Sorts the functions by their own share, or with all that they call
     #[arg(long, value_enum, default_value = "self")]
     sort: Sort,
@@ -89,7 +92,8 @@ struct Top {
 
 pub fn run(arguments: Arguments) -> Result<()> {
     let measure = if arguments.allocations { Measure::Allocations } else { Measure::Time };
-    let (mut paths, mut coverage) = (Paths::default(), Coverage::default());
+    let mut paths = if arguments.no_inline { Paths::without_inlined() } else { Paths::default() };
+    let mut coverage = Coverage::default();
     let inside = arguments.inside.as_deref();
     for recording in recordings::open(&arguments.traces)? {
         recording.read(|trace| match measure {
@@ -172,7 +176,8 @@ impl Top {
         let last_heading = if self.is_of_slices() { "slice" } else { "function" };
         let mut table = Table::new(&["self", "", "total", ""], last_heading);
         for function in &functions {
-            let place = function.hottest_place.as_ref().map(|place| format!("  {place}"));
+            let place =
+                function.hottest_place.as_ref().map(|place| format!("  {}", short_place(place)));
             let name = short_name(&function.name) + &place.unwrap_or_default();
             table.push([cells(function.own), cells(function.total)].concat(), 0, &name);
         }

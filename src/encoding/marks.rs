@@ -69,3 +69,7 @@ pub const NOT_SAMPLED: &str = "[not sampled]";
 pub const STACK_CUT: &str = "[stack cut]";
 /// Stands for the middle of a very deep stack.
 pub const FRAMES_LEFT_OUT: &str = "[frames left out]";
+/// A root in a heap profile with very many stacks, for callers that have each allocated little.
+pub const RARE_CALLERS: &str = "[rare callers]";
+/// A whole stack in a heap profile, where the system does not let a thread copy its own.
+pub const STACK_REFUSED: &str = "[process_vm_readv refused]";

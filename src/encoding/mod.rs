@@ -11,6 +11,7 @@ pub mod header;
 mod intern;
 pub mod intervals;
 pub mod marks;
+pub mod perf_map;
 pub mod profile_packets;
 pub mod restart;
 pub mod scan;

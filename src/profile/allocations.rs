@@ -3,8 +3,9 @@
 //! Each thread counts for itself, whether or not anything records, so that the live bytes are right
 //! from a recording's start. All else happens only each time that a count passes a limit.
 
-use super::heap_samples::{self, Sampler};
-use crate::os::{self, exit::FreedAtExit};
+use super::heap::queue::{self, Allocation};
+use super::heap::sampler::Sampler;
+use crate::os::{self, exit::FreedAtExit, stack::Position};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 
@@ -49,7 +50,7 @@ pub fn count_allocation(bytes: usize) -> bool {
     })
 }
 
-/// One of the library's own, which no slice and no heap profile is to blame for.
+/// Counts one of the library's own allocations, which no slice and no heap profile is to blame for.
 #[cold]
 pub fn count_own_allocation(bytes: usize) {
     LIVE_BYTES.fetch_add(bytes as i64, Relaxed);
@@ -58,7 +59,7 @@ pub fn count_own_allocation(bytes: usize) {
 /// Call this before the memory is freed, when no other thread can have got its address.
 #[inline(always)]
 pub fn forget_address(address: usize) {
-    heap_samples::note_free(address);
+    queue::note_free(address);
 }
 
 #[inline(always)]
@@ -71,19 +72,21 @@ pub fn count_free(bytes: usize) {
     });
 }
 
-pub fn after_limit(address: usize, bytes: usize) {
+/// Publishes the thread's counts, samples the allocation if it is due, and sets the next limit.
+pub fn after_limit(position: &Position, allocation: Allocation) {
     if !IS_INSTALLED.load(Relaxed) {
         IS_INSTALLED.store(true, Relaxed);
     }
     let step = publish();
     COUNTS.with(|counts| {
         let allocated = counts.allocated.get();
-        let next_sample = counts.sampler.advance(allocated, address, bytes);
+        let next_sample =
+            counts.sampler.advance(position, allocation, allocated, counts.published.get());
         counts.allocated_limit.set(next_sample.min(allocated.wrapping_add(step)));
     });
 }
 
-/// Returns after how many bytes that is next due.
+/// Adds the thread's counts to the live bytes. Returns after how many more bytes it must do so again.
 #[cold]
 fn publish() -> u64 {
     fn at_exit() {

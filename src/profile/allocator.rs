@@ -1,9 +1,14 @@
 //! The allocator that a profile of allocations needs.
 #![allow(unsafe_code)]
 
-#[cfg(has_profiler)]
-use crate::{profile::allocations, recording::emit};
 use std::alloc::{GlobalAlloc, Layout};
+#[cfg(has_profiler)]
+use {
+    super::allocations,
+    super::heap::queue::Allocation,
+    crate::os::stack::{self, Position},
+    crate::recording::emit,
+};
 
 /// Wraps any global allocator, so that [`Profile::allocations`](crate::Profile::allocations) can work.
 ///
@@ -31,15 +36,17 @@ impl<A> Allocator<A> {
 #[cfg(has_profiler)]
 #[inline(always)]
 fn allocated(memory: *mut u8, bytes: usize) -> *mut u8 {
-    #[cold]
-    fn after_limit(address: usize, bytes: usize) {
-        emit::muted(|| allocations::after_limit(address, bytes));
+    #[inline(never)]
+    fn after_limit(position: &Position, allocation: Allocation) {
+        emit::muted(|| allocations::after_limit(position, allocation));
     }
     if memory.is_null() {
-    } else if emit::is_muted() {
+        return memory;
+    }
+    if emit::is_muted() {
         allocations::count_own_allocation(bytes);
     } else if allocations::count_allocation(bytes) {
-        after_limit(memory.addr(), bytes);
+        stack::at_this_call(Allocation { address: memory.addr(), bytes }, after_limit);
     }
     memory
 }

@@ -8,7 +8,7 @@
 //!
 //! Two things can be measured only inside a program, on the thread that does the work. The [`meter`] is
 //! a tap that adds CPU time and allocations to each slice. The [`allocator`] counts [`allocations`],
-//! and picks the [`heap_samples`].
+//! and picks some of them for the [`heap`].
 
 pub mod allocator;
 #[cfg(has_meter)]
@@ -22,8 +22,6 @@ pub mod allocations;
 mod code;
 #[cfg(has_profiler)]
 mod heap;
-#[cfg(has_profiler)]
-pub mod heap_samples;
 #[cfg(has_profiler)]
 pub mod kernel;
 #[cfg(has_profiler)]

@@ -123,7 +123,7 @@ impl Profiler {
         let writer = Writer {
             unwinder: Unwinder::new(procfs),
             samples: period_nanos.map(|period| SampleWriter::new(new_sequence(), period)),
-            heap: profile.has_allocations.then(|| Heap::new(new_sequence())),
+            heap: profile.has_allocations.then(|| Heap::new(new_sequence(), tally.clone())),
         };
         let counters = Mutex::new(Some(ProcessCounters::new(new_sequence(), profile, procfs)));
         if profile.has_states

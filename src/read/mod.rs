@@ -15,6 +15,7 @@ pub(crate) mod json;
 mod manifest;
 pub(crate) mod merge;
 pub(crate) mod model;
+pub(crate) mod names;
 mod pairing;
 mod reader;
 #[cfg(feature = "cli")]

@@ -20,11 +20,12 @@ pub fn churn() {
 
 /// Allocated, and still live, under a function.
 pub fn heap_under(trace: &Imported, function: &str) -> [i64; 2] {
-    let rows = format!(
-        "from heap_profile_allocation where callsite_id in ({})",
+    let sums = trace.cells(&format!(
+        "select coalesce(sum(max(size, 0)), 0), coalesce(sum(size), 0) from heap_profile_allocation
+         where callsite_id in ({})",
         callsites_under(function)
-    );
-    ["max(size, 0)", "size"].map(|it| trace.int(&format!("select sum({it}) {rows}")))
+    ));
+    [0, 1].map(|column| sums[0][column].as_i64().unwrap())
 }
 
 #[test]
@@ -120,18 +121,9 @@ fn the_process_has_its_counters() {
         recording.flush().unwrap();
         drop(touched);
     });
-    let names = trace.rows("select name from counter_track order by name");
-    assert_eq!(
-        names,
-        [
-            "CPU use",
-            "I/O read",
-            "I/O written",
-            "mem.rss",
-            "page faults",
-            "page faults from disk",
-            "threads"
-        ]
-    );
+    // A counter is left out while it is zero, as that one mostly is.
+    let names = trace
+        .rows("select name from counter_track where name != 'page faults from disk' order by name");
+    assert_eq!(names, ["CPU use", "I/O read", "I/O written", "mem.rss", "page faults", "threads"]);
     assert!(trace.int("select cast(max(value) as int) from counter join track on track.id = track_id where name = 'mem.rss'") > 64 << 20);
 }

@@ -5,8 +5,12 @@
 mod accuracy;
 mod allocations;
 mod any_program;
+mod heap_accuracy;
+mod joined_heaps;
 mod joined_heaps;
 mod kernel;
+mod kernel;
+mod names;
 mod ordinary_user;
 #[path = "../package/project.rs"]
 #[allow(dead_code, reason = "the package's tests use the rest")]

@@ -5,12 +5,17 @@ use trackevent::*;
 
 /// As a container's default rules do.
 fn forbid_perf_events() {
+    forbid(libc::SYS_perf_event_open, libc::SECCOMP_RET_ERRNO | libc::EPERM as u32);
+}
+
+/// Has seccomp answer one system call of this thread, and of those that it starts, with `action`.
+pub fn forbid(call: libc::c_long, action: u32) {
     use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_LD, BPF_RET, BPF_W};
     let step = |code: u32, jf, k| libc::sock_filter { code: code as u16, jt: 0, jf, k };
     let mut rules = [
         step(BPF_LD | BPF_W | BPF_ABS, 0, 0),
-        step(BPF_JMP | BPF_JEQ, 1, libc::SYS_perf_event_open as u32),
-        step(BPF_RET, 0, libc::SECCOMP_RET_ERRNO | libc::EPERM as u32),
+        step(BPF_JMP | BPF_JEQ, 1, call as u32),
+        step(BPF_RET, 0, action),
         step(BPF_RET, 0, libc::SECCOMP_RET_ALLOW),
     ];
     let rules = libc::sock_fprog { len: rules.len() as u16, filter: rules.as_mut_ptr() };

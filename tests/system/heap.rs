@@ -21,8 +21,6 @@ fn session_with(sockets: &Sockets, config: &str) -> Vec<u8> {
     let stall = "buffer_exhausted_policy: BUFFER_EXHAUSTED_STALL_THEN_DROP";
     let session = sockets.session(stall, config);
     let recording = joined(Recording::builder().profile(Profile::new().allocations()));
-    // A thread finds that it is to take samples within its next 16 KiB.
-    drop(black_box(Vec::<u8>::with_capacity(16 << 10)));
     let mut kept = Vec::new();
     for _ in 0..8 {
         (0..10_000).for_each(|id| instant!("filler", id));

@@ -10,6 +10,7 @@ mod address_space;
 pub mod calls;
 mod elf;
 pub mod frame;
+mod jit_names;
 mod live_stacks;
 mod loader;
 pub mod module;

@@ -1,11 +1,12 @@
 //! A program or library: its tables for unwinding, and its functions' names.
 
+use super::jit_names::JitNames;
 use crate::os::file::CheckedFile;
 use framehop::{MayAllocateDuringUnwind, UnwinderNative};
 use gimli::{BaseAddresses, EhFrame, EhFrameHdr, NativeEndian, UnwindSection};
 use std::fs::Metadata;
 use std::os::unix::fs::{FileExt, MetadataExt};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 const MAX_NAME_BYTES: usize = 1024;
 
@@ -17,11 +18,10 @@ pub struct Module {
     pub path: String,
     pub build_id: Vec<u8>,
     /// All zero if the file could not be read. Addresses are then offsets in the file.
-    #[allow(dead_code)]
     pub text: Segment,
     /// For code that is in no file: the process that made it. Addresses are then that process's.
-    #[allow(dead_code)]
     pub jit_pid: Option<u32>,
+    pub(super) jit_names: Mutex<JitNames>,
     /// All segments with code, of which `text` is the largest.
     pub(super) segments: Vec<Segment>,
     /// In the order of their addresses.
@@ -110,6 +110,9 @@ impl Module {
     }
 
     pub fn function_name(&self, address: u64) -> Option<String> {
+        if let Some(pid) = self.jit_pid {
+            return self.jit_names.lock().ok()?.name_at(pid, address);
+        }
         let offset = self.function_at(address)?.name_offset;
         let mut buffer = [0; 4 * MAX_NAME_BYTES];
         let bytes = match self.names.as_ref()? {

@@ -97,6 +97,7 @@ impl<'a> Packet<'a> {
                         | TRACE_PROVENANCE
                         | EXTENSION_DESCRIPTOR
                         | FTRACE_STATS
+                        | MODULE_SYMBOLS
                         | PROCESS_TREE,
                         Bytes(body),
                     ) => packet.note = Some((number, body)),

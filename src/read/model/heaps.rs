@@ -28,11 +28,12 @@ pub struct Heaps {
 impl Heaps {
     /// Takes the `ProfilePacket` of a packet.
     pub fn add(&mut self, packet: &Packet<'_>, body: &[u8], stacks: &mut Stacks) -> Decoded<()> {
-        for dump in message::<ProfilePacket>(body)?.process_dumps {
+        let profile: ProfilePacket = message(body)?;
+        let mut stacks = stacks.resolve_heap(packet.sequence_key(), &profile).into_iter();
+        for dump in &profile.process_dumps {
             let heap = hash::text(scoped(packet.machine, dump.pid()), dump.heap_name().as_bytes());
-            for sample in &dump.samples {
+            for (sample, stack) in dump.samples.iter().zip(&mut stacks) {
                 let (iid, time) = (sample.callstack_id(), dump.timestamp());
-                let stack = stacks.resolve(packet.sequence_key(), iid);
                 let site = self.sites.entry((heap, stack)).or_default();
                 if time > site.time {
                     *site = Site { time, parts: Vec::with_capacity(1) };

@@ -34,9 +34,12 @@ pub mod samples;
 mod selection;
 mod sequences;
 mod slices;
+mod stack_tables;
 pub mod stacks;
 pub mod tasks;
 pub mod usage;
+#[cfg(feature = "cli")]
+pub mod used_frames;
 
 pub use analysis::{Analysis, Facts, Outcome, Slice};
 pub use pass::{Answer, MAX_NAMES, Pass, Question};

@@ -193,7 +193,7 @@ impl<A: Analysis> Pass<A> {
         let Facts { timelines, samples } = &mut self.pairer.observer.facts;
         let mut profile_time = None;
         if self.wants_stacks {
-            samples.take_heap(packet)?;
+            samples.take_other(packet, decoder.profile_time)?;
         }
         if let Some(Finding { time, tid, what: What::State(state) }) = decoder.take_finding() {
             timelines.is_inexact |= time < self.latest_before_profile;

@@ -91,14 +91,15 @@ impl Samples {
         Ok(true)
     }
 
-    /// Takes any packet, and keeps its heap profile if it has one.
-    pub(super) fn take_heap(&mut self, packet: &Packet<'_>) -> Decoded<()> {
-        match packet.profile {
-            Some((trace_packet::PROFILE_PACKET, body)) if !self.is_complete() => {
-                self.heaps.add(packet, body, &mut self.stacks)
-            }
-            _ => Ok(()),
+    /// Takes a packet without a track event, with its time. Keeps its heap profile or its symbols.
+    pub(super) fn take_other(&mut self, packet: &Packet<'_>, time: Option<u64>) -> Decoded<()> {
+        if self.is_complete() {
+            return Ok(());
         }
+        if let Some((trace_packet::PROFILE_PACKET, body)) = packet.profile {
+            self.heaps.add(packet, body, &mut self.stacks)?;
+        }
+        self.stacks.take_other(packet, time)
     }
 
     /// Before a pass: forgets what an earlier one gathered, unless that read the whole trace.

@@ -37,6 +37,7 @@ pub struct Paths {
     weights: BTreeMap<Path, u64>,
     /// For each innermost function, the weight of each line or address in it.
     places: HashMap<Arc<str>, BTreeMap<Arc<str>, u64>>,
+    leaves_out_inlined: bool,
 }
 
 pub struct Function {
@@ -50,8 +51,16 @@ pub struct Function {
 }
 
 impl Paths {
-    pub fn add(&mut self, calls: Vec<Call>, weight: u64) {
-        if let Some(Call { function, place: Some(place) }) = calls.last() {
+    /// An inlined function then counts as the function that it is in.
+    pub fn without_inlined() -> Self {
+        Self { leaves_out_inlined: true, ..Self::default() }
+    }
+
+    pub fn add(&mut self, mut calls: Vec<Call>, weight: u64) {
+        if self.leaves_out_inlined {
+            calls.retain(|call| !call.is_inlined);
+        }
+        if let Some(Call { function, place: Some(place), .. }) = calls.last() {
             let sum =
                 self.places.entry(function.clone()).or_default().entry(place.clone()).or_default();
             *sum = sum.saturating_add(weight);
@@ -90,6 +99,14 @@ impl Paths {
         let mut all = Vec::from_iter(all.into_values());
         all.sort_by(|a, b| (b.own, b.total, &a.name).cmp(&(a.own, a.total, &b.name)));
         all
+    }
+
+    /// The line or address with the most weight of all, with its function and that weight.
+    pub fn hottest_place(&self) -> Option<(&str, &str, u64)> {
+        let places = self.places.iter().flat_map(|(function, places)| {
+            places.iter().map(move |(place, weight)| (&**place, &**function, *weight))
+        });
+        places.max_by_key(|&(place, function, weight)| (weight, place, function))
     }
 
     fn new_function(&self, name: &Arc<str>) -> Function {

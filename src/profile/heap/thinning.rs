@@ -1,0 +1,106 @@
+//! Decides which candidates become samples, so that a busy site cannot crowd out a quiet one.
+//!
+//! A sample costs microseconds, and one loop can allocate gigabytes a second. With one rate for all, such
+//! a loop either slows the program down or leaves a leak beside it unseen. So each site has its own rate,
+//! which falls as its recent bytes grow.
+//!
+//! A candidate is kept with some chance, and its weight is divided by that chance, which keeps every sum
+//! right in the mean. A site's chances are added up, and a candidate is kept each time that the sum passes
+//! a whole number. So a site is off by one sample at most, and not by the root of their number.
+//!
+//! Threads share the state without a lock. A race can only make a sample come early or late.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// No sample stands for fewer bytes.
+pub const LEAST_WEIGHT_BYTES: u64 = 8 << 10;
+/// A sample stands for at most this part of its site's recent bytes.
+const RECENT_BYTES_PER_SAMPLE: f64 = 1.0 / 64.0;
+/// The recent bytes fade in about this time.
+const RECENT_NANOS: f64 = 500e6;
+/// A site gives a sample this often, however much it has allocated before.
+const LONGEST_PAUSE_NANOS: f64 = 10e6;
+
+/// All sites together may give a sample this often. Beyond that they run into debt.
+const NANOS_PER_SAMPLE: u64 = 1_000_000;
+/// With each such debt, the least that a sample stands for doubles, up to 256 KiB.
+const DEBT_PER_DOUBLING_NANOS: u64 = 2048 * NANOS_PER_SAMPLE;
+const MAX_DOUBLINGS: u64 = 5;
+
+/// The time by which the samples so far are paid for.
+static IN_DEBT_UNTIL: AtomicU64 = AtomicU64::new(0);
+/// By a site's hash. A site that loses its slot to another starts afresh.
+static SITES: [Site; 4096] = [const { Site::new() }; 4096];
+
+pub struct Candidate {
+    /// A hash that is mostly equal for the allocations of one call stack, and differs for others.
+    pub site: u64,
+    pub time: u64,
+    /// How many allocated bytes it stands for.
+    pub bytes: u64,
+}
+
+struct Site {
+    hash: AtomicU64,
+    last_time: AtomicU64,
+    recent_bytes: AtomicF64,
+    /// The sum of the chances since its last sample. It starts at random, and stays below one.
+    credit: AtomicF64,
+}
+
+impl Site {
+    const fn new() -> Self {
+        Self {
+            hash: AtomicU64::new(0),
+            last_time: AtomicU64::new(0),
+            recent_bytes: AtomicF64(AtomicU64::new(0)),
+            credit: AtomicF64(AtomicU64::new(0)),
+        }
+    }
+}
+
+struct AtomicF64(AtomicU64);
+
+impl AtomicF64 {
+    fn get(&self) -> f64 {
+        f64::from_bits(self.0.load(Relaxed))
+    }
+
+    fn set(&self, value: f64) {
+        self.0.store(value.to_bits(), Relaxed);
+    }
+}
+
+/// If the candidate is to be a sample: how many bytes it then stands for.
+///
+/// `crowding` is how many times the least that a sample stands for must double, for lack of memory.
+pub fn keep(candidate: Candidate, crowding: u32, random: u64) -> Option<u64> {
+    let Candidate { site: hash, time, bytes } = candidate;
+    let site = &SITES[hash as usize % SITES.len()];
+    if site.hash.load(Relaxed) != hash {
+        site.hash.store(hash, Relaxed);
+        site.recent_bytes.set(0.0);
+        site.credit.set(f64::from(random as u16) / 65_536.0);
+    }
+    let pause = time.saturating_sub(site.last_time.load(Relaxed)) as f64;
+    site.last_time.store(time, Relaxed);
+    let recent_bytes = site.recent_bytes.get() / (1.0 + pause / RECENT_NANOS) + bytes as f64;
+    site.recent_bytes.set(recent_bytes);
+
+    let debt = IN_DEBT_UNTIL.load(Relaxed).saturating_sub(time);
+    let doublings = (debt / DEBT_PER_DOUBLING_NANOS).min(MAX_DOUBLINGS) as u32;
+    let least_weight = LEAST_WEIGHT_BYTES << doublings.max(crowding);
+    let wanted =
+        bytes as f64 / (recent_bytes * RECENT_BYTES_PER_SAMPLE) + pause / LONGEST_PAUSE_NANOS;
+    let chance = wanted.min(bytes as f64 / least_weight as f64).min(1.0);
+
+    let credit = site.credit.get() + chance;
+    if credit < 1.0 {
+        site.credit.set(credit);
+        return None;
+    }
+    site.credit.set(credit - 1.0);
+    let most_debt = (MAX_DOUBLINGS + 1) * DEBT_PER_DOUBLING_NANOS;
+    IN_DEBT_UNTIL.store(time + (debt + NANOS_PER_SAMPLE).min(most_debt), Relaxed);
+    Some((bytes as f64 / chance).round() as u64)
+}
