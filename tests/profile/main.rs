@@ -7,8 +7,6 @@ mod allocations;
 mod any_program;
 mod heap_accuracy;
 mod joined_heaps;
-mod joined_heaps;
-mod kernel;
 mod kernel;
 mod names;
 mod ordinary_user;
