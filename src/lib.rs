@@ -55,7 +55,7 @@ pub use api::private as __private;
 pub use api::recording::{Handle, Recording, RecordingBuilder};
 pub use api::report::Report;
 pub use api::scope::Scope;
-pub use api::span::Span;
+pub use api::span::{Span, SpanMut};
 pub use api::thread::{set_thread_name, set_thread_rank};
 pub use api::trigger::trigger;
 pub use clock::now;

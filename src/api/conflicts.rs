@@ -20,10 +20,11 @@ fn find_conflict(output: &Output) -> Result<(), &'static str> {
     let rotates = matches!(output.target, Target::Rotating { .. });
     match output.target {
         _ if output.is_quiet && !output.has_summary => Err("only a summary can be quiet"),
-        _ if output.trigger_dump.is_none()
-            && (output.window.is_some() || output.dump_limits.is_some()) =>
-        {
-            Err("a window and limits on dumps need a ring that dumps on a trigger")
+        _ if output.window.is_some() && output.trigger_dump.is_none() => {
+            Err("a window needs a ring that dumps on a trigger")
+        }
+        _ if output.dump_limits.is_some() && !dumps => {
+            Err("limits on dumps need a ring that dumps")
         }
         _ if matches!(output.dump_limits, Some((_, 0))) => Err("at least one dump must be kept"),
         _ if output.longest_file.is_some() && !rotates => {

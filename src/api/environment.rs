@@ -1,14 +1,15 @@
-//! What a recording is, from the texts of `TRACKEVENT` and `TRACKEVENT_OUTPUT`.
+//! What a recording is, from the texts of `TRACKEVENT` and the variables beside it.
 
 use super::output::{Output, Target};
 use crate::os;
+use crate::recording::running::{AtEndingSignals, Signals};
 use crate::vocabulary::error::{Error, Result};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 const SYNTAX: &str = "give at most one of `durable`, `ring=SIZE` and `rotating=SIZExCOUNT`, and any of \
-    `compressed`, `never-block`, `summary`, `window=10s+2s`, `rotate-every=1h`, `count-earlier-files`, `signals`, \
+    `compressed`, `never-block`, `summary`, `window=10s+2s`, `rotate-every=1h`, `count-earlier-files`, `no-signals`, \
     `trigger-signal=USR1`, `no-locations`, `system`, `atrace`, `gpuvis` and `sysprof`, with commas between: for example \
     `rotating=64Mx8,compressed`";
 
@@ -23,23 +24,93 @@ const TOOLS: [Tool; 4] = [
 ];
 
 /// A variable's text, without the spaces and quotes that scripts and `.env` files leave around it.
-pub fn unquoted(text: &str) -> &str {
+fn unquoted(text: &str) -> &str {
     text.trim_matches(|char: char| char.is_whitespace() || matches!(char, '"' | '\''))
 }
 
-/// All that the two settings ask for.
+/// The variables as they were when the program asked. A forked child must not read them again: another
+/// thread of its parent may have held the lock on them.
+pub struct Variables {
+    path: OsString,
+    output_words: String,
+    pub filter: String,
+    pub profile: String,
+    has_command_line: bool,
+    /// `trackevent record` sets this second path, for a process that cannot write to the first.
+    pub fallback: Option<OsString>,
+    home: Option<PathBuf>,
+    /// Only for forked children: the parent's directory, which a daemon leaves.
+    parents_directory: Option<PathBuf>,
+}
+
+impl Variables {
+    pub fn read() -> Self {
+        let text = |name: &str| {
+            unquoted(&os::user::variable(name).unwrap_or_default().to_string_lossy()).to_owned()
+        };
+        let path = os::user::variable("TRACKEVENT").unwrap_or_default();
+        let path: OsString =
+            path.to_str().map_or(&*path, |text| unquoted(text).as_ref()).to_owned();
+        // `trackevent record` sets this for programs of any release. As a word in TRACKEVENT_OUTPUT, it
+        // would be an error in those that do not know it.
+        let command_line = text("TRACKEVENT_COMMAND_LINE").to_lowercase();
+        Self {
+            home: below_home(Path::new(&path)).and_then(|_| std::env::home_dir()),
+            path,
+            output_words: text("TRACKEVENT_OUTPUT"),
+            filter: text("TRACKEVENT_FILTER"),
+            profile: text("TRACKEVENT_PROFILE"),
+            has_command_line: matches!(&*command_line, "1" | "on" | "true" | "yes"),
+            fallback: os::user::variable("TRACKEVENT_FALLBACK").filter(|it| !it.is_empty()),
+            parents_directory: None,
+        }
+    }
+
+    #[cfg(feature = "record")]
+    pub fn for_forked_children(self) -> Self {
+        Self { parents_directory: Some(std::env::current_dir().unwrap_or_default()), ..self }
+    }
+
+    /// The file that this process is to write, for a setting that is a path.
+    fn file(&self, setting: &OsStr) -> Result<Output> {
+        let mut path = with_pid(setting);
+        let is_shared = path == Path::new(setting);
+        if let Some(rest) = below_home(&path) {
+            let unknown =
+                || Error::BadSetting("TRACKEVENT needs a home folder: set HOME".to_owned());
+            path = self.home.as_ref().ok_or_else(unknown)?.join(rest);
+        }
+        if let Some(directory) = &self.parents_directory {
+            path = directory.join(path);
+        }
+        if setting.to_string_lossy().ends_with(std::path::is_separator) || path.is_dir() {
+            return Ok(Output::file(default_name_in(&path)?));
+        }
+        let has_parents_path = is_shared && self.parents_directory.is_some();
+        if has_parents_path && path.metadata().is_ok_and(|found| !found.is_file()) {
+            return Err(Error::BadSetting(format!("its parent is writing to {}", path.display())));
+        }
+        Ok(Output { has_parents_path, ..Output::file(path) })
+    }
+}
+
+/// The rest of a path that starts in the home folder. No shell has expanded one from a unit file.
+fn below_home(path: &Path) -> Option<&Path> {
+    ["~", "$HOME", "${HOME}"].into_iter().find_map(|home| path.strip_prefix(home).ok())
+}
+
+/// All that `TRACKEVENT` and `TRACKEVENT_OUTPUT` ask for.
 #[derive(Default)]
 pub struct Parsed {
     pub outputs: Vec<Output>,
-    pub finishes_on_signals: bool,
-    pub trigger_signal: Option<i32>,
+    pub signals: Signals,
     pub omits_locations: bool,
 }
 
-pub fn parse(setting: &OsStr, options: &str) -> Result<Parsed> {
-    let setting = setting.to_str().map_or(setting, |text| unquoted(text).as_ref());
-    let (lowercase, options) =
-        (setting.to_string_lossy().to_lowercase(), options.to_lowercase().replace('_', "-"));
+pub fn parse(variables: &Variables) -> Result<Parsed> {
+    let setting: &OsStr = &variables.path;
+    let lowercase = setting.to_string_lossy().to_lowercase();
+    let options = variables.output_words.to_lowercase().replace('_', "-");
     let words: Vec<_> = options.split(',').map(unquoted).filter(|word| !word.is_empty()).collect();
     let is_tool = |word: &str| TOOLS.iter().any(|(name, _)| *name == word);
     let tools = TOOLS.iter().filter(|(name, _)| words.contains(name) || *name == lowercase);
@@ -54,11 +125,8 @@ pub fn parse(setting: &OsStr, options: &str) -> Result<Parsed> {
         "" if parsed.outputs.is_empty() => return Ok(parsed),
         text if text.is_empty() || is_tool(text) => None,
         "summary" => Some(Output::summary()),
-        "1" | "on" | "true" | "yes" => Some(Output::file(default_name_in(Path::new("."))?)),
-        text if text.ends_with(std::path::is_separator) || Path::new(setting).is_dir() => {
-            Some(Output::file(default_name_in(&with_pid(setting))?))
-        }
-        _ => Some(Output::file(with_pid(setting))),
+        "1" | "on" | "true" | "yes" => Some(variables.file(".".as_ref())?),
+        _ => Some(variables.file(setting)?),
     };
     let mut has_kind = false;
     for word in words.into_iter().filter(|word| !is_tool(word)) {
@@ -67,8 +135,9 @@ pub fn parse(setting: &OsStr, options: &str) -> Result<Parsed> {
             word.split_once('=').map_or((word, ""), |(key, value)| (key.trim(), unquoted(value)));
         match (key, &mut own) {
             ("no-locations", _) => parsed.omits_locations = true,
-            ("signals", _) => parsed.finishes_on_signals = true,
-            ("trigger-signal", _) => parsed.trigger_signal = Some(signal(value).ok_or_else(bad)?),
+            ("signals", _) => parsed.signals.ending = AtEndingSignals::Finish,
+            ("no-signals", _) => parsed.signals.ending = AtEndingSignals::DoNothing,
+            ("trigger-signal", _) => parsed.signals.triggers.push(signal(value).ok_or_else(bad)?),
             ("never-block", None) => {}
             (
                 "file" | "durable" | "ring" | "rotating",
@@ -78,9 +147,8 @@ pub fn parse(setting: &OsStr, options: &str) -> Result<Parsed> {
                     "TRACKEVENT=summary writes no file: give a path there, and add `summary` to";
                 return Err(Error::BadSetting(format!("{reason} TRACKEVENT_OUTPUT={word}")));
             }
-            ("file" | "durable" | "ring" | "rotating", Some(output))
-                if !std::mem::replace(&mut has_kind, true) =>
-            {
+            ("file" | "durable" | "ring" | "rotating", Some(output)) if !has_kind => {
+                has_kind = true;
                 set_kind(output, key, value).ok_or_else(bad)?
             }
             (_, Some(output)) => set_option(output, key, value).ok_or_else(bad)?,
@@ -91,12 +159,17 @@ pub fn parse(setting: &OsStr, options: &str) -> Result<Parsed> {
             }
         }
     }
-    // `trackevent record` sets this for programs of any release. As a word in TRACKEVENT_OUTPUT, it
-    // would be an error in those that do not know it.
-    let asked = std::env::var("TRACKEVENT_COMMAND_LINE").unwrap_or_default().to_lowercase();
-    let has_command_line = matches!(unquoted(&asked), "1" | "on" | "true" | "yes");
-    let own = own.map(|output| Output { has_command_line, is_inherited: true, ..output });
-    parsed.outputs.splice(..0, own);
+    if let Some(mut output) = own {
+        output.has_command_line = variables.has_command_line;
+        output.is_inherited = true;
+        output.fallback = variables.fallback.as_deref().map(with_pid);
+        // A forked child tends to leave by `_exit`, which would lose a plain file's last events.
+        output.prefers_durable = variables.parents_directory.is_some()
+            && matches!(output.target, Target::File(_))
+            && !output.is_compressed
+            && !output.never_blocks;
+        parsed.outputs.insert(0, output);
+    }
     Ok(parsed)
 }
 
@@ -108,8 +181,9 @@ fn set_kind(output: &mut Output, kind: &str, value: &str) -> Option<()> {
         ("file", "") => Target::File(path),
         ("durable", "") => Target::Durable(path),
         ("ring", bytes) => {
-            [output.panic_dump, output.finish_dump, output.trigger_dump] =
-                [(); 3].map(|()| Some(path.clone()));
+            output.panic_dump = Some(path.clone());
+            output.finish_dump = Some(path.clone());
+            output.trigger_dump = Some(path);
             Target::Ring { bytes: size(bytes)?.try_into().ok()? }
         }
         ("rotating", sizes) => {
@@ -141,18 +215,16 @@ fn set_option(output: &mut Output, key: &str, value: &str) -> Option<()> {
     Some(())
 }
 
-/// Such as `500ms` or `1.5h`.
+/// Such as `500ms`, `1.5h` or `1d`, as the command takes them.
+#[cfg(feature = "record")]
 fn duration(text: &str) -> Option<Duration> {
-    let (text, number) = (text.trim(), text.trim().trim_end_matches(char::is_alphabetic));
-    let seconds = match &text[number.len()..] {
-        "ms" => 0.001,
-        "s" => 1.0,
-        "m" | "min" => 60.0,
-        "h" => 3600.0,
-        "" if number == "0" => 0.0,
-        _ => return None,
-    };
-    Duration::try_from_secs_f64(number.trim().parse::<f64>().ok()? * seconds).ok()
+    humantime::parse_duration(text.trim()).ok()
+}
+
+/// This build refuses every output, whatever its times.
+#[cfg(not(feature = "record"))]
+fn duration(_: &str) -> Option<Duration> {
+    Some(Duration::ZERO)
 }
 
 fn signal(name: &str) -> Option<i32> {
@@ -165,7 +237,7 @@ fn signal(name: &str) -> Option<i32> {
     }
 }
 
-/// A number of bytes, such as `4096`, `64K` or `1GiB`.
+/// A number of bytes, such as `4096`, `64K` or `1.5GiB`.
 fn size(text: &str) -> Option<u64> {
     let number = text.trim_end_matches(char::is_alphabetic);
     let shift = match text[number.len()..].to_ascii_uppercase().as_str() {
@@ -173,13 +245,17 @@ fn size(text: &str) -> Option<u64> {
         "K" | "KB" | "KIB" => 10,
         "M" | "MB" | "MIB" => 20,
         "G" | "GB" | "GIB" => 30,
+        "T" | "TB" | "TIB" => 40,
         _ => return None,
     };
-    number.trim().parse::<u64>().ok()?.checked_mul(1 << shift)
+    let bytes = number.trim().parse::<f64>().ok()? * (1_u64 << shift) as f64;
+    (0.0..u64::MAX as f64).contains(&bytes).then_some(bytes as u64)
 }
 
 /// For a setting that gives a folder, or no path at all.
 fn default_name_in(folder: &Path) -> Result<PathBuf> {
+    #[cfg(feature = "writer")]
+    os::links::far_end(folder).map_err(Error::creating(folder))?;
     std::fs::create_dir_all(folder).map_err(Error::creating(folder))?;
     let program = os::process_name();
     let program = program.trim_end_matches(std::env::consts::EXE_SUFFIX);

@@ -5,7 +5,9 @@
 //!
 //! An [`output::Output`] only describes where a trace goes, and [`environment`] reads such a
 //! description from variables. [`start`] refuses one with [`conflicts`], [`open`]s its sink, and adds
-//! the optional features that it needs. This folder is the only one that knows all of them.
+//! the optional features that it needs. This folder is the only one that knows all of them. A
+//! [`recording::Recording`] controls a [`group`] of such outputs, which is [`continued`] in forked children
+//! if it came from the environment.
 
 #[cfg(feature = "record")]
 mod attribute;
@@ -15,10 +17,14 @@ pub mod capture;
 mod capturing;
 #[cfg(feature = "record")]
 mod conflicts;
+#[cfg(feature = "record")]
+mod continued;
 mod environment;
 mod function_name;
 pub mod future;
 mod grammar;
+#[cfg(feature = "record")]
+mod group;
 mod macros;
 #[cfg(feature = "record")]
 mod open;

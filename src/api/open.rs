@@ -2,14 +2,16 @@
 
 use super::output::{Output, Target};
 use crate::encoding::codec::Codec;
-use crate::outputs::dumps::Dumps;
+use crate::os::draft;
+use crate::outputs::dumps::{PanicDumps, TriggerDumps};
 #[cfg(unix)]
 use crate::outputs::durable::Durable;
 use crate::outputs::file_start::FileStart;
-use crate::outputs::numbered::Numbered;
+use crate::outputs::numbered::{Numbered, Retention, with_word};
 use crate::outputs::plain::Plain;
 use crate::outputs::ring::Ring;
 use crate::outputs::rotating::Rotating;
+use crate::outputs::set_aside::{DumpPath, FILES_KEPT};
 use crate::outputs::settings::{StreamSettings, WhenBehind};
 use crate::outputs::sink::{Nowhere, OpenOutput, Sink};
 use crate::outputs::tally::Tally;
@@ -18,8 +20,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-/// By default: the pause between a ring's dumps, and how many stay.
-const DUMP_LIMITS: (Duration, usize) = (Duration::from_secs(10), 10);
+/// Between a ring's dumps in a storm, unless the program says otherwise.
+const DUMP_PAUSE: Duration = Duration::from_secs(10);
 
 pub fn when_behind(output: &Output) -> WhenBehind {
     if output.never_blocks { WhenBehind::Drop } else { WhenBehind::Wait }
@@ -37,21 +39,20 @@ pub fn open(output: Output, start: FileStart, tally: &Arc<Tally>) -> Result<Open
     let mut settings = StreamSettings::for_window(window_bytes, when_behind(&output));
     let runs_users_code = matches!(output.target, Target::Writer(_));
     let codec = Codec::new(output.is_compressed)?;
-    let numbered = |path: &Path, files_kept| {
-        Numbered::new(&absolute(path)?, files_kept, output.counts_earlier_files)
-            .map_err(Error::creating(path))
-    };
     let sink: Box<dyn Sink> = match output.target {
         Target::Nowhere => Box::new(Nowhere),
         Target::System => return Err(unsupported("system", cfg!(feature = "system"))),
         Target::Mirror(_) => return Err(unsupported("mirrors", cfg!(feature = "mirrors"))),
         Target::File(path) => {
-            Box::new(Plain::create(&path, start.header, codec).map_err(Error::creating(&path))?)
+            let file = Plain::create(&path, start.header, codec, tally.clone());
+            Box::new(file.map_err(Error::creating(&path))?)
         }
-        Target::Writer(writer) => Box::new(Plain::new(writer.0, start.header, codec)),
+        Target::Writer(writer) => {
+            Box::new(Plain::to_writer(writer.0, start.header, codec, tally.clone()))
+        }
         #[cfg(unix)]
         Target::Durable(path) => {
-            let file = Durable::create(&path, &start.header).map_err(Error::creating(&path))?;
+            let file = Durable::create(&path, start).map_err(Error::creating(&path))?;
             settings.source = Some(file.source());
             Box::new(file)
         }
@@ -61,25 +62,47 @@ pub fn open(output: Output, start: FileStart, tally: &Arc<Tally>) -> Result<Open
             return Err(Error::BadSetting(reason));
         }
         Target::Rotating { path, bytes_per_file, files_kept } => {
-            let files = numbered(&path, files_kept)?;
+            let files =
+                numbered(&path, Retention::Newest(files_kept), output.counts_earlier_files)?;
             let rotating = Rotating::create(files, bytes_per_file, start, codec, tally.clone());
             let mut rotating = rotating.map_err(Error::creating(&path))?;
             rotating.longest_file = output.longest_file;
             Box::new(rotating)
         }
-        Target::Ring { bytes } => {
-            let mut ring = Ring::new(bytes, start, output.is_compressed);
-            ring.on_panic = output.panic_dump.as_deref().map(dump_path).transpose()?;
-            ring.on_finish = output.finish_dump.as_deref().map(dump_path).transpose()?;
-            if let Some(path) = output.trigger_dump {
-                let (pause, files_kept) = output.dump_limits.unwrap_or(DUMP_LIMITS);
-                let files = numbered(&path, files_kept)?;
-                ring.on_trigger = Some(Dumps::new(files, output.window, pause, tally.clone()));
-            }
-            Box::new(ring)
-        }
+        Target::Ring { bytes } => Box::new(ring(bytes, &output, start, tally)?),
     };
     Ok(OpenOutput { sink, settings, runs_users_code })
+}
+
+fn ring(bytes: usize, output: &Output, start: FileStart, tally: &Arc<Tally>) -> Result<Ring> {
+    let (pause, files_kept) = output.dump_limits.unwrap_or((DUMP_PAUSE, FILES_KEPT));
+    // The moment of a crash is too late to learn that a dump cannot be written.
+    let dump_path = |path: &Path| -> Result<DumpPath> {
+        draft::check_writable(path).map_err(Error::creating(path))?;
+        Ok(DumpPath { path: absolute(path)?, files_kept, is_parents: output.has_parents_path })
+    };
+    let mut ring = Ring::new(bytes, start, output.is_compressed, tally.clone());
+    if let Some(path) = &output.panic_dump {
+        ring.dumps.on_panic = Some(PanicDumps::new(dump_path(path)?, pause));
+    }
+    ring.dumps.on_finish = output.finish_dump.as_deref().map(dump_path).transpose()?;
+    if let Some(path) = &output.trigger_dump {
+        let retention = match output.dump_limits {
+            Some(_) => Retention::Newest(files_kept),
+            None => Retention::Evidence(files_kept),
+        };
+        // That path has been checked, and may be a device such as `/dev/null`.
+        if output.finish_dump.as_ref() != Some(path) {
+            draft::check_writable(&with_word(path, "0")).map_err(Error::creating(path))?;
+        }
+        let files = numbered(path, retention, output.counts_earlier_files)?;
+        ring.dumps.on_trigger = Some(TriggerDumps::new(files, output.window, pause));
+    }
+    Ok(ring)
+}
+
+fn numbered(path: &Path, retention: Retention, counts_earlier_files: bool) -> Result<Numbered> {
+    Numbered::new(&absolute(path)?, retention, counts_earlier_files).map_err(Error::creating(path))
 }
 
 /// Why an output cannot be used that this build has left out.
@@ -95,11 +118,4 @@ fn unsupported(feature: &'static str, is_enabled: bool) -> Error {
 /// For a file that is created later, when the program may have changed its directory.
 fn absolute(path: &Path) -> Result<PathBuf> {
     std::path::absolute(path).map_err(Error::creating(path))
-}
-
-/// The moment of a crash is too late to learn that the folder is missing.
-fn dump_path(path: &Path) -> Result<PathBuf> {
-    let full = absolute(path)?;
-    full.parent().map(Path::metadata).transpose().map_err(Error::creating(path))?;
-    Ok(full)
 }

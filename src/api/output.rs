@@ -36,6 +36,12 @@ pub struct Output {
     pub(crate) has_command_line: bool,
     /// Whether to take another name if its file is in use, as it is when a child inherits a setting.
     pub(crate) is_inherited: bool,
+    /// Whether this is a forked child, and the path is also its parent's.
+    pub(crate) has_parents_path: bool,
+    /// Whether a file is to be durable where it can.
+    pub(crate) prefers_durable: bool,
+    /// Where an inherited file goes if it cannot be created at its path.
+    pub(crate) fallback: Option<PathBuf>,
 }
 
 #[derive(Debug)]
@@ -75,11 +81,17 @@ impl Output {
             longest_file: None,
             has_command_line: false,
             is_inherited: false,
+            has_parents_path: false,
+            prefers_durable: false,
+            fallback: None,
         }
     }
 
     /// One file, which is created or emptied. Events reach it within about 100 ms, and all of them
-    /// do at an exit or a panic.
+    /// do at an exit, a panic or Ctrl-C.
+    ///
+    /// A trace at that path that was never finished, or holds a panic, is evidence. It is first renamed,
+    /// from `app.perfetto-trace` to `app.crash.000001.perfetto-trace` and so on, and ten of those stay.
     ///
     /// On Unix, a file that another recording is writing is refused.
     pub fn file(path: impl Into<PathBuf>) -> Self {
@@ -108,7 +120,8 @@ impl Output {
     /// if those slices or a single event leave it no room. Numbering continues after any files
     /// that are there already, and those are not touched unless [asked](Self::count_earlier_files).
     ///
-    /// When the disk is full or no descriptor is free, it drops events and keeps trying.
+    /// When the disk is full or no descriptor is free, it drops events and keeps trying. If its file is
+    /// deleted, it carries on in a new one.
     pub fn rotating(path: impl Into<PathBuf>, bytes_per_file: u64, files_kept: usize) -> Self {
         Self::to(Target::Rotating { path: path.into(), bytes_per_file, files_kept })
     }
@@ -227,13 +240,18 @@ impl Output {
         self
     }
 
-    /// Has a ring write a snapshot to `path` whenever a thread panics.
+    /// Has a ring write a snapshot to `path` when a thread panics, which waits until that is done.
+    ///
+    /// No dump replaces another. For `app.perfetto-trace`, the one before becomes
+    /// `app.crash.000001.perfetto-trace` and so on. A storm of panics is [limited](Self::dump_limits).
     pub fn dump_on_panic(mut self, path: impl Into<PathBuf>) -> Self {
         self.panic_dump = Some(path.into());
         self
     }
 
     /// Has a ring write a snapshot to `path` when the recording finishes or the program exits.
+    ///
+    /// For `app.perfetto-trace`, that of an earlier run becomes `app.earlier.000001.perfetto-trace` and so on.
     pub fn dump_on_finish(mut self, path: impl Into<PathBuf>) -> Self {
         self.finish_dump = Some(path.into());
         self
@@ -267,8 +285,11 @@ impl Output {
         self
     }
 
-    /// After three [dumps](Self::dump_on_trigger) in a row, each waits until `pause` has passed since the
-    /// last. Only the newest `files_kept` stay. By default that is ten seconds, and ten files.
+    /// After three dumps in a row for [triggers](Self::dump_on_trigger), or three for
+    /// [panics](Self::dump_on_panic), each waits until `pause` has passed since the last. Of each kind,
+    /// `files_kept` numbered files stay. By default that is ten seconds, and ten files.
+    ///
+    /// The first dump of a storm stays, beside the newest. If you call this, a trigger's are simply the newest.
     pub fn dump_limits(mut self, pause: Duration, files_kept: usize) -> Self {
         self.dump_limits = Some((pause, files_kept));
         self

@@ -1,26 +1,27 @@
 //! The public face of a recording.
 
-use super::environment::{Parsed, parse, unquoted};
+use super::environment::{Parsed, Variables, parse};
 use super::output::Output;
 use super::report::{Report, SummarySlot};
 #[cfg(feature = "record")]
-use super::start::{handle, start};
+use super::{continued, group};
 use crate::os;
 use crate::recording::filter::Filter;
-use crate::recording::running::{Running, Settings, Signals};
+use crate::recording::running::{AtEndingSignals, Running, Settings, Signals};
 use crate::vocabulary::error::{Error, Result};
 use crate::vocabulary::process_label::ProcessLabel;
 use crate::vocabulary::profile::Profile;
 use crate::vocabulary::totals::Totals;
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
-use std::{env, fmt};
 
 /// Collects what the macros emit on every thread, until it is finished or dropped.
 ///
-/// A thread of its own writes the events out. A panic shows in the trace, and a panic or an exit
-/// flushes it, waiting two seconds at most. To start one while another runs, make it
+/// A thread of its own writes the events out. A panic shows in the trace, and a panic, an exit or
+/// [Ctrl-C](RecordingBuilder::without_signals) flushes it. They give up on an output that has stalled for
+/// two seconds. To start one while another runs, make it
 /// [concurrent](RecordingBuilder::concurrent).
 ///
 /// ```
@@ -65,11 +66,13 @@ impl Recording {
     }
 
     /// Starts the recording that the environment asks for. If it asks for none, this records
-    /// nothing and costs nothing.
+    /// nothing and costs nothing. A setuid program ignores the variables.
+    ///
+    /// The recording goes on in a forked child, in a file of its own, from the child's first event.
     ///
     /// | Variable | Meaning |
     /// |---|---|
-    /// | `TRACKEVENT` | The trace's path, where `%p` is the pid, and `%{random}` a random word. A folder, or `1` for the current one, gives `PROGRAM.PID.perfetto-trace` there. `0` or `off` records nothing, and `summary` is [that output](Output::summary). |
+    /// | `TRACKEVENT` | The trace's path, where `~` is the home folder, `%p` the pid, and `%{random}` a random word. A folder, or `1` for the current one, gives `PROGRAM.PID.perfetto-trace` there. `0` or `off` records nothing, and `summary` is [that output](Output::summary). |
     /// | `TRACKEVENT_FILTER` | A [filter](RecordingBuilder::filter). |
     /// | `TRACKEVENT_PROFILE` | `all`, or parts of a [`Profile`] with commas between: `states`, `stacks`, `cpu-time`, `allocations`, `process`. |
     /// | `TRACKEVENT_COMMAND_LINE` | `1` records the [command line](Output::with_command_line). |
@@ -79,8 +82,8 @@ impl Recording {
     /// |---|---|
     /// | `durable`, `ring=64M` or `rotating=64Mx8` | That [`Output`]. A ring goes to the path at a panic and at the end, and to numbered files at triggers. |
     /// | `compressed`, `never-block`, `summary`, `count-earlier-files` | The methods of [`Output`] with those names. |
-    /// | `window=10s+2s`, `rotate-every=1h` | The same. Times take `ms`, `s`, `m` or `h`. |
-    /// | `signals`, `trigger-signal=USR1` | See [`finish_on_signals`](RecordingBuilder::finish_on_signals) and the method after it. |
+    /// | `window=10s+2s`, `rotate-every=1h` | The same. Times take `ms`, `s`, `m`, `h` or `d`. |
+    /// | `no-signals`, `signals`, `trigger-signal=USR1` | See [`without_signals`](RecordingBuilder::without_signals) and the two methods after it. |
     /// | `no-locations` | See [`without_locations`](RecordingBuilder::without_locations). |
     /// | `system`, `atrace`, `gpuvis`, `sysprof` | Those outputs, which need no path, and run beside a file if there is one. |
     ///
@@ -89,18 +92,14 @@ impl Recording {
     /// # Ok::<(), trackevent::Error>(())
     /// ```
     pub fn from_env() -> Result<Self> {
-        let text = |name| env::var_os(name).unwrap_or_default().to_string_lossy().into_owned();
-        let setting = env::var_os("TRACKEVENT").unwrap_or_default();
-        let Parsed { outputs, finishes_on_signals, trigger_signal, omits_locations } =
-            parse(&setting, &text("TRACKEVENT_OUTPUT"))?;
-        let mut builder = Self::builder().filter(unquoted(&text("TRACKEVENT_FILTER")));
-        builder.omits_locations = omits_locations;
-        builder.signals =
-            Signals { finish: finishes_on_signals, triggers: Vec::from_iter(trigger_signal) };
-        if !outputs.is_empty() {
-            builder.profile = unquoted(&text("TRACKEVENT_PROFILE")).parse()?;
+        let variables = Variables::read();
+        let Parsed { outputs, signals, omits_locations } = parse(&variables)?;
+        if outputs.is_empty() {
+            return Ok(Self { handle: Handle(None), summary: SummarySlot::default() });
         }
-        builder.start_all(outputs)
+        let builder = RecordingBuilder { signals, omits_locations, ..Self::builder() };
+        let builder = builder.filter(&variables.filter).profile(variables.profile.parse()?);
+        builder.start_as(Outputs::FromEnvironment(outputs, variables))
     }
 
     /// Lets other threads flush, take snapshots and change the filter.
@@ -141,24 +140,23 @@ impl Recording {
     /// Writes out every thread's events and closes the output, however long that takes. Slices
     /// that are still open show as unfinished.
     ///
-    /// Dropping a recording does the same, but waits two seconds at most, and can only print an
-    /// error or a loss to standard error.
+    /// Dropping a recording does the same, but gives up on an output that has stalled for two seconds, and
+    /// can only print an error or a loss to standard error.
     ///
-    /// In a forked child this returns [`Error::Forked`], and leaves the parent's recording alone.
+    /// In a forked child this leaves the parent's recording alone. It finishes the child's part of one
+    /// [from the environment](Self::from_env), and returns [`Error::Forked`] for any other.
     pub fn finish(mut self) -> Result<Report> {
         let handle = Handle(self.handle.0.take());
-        let results: Vec<_> = handle.parts()?.iter().map(|part| part.finish()).collect();
-        let mut totals = Totals::default();
-        for result in results {
-            totals.add(result?);
-        }
+        let totals = handle.running()?.map_or(Ok(Totals::default()), Running::finish)?;
         Ok(Report::new(totals, self.summary.clone()))
     }
 }
 
 impl Drop for Recording {
     fn drop(&mut self) {
-        self.handle.parts().unwrap_or_default().iter().for_each(|part| part.finish_with_timeout());
+        if let Ok(Some(running)) = self.handle.running() {
+            running.finish_with_timeout();
+        }
     }
 }
 
@@ -223,12 +221,26 @@ impl RecordingBuilder {
         self
     }
 
-    /// At SIGTERM, SIGINT or SIGHUP, finishes every recording, and then lets the program die of that
-    /// signal as it would have. That takes two seconds at most, and a second signal cuts it short.
+    /// Installs no handler for SIGTERM, SIGINT and SIGHUP, which then lose what SIGKILL does.
     ///
-    /// A handler of the program's own, set before or after, stays in charge. Unix only.
+    /// By default, on Unix, they finish every recording, and the program then dies of the signal as it
+    /// would have. A second signal, half a second or more after the first, kills at once. A signal that the
+    /// program ignores, blocks or handles stays its own, whether it says so before the start or after.
+    ///
+    /// ```
+    /// # use trackevent::{Output, Recording};
+    /// let recording = Recording::builder().without_signals().start(Output::ring(1 << 20))?;
+    /// # Ok::<(), trackevent::Error>(())
+    /// ```
+    pub fn without_signals(mut self) -> Self {
+        self.signals.ending = AtEndingSignals::DoNothing;
+        self
+    }
+
+    /// Handles [those signals](Self::without_signals) even in a process that has Python in it. By default,
+    /// SIGINT is left to Python there, and the other two wait until it has started. Unix only.
     pub fn finish_on_signals(mut self) -> Self {
-        self.signals.finish = true;
+        self.signals.ending = AtEndingSignals::Finish;
         self
     }
 
@@ -240,7 +252,7 @@ impl RecordingBuilder {
     ///
     /// # #[cfg(unix)] {
     /// let ring = Output::ring(64 << 20).dump_on_trigger("asked.perfetto-trace");
-    /// let recording = Recording::builder().finish_on_signals().trigger_on_signal(libc::SIGUSR1).start(ring)?;
+    /// let recording = Recording::builder().trigger_on_signal(libc::SIGUSR1).start(ring)?;
     /// # }
     /// # Ok::<(), trackevent::Error>(())
     /// ```
@@ -269,41 +281,50 @@ impl RecordingBuilder {
     /// Starts recording. It fails if a setting cannot work, or if neither this recording nor one that
     /// runs is [concurrent](Self::concurrent).
     pub fn start(self, output: impl Into<Output>) -> Result<Recording> {
-        self.start_all(vec![output.into()])
+        self.start_as(Outputs::Own(output.into()))
     }
 
-    fn start_all(self, outputs: Vec<Output>) -> Result<Recording> {
-        let mut parts = Vec::new();
+    #[cfg(feature = "record")]
+    fn start_as(self, outputs: Outputs) -> Result<Recording> {
         let summary = SummarySlot::default();
-        let started = outputs.into_iter().try_for_each(|output| {
-            let settings = Settings {
-                filter: Filter::parse(&self.filter)?,
-                process: self.process.clone(),
-                omits_locations: self.omits_locations,
-                is_concurrent: self.is_concurrent,
-            };
-            parts.push(start(output, settings, self.profile, &summary)?);
-            Ok(())
-        });
-        // After an error, dropping this finishes those that did start.
-        let parts = (!parts.is_empty()).then(|| (os::fork_generation(), parts.into()));
-        let recording = Recording { handle: Handle(parts), summary };
-        started?;
-        if recording.handle.0.is_some() {
-            handle(&self.signals)?;
-        }
-        Ok(recording)
+        let request = group::Request {
+            settings: self.settings()?,
+            profile: self.profile,
+            signals: self.signals,
+            summary: summary.clone(),
+        };
+        let controlled = match outputs {
+            Outputs::Own(output) => Controlled {
+                running: Arc::new(group::start_own(&request, output)?),
+                fork_generation: Some(os::fork_generation()),
+            },
+            Outputs::FromEnvironment(outputs, variables) => Controlled {
+                running: continued::start(request, outputs, variables)?,
+                fork_generation: None,
+            },
+        };
+        Ok(Recording { handle: Handle(Some(controlled)), summary })
+    }
+
+    #[cfg(not(feature = "record"))]
+    fn start_as(self, _: Outputs) -> Result<Recording> {
+        self.settings()?;
+        Err(Error::MissingFeature("record"))
+    }
+
+    fn settings(&self) -> Result<Settings> {
+        Ok(Settings {
+            filter: Filter::parse(&self.filter)?,
+            process: self.process.clone(),
+            omits_locations: self.omits_locations,
+            is_concurrent: self.is_concurrent,
+        })
     }
 }
 
-#[cfg(not(feature = "record"))]
-fn start(_: Output, _: Settings, _: Profile, _: &SummarySlot) -> Result<Box<dyn Running>> {
-    Err(Error::MissingFeature("record"))
-}
-
-#[cfg(not(feature = "record"))]
-fn handle(_: &Signals) -> Result<()> {
-    Ok(())
+enum Outputs {
+    Own(Output),
+    FromEnvironment(Vec<Output>, Variables),
 }
 
 /// Controls a [`Recording`] from any thread. It does not keep the recording running.
@@ -317,53 +338,59 @@ fn handle(_: &Signals) -> Result<()> {
 /// # Ok::<(), trackevent::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Handle(Option<Parts>);
+pub struct Handle(Option<Controlled>);
 
-/// One for each output, with the fork generation of the process that started them.
-type Parts = (u32, Arc<[Box<dyn Running>]>);
+#[derive(Clone)]
+struct Controlled {
+    running: Arc<dyn Running>,
+    /// That of the process which it belongs to. `None` if it goes on in forked children.
+    fork_generation: Option<u32>,
+}
 
 impl Handle {
-    /// A forked child has none of its parent's recording.
-    fn parts(&self) -> Result<&[Box<dyn Running>]> {
-        match &self.0 {
-            Some((generation, _)) if *generation != os::fork_generation() => Err(Error::Forked),
-            Some((_, parts)) => Ok(parts),
-            None => Ok(&[]),
+    /// `None` if the environment asked for no recording.
+    fn running(&self) -> Result<Option<&dyn Running>> {
+        let Some(Controlled { running, fork_generation }) = &self.0 else { return Ok(None) };
+        if fork_generation.is_some_and(|own| own != os::fork_generation()) {
+            return Err(Error::Forked);
         }
+        Ok(Some(&**running))
     }
 
     /// The files that [triggers](Output::dump_on_trigger) have caused so far and that are kept, oldest
     /// first. A [flush](Self::flush) waits for one that is due.
     pub fn dumps(&self) -> Vec<PathBuf> {
-        self.parts().unwrap_or_default().iter().flat_map(|part| part.dumps()).collect()
+        self.running().unwrap_or_default().map(Running::dumps).unwrap_or_default()
     }
 
     /// Whether an [`Output::system`] has a daemon to serve, which may start a session at any time.
     pub fn is_connected(&self) -> bool {
-        self.parts().unwrap_or_default().iter().any(|part| part.is_connected())
+        self.running().unwrap_or_default().is_some_and(Running::is_connected)
     }
 
     /// Waits until an [`Output::system`] is in a session, and returns whether it is. With any other
     /// output this returns false at once.
     pub fn wait_for_session(&self, timeout: Duration) -> bool {
-        self.parts().unwrap_or_default().iter().any(|part| part.wait_for_session(timeout))
+        self.running().unwrap_or_default().is_some_and(|it| it.wait_for_session(timeout))
     }
 
     /// Waits until the output has every event emitted so far, on any thread. Once the output has
     /// failed, this returns that error.
     pub fn flush(&self) -> Result<()> {
-        self.parts()?.iter().try_for_each(|part| part.flush())
+        self.running()?.map_or(Ok(()), Running::flush)
     }
 
     /// Writes what a [ring](Output::ring) holds to a file, while other threads go on recording.
     pub fn snapshot(&self, path: impl AsRef<Path>) -> Result<()> {
-        self.parts()?.iter().find_map(|it| it.snapshot(path.as_ref())).ok_or_else(no_ring)?
+        self.running()?.and_then(|it| it.snapshot(path.as_ref())).ok_or_else(no_ring)?
     }
 
     /// Replaces the [filter](RecordingBuilder::filter). A slice that has begun still gets its end.
     pub fn set_filter(&self, filter: &str) -> Result<()> {
         let filter = Filter::parse(filter)?;
-        self.parts()?.iter().for_each(|part| part.set_filter(&filter));
+        if let Some(running) = self.running()? {
+            running.set_filter(&filter);
+        }
         Ok(())
     }
 }

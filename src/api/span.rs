@@ -61,23 +61,27 @@ impl Span {
     /// Adds an annotation to a span that is in a variable. If the span is not being recorded, `value`
     /// is not formatted.
     ///
-    /// **Right after `span!(..)`, use [`with_arg`](Self::with_arg).** This only borrows the span, so
-    /// `let _s = span!("a").arg("k", 1);` ends it at the semicolon.
+    /// Right after `span!(..)`, use [`with_arg`](Self::with_arg). This only borrows the span, which would
+    /// end at the semicolon, so the compiler refuses it:
+    ///
+    /// ```compile_fail,E0716
+    /// let _span = trackevent::span!("upload").arg("bytes", 4096);
+    /// ```
     #[inline]
-    pub fn arg(&mut self, key: &str, value: impl Annotate) -> &mut Self {
-        self.note(|details| details.args.push(Arg::new(Text::Chosen(key), &value)))
+    pub fn arg(&mut self, key: &str, value: impl Annotate) -> SpanMut<'_> {
+        SpanMut(self).arg(key, value)
     }
 
     /// Starts or continues a flow.
     #[inline]
-    pub fn flow(&mut self, flow: impl Into<Option<Flow>>) -> &mut Self {
-        self.note(|details| details.flows.push(FlowStep::new(flow, false)))
+    pub fn flow(&mut self, flow: impl Into<Option<Flow>>) -> SpanMut<'_> {
+        SpanMut(self).flow(flow)
     }
 
     /// Ends a flow.
     #[inline]
-    pub fn flow_end(&mut self, flow: impl Into<Option<Flow>>) -> &mut Self {
-        self.note(|details| details.flows.push(FlowStep::new(flow, true)))
+    pub fn flow_end(&mut self, flow: impl Into<Option<Flow>>) -> SpanMut<'_> {
+        SpanMut(self).flow_end(flow)
     }
 
     /// Ends the span now, as dropping it does.
@@ -88,14 +92,6 @@ impl Span {
     #[inline]
     pub fn end_at(mut self, time: impl Time) {
         self.close(|| Some(time.timestamp()));
-    }
-
-    #[inline]
-    fn note(&mut self, add: impl FnOnce(&mut Details)) -> &mut Self {
-        if RECORDS && self.slice.is_some() {
-            add(self.details.get_or_insert_default());
-        }
-        self
     }
 
     #[inline]
@@ -116,4 +112,48 @@ impl Drop for Span {
     fn drop(&mut self) {
         self.close(|| None);
     }
+}
+
+/// A [`Span`] that is borrowed for a chain of calls. The span goes on when this is dropped.
+///
+/// ```
+/// let mut upload = trackevent::span!("upload");
+/// upload.arg("bytes", 4096).arg("retries", 0).flow(trackevent::Flow::new());
+/// ```
+#[derive(Debug)]
+pub struct SpanMut<'a>(&'a mut Span);
+
+impl SpanMut<'_> {
+    /// See [`Span::arg`].
+    #[inline]
+    pub fn arg(self, key: &str, value: impl Annotate) -> Self {
+        self.note(|details| details.args.push(Arg::new(Text::Chosen(key), &value)))
+    }
+
+    /// See [`Span::flow`].
+    #[inline]
+    pub fn flow(self, flow: impl Into<Option<Flow>>) -> Self {
+        self.note(|details| details.flows.push(FlowStep::new(flow, false)))
+    }
+
+    /// See [`Span::flow_end`].
+    #[inline]
+    pub fn flow_end(self, flow: impl Into<Option<Flow>>) -> Self {
+        self.note(|details| details.flows.push(FlowStep::new(flow, true)))
+    }
+
+    #[inline]
+    fn note(self, add: impl FnOnce(&mut Details)) -> Self {
+        if RECORDS && self.0.slice.is_some() {
+            add(self.0.details.get_or_insert_default());
+        }
+        self
+    }
+}
+
+/// A borrow with a destructor must not outlive its span, even if it is never used. That is what makes
+/// `let _s = span!("a").arg("k", 1);` an error.
+impl Drop for SpanMut<'_> {
+    #[inline]
+    fn drop(&mut self) {}
 }

@@ -5,17 +5,18 @@ use super::open::{self, open};
 use super::output::{Output, Target};
 use super::report::SummarySlot;
 use crate::outputs::file_start::FileStart;
+use crate::outputs::numbered::with_word;
 use crate::outputs::sink::OpenOutput;
 use crate::outputs::tally::Tally;
 use crate::recording::extension::Extension;
 use crate::recording::lifecycle::Started;
 use crate::recording::registry::Sharing;
-use crate::recording::running::{Running, Settings, Signals};
+use crate::recording::running::{Running, Settings};
 use crate::vocabulary::error::{Error, Result};
 use crate::vocabulary::profile::Profile;
 use crate::{origin, os};
 use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// If the output has a summary, it is left in `summary` at the end.
@@ -26,10 +27,15 @@ pub fn start(
     #[cfg_attr(not(feature = "read"), expect(unused_variables))] summary: &SummarySlot,
 ) -> Result<Box<dyn Running>> {
     conflicts::check(&output)?;
-    let extensions = Vec::from_iter((profile != Profile::new()).then(|| profiling(profile)));
+    let extensions = extensions_for(profile);
     match &output.target {
         #[cfg(has_daemon)]
-        Target::System => return crate::system::start(settings, extensions, output.never_blocks),
+        Target::System => {
+            let of_session = Box::new(move |wants_cpu_time: bool| {
+                extensions_for(if wants_cpu_time { profile.cpu_time() } else { profile })
+            });
+            return crate::system::start(settings, of_session, output.never_blocks);
+        }
         #[cfg(has_mirrors)]
         Target::Mirror(viewer) => {
             return crate::mirrors::start(viewer, settings, extensions, open::when_behind(&output));
@@ -57,6 +63,10 @@ pub fn start(
     Ok(Box::new(Started::new(sharing, settings, extensions, open)?))
 }
 
+fn extensions_for(profile: Profile) -> Vec<Arc<dyn Extension>> {
+    if profile == Profile::new() { Vec::new() } else { vec![profiling(profile)] }
+}
+
 #[cfg(feature = "profile")]
 fn profiling(profile: Profile) -> Arc<dyn Extension> {
     Arc::new(crate::profile::extension::Profiling(profile))
@@ -76,39 +86,53 @@ fn profiling(_: Profile) -> Arc<dyn Extension> {
     Arc::new(Missing)
 }
 
-/// A child inherits its parent's `TRACKEVENT`. If that file is in use, the child adds its pid to the name.
+/// A file whose path came from the environment may have to take another.
 fn open_or_rename(output: Output, start: FileStart, tally: &Arc<Tally>) -> Result<OpenOutput> {
-    let (path, kind): (_, fn(PathBuf) -> Target) = match &output.target {
-        Target::File(path) if output.is_inherited => (path.clone(), Target::File),
-        Target::Durable(path) if output.is_inherited => (path.clone(), Target::Durable),
+    let (path, kind): (&Path, fn(PathBuf) -> Target) = match &output.target {
+        Target::File(path) if output.is_inherited => (path, Target::File),
+        Target::Durable(path) if output.is_inherited => (path, Target::Durable),
         _ => return open(output, start, tally),
     };
-    let at = |path| {
-        let Output { is_compressed, never_blocks, has_summary, .. } = output;
-        Output { is_compressed, never_blocks, has_summary, ..Output::to(kind(path)) }
+    let open_as = |target: Target| {
+        let Output { is_compressed, never_blocks, .. } = output;
+        open(Output { is_compressed, never_blocks, ..Output::to(target) }, start.clone(), tally)
     };
-    let with_word = |word: String| {
-        let extension = path.extension().map(|it| format!(".{}", it.to_string_lossy()));
-        path.with_extension(word + &extension.unwrap_or_default())
+    let open_at = |path: PathBuf| {
+        if output.prefers_durable
+            && let Ok(opened) = open_as(Target::Durable(path.clone()))
+        {
+            return Ok(opened);
+        }
+        open_as(kind(path))
     };
-    // Processes in different containers can have the same pid, and an earlier child may have had it.
+    match (open_first_free(path, output.has_parents_path, open_at), &output.fallback) {
+        (Err(_), Some(fallback)) => {
+            let opened = open_at(fallback.clone())?;
+            // `trackevent record` takes an empty file for that of a process whose events are lost.
+            if path.metadata().is_ok_and(|found| found.is_file() && found.len() == 0) {
+                let _ = std::fs::remove_file(path);
+            }
+            Ok(opened)
+        }
+        (opened, _) => opened,
+    }
+}
+
+/// A child inherits its parent's `TRACKEVENT`. If that file is the parent's, the child adds its pid to the name.
+fn open_first_free(
+    path: &Path,
+    is_parents: bool,
+    open_at: impl Fn(PathBuf) -> Result<OpenOutput>,
+) -> Result<OpenOutput> {
     let pid = os::process_id();
-    let with_pid = Some(with_word(pid.to_string())).filter(|it| !it.exists());
-    for path in [path.clone()].into_iter().chain(with_pid) {
-        match open(at(path), start.clone(), tally) {
+    let as_given = (!is_parents).then(|| path.to_owned());
+    // Processes in different containers can have the same pid, and an earlier child may have had it.
+    let with_pid = Some(with_word(path, &pid.to_string())).filter(|path| !path.exists());
+    for path in as_given.into_iter().chain(with_pid) {
+        match open_at(path) {
             Err(Error::Create { cause, .. }) if cause.kind() == ErrorKind::ResourceBusy => {}
             opened => return opened,
         }
     }
-    open(at(with_word(format!("{pid}-{:08x}", os::random() as u32))), start, tally)
-}
-
-pub fn handle(signals: &Signals) -> Result<()> {
-    #[cfg(unix)]
-    return crate::recording::signals::install(signals);
-    #[cfg(not(unix))]
-    match signals.finish || !signals.triggers.is_empty() {
-        true => Err(Error::BadSetting("signals need Unix".to_owned())),
-        false => Ok(()),
-    }
+    open_at(with_word(path, &format!("{pid}-{:08x}", os::random() as u32)))
 }

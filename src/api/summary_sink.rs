@@ -75,7 +75,7 @@ impl Sink for Summarizing {
         self.next.snapshot()
     }
 
-    fn panicked(&mut self) -> Result<()> {
+    fn panicked(&mut self) -> bool {
         self.next.panicked()
     }
 

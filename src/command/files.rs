@@ -1,12 +1,14 @@
 //! The command's inputs and outputs.
 
+use crate::os::draft::{self, Replacement};
+use crate::os::file;
 use crate::read::summary::table::printable;
 use crate::vocabulary::error::Error;
 use anyhow::{Context, Result, bail};
 use indicatif::{ProgressBar, ProgressBarIter, ProgressFinish, ProgressStyle};
 use same_file::Handle;
 use std::fmt;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, IsTerminal, Seek, Write};
 use std::path::{Path, PathBuf};
 
@@ -73,6 +75,12 @@ impl Input {
         }
     }
 
+    /// Whether its permissions keep other users from reading it.
+    fn is_private(&self) -> bool {
+        let path = if is_standard(&self.path) { Path::new("/dev/stdin") } else { &self.path };
+        path.is_file() && file::mode_of(path).is_some_and(|mode| mode & 0o004 == 0)
+    }
+
     /// Says which file an error is about: a failed write is the output's.
     pub fn blame(&self, error: Error) -> anyhow::Error {
         match error {
@@ -97,7 +105,8 @@ pub enum Content {
     Binary,
 }
 
-/// A file at `path` appears whole or not at all, and is never one of the `inputs`.
+/// A file at `path` appears whole or not at all, and is never one of the `inputs`. It is private if
+/// any of them is.
 pub fn write<T>(
     path: &Path,
     content: Content,
@@ -112,37 +121,20 @@ pub fn write<T>(
         refuse_inputs(Handle::stdout().ok().filter(is_file), inputs)?;
         return fill(&mut io::stdout().lock());
     }
-    let existing = path.metadata().ok();
-    if existing.as_ref().is_some_and(|it| !it.is_file()) {
-        return fill(&mut File::options().write(true).open(path).with_context(cannot_write)?);
+    if path.is_file() {
+        refuse_inputs(Handle::from_path(path).ok(), inputs)?;
     }
-    refuse_inputs(Handle::from_path(path).ok(), inputs)?;
-
-    // Through a link, it is the file at the far end that is replaced.
-    let path =
-        fs::canonicalize(path).or_else(|_| std::path::absolute(path)).with_context(cannot_write)?;
-    let create = |path: &Path| File::create_new(path);
-    let draft = tempfile::Builder::new()
-        .prefix(".trackevent-")
-        .make_in(path.parent().unwrap_or(&path), create);
-    let mut draft = draft.with_context(cannot_write)?;
-    existing
-        .map(|it| draft.as_file().set_permissions(it.permissions()))
-        .transpose()
-        .with_context(cannot_write)?;
-    let filled = fill(draft.as_file_mut())?;
-    draft.persist(&path).map_err(io::Error::from).with_context(cannot_write)?;
+    let mode = if inputs.iter().any(Input::is_private) { file::PRIVATE } else { file::ORDINARY };
+    let mut replacement = Replacement::begin(path, mode).with_context(cannot_write)?;
+    let filled = fill(replacement.file())?;
+    replacement.finish().with_context(cannot_write)?;
     Ok(filled)
 }
 
 /// For work that is too long to learn only at its end that its result has nowhere to go.
 pub fn check_writable(path: &Path) -> Result<()> {
-    let check = || match path.metadata() {
-        Ok(found) if found.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
-        Ok(found) if !found.is_file() => Ok(()),
-        _ => tempfile::tempfile_in(std::path::absolute(path)?.parent().unwrap_or(path)).map(drop),
-    };
-    check().with_context(|| format!("cannot write {}", printable(&path.to_string_lossy())))
+    draft::check_writable(path)
+        .with_context(|| format!("cannot write {}", printable(&path.to_string_lossy())))
 }
 
 fn is_file(handle: &Handle) -> bool {

@@ -38,9 +38,9 @@ impl Sysprof {
             ("SYSPROF_CONTROL_FD", |socket| Ring::ask_for(socket).map(Self::Ring)),
             ("SYSPROF_TRACE_FD", |file| Self::start_file(file, None)),
         ];
-        let Some((variable, number, open)) =
-            ways.into_iter().find_map(|(name, open)| Some((name, std::env::var(name).ok()?, open)))
-        else {
+        let Some((variable, number, open)) = ways.into_iter().find_map(|(name, open)| {
+            Some((name, crate::os::user::variable(name)?.into_string().ok()?, open))
+        }) else {
             let reason = "sysprof did not start this program: run it with `sysprof-cli -- PROGRAM`, or use `Output::sysprof_file`";
             return Err(Error::BadSetting(reason.to_owned()));
         };

@@ -1,10 +1,35 @@
 //! Trace files: creating one without emptying another recording's, and noticing when one is lost.
 
+use super::links;
 use super::signals::without_write_signals;
-use std::fs::{File, Metadata, TryLockError};
+use std::fs::{File, Metadata, OpenOptions, TryLockError};
 use std::io::{self, Seek, SeekFrom, Write};
 use std::mem::ManuallyDrop;
 use std::path::Path;
+
+/// Permissions for a new file, from which the umask takes its part.
+pub const ORDINARY: u32 = 0o666;
+#[cfg(any(unix, feature = "record", feature = "cli"))]
+pub const PRIVATE: u32 = 0o600;
+
+/// What others have done to a file that we were writing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Loss {
+    #[error("the program has closed the file's descriptor")]
+    Closed,
+    #[error("the file has been deleted")]
+    Deleted,
+    #[error("the file has been truncated")]
+    Truncated,
+}
+
+impl Loss {
+    /// The cause of an error from a [`CheckedFile`], if it is one of these.
+    #[cfg(feature = "record")]
+    pub fn of(error: &io::Error) -> Option<Self> {
+        error.get_ref()?.downcast_ref().copied()
+    }
+}
 
 /// Tells a file from all others that exist.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,15 +79,13 @@ impl CheckedFile {
 
     /// The file, unless it is no longer ours or has lost what was written.
     pub fn get(&self) -> io::Result<&File> {
-        let reason = match self.metadata_if_ours() {
-            None => "the program has closed the file's descriptor",
-            Some(now) if self.identity.has_name && !Identity::of(&now).has_name => {
-                "the file has been deleted"
-            }
-            Some(now) if now.is_file() && now.len() < self.len => "the file has been truncated",
+        let loss = match self.metadata_if_ours() {
+            None => Loss::Closed,
+            Some(now) if self.identity.has_name && !Identity::of(&now).has_name => Loss::Deleted,
+            Some(now) if now.is_file() && now.len() < self.len => Loss::Truncated,
             Some(_) => return Ok(&self.file),
         };
-        Err(io::Error::other(reason))
+        Err(io::Error::other(loss))
     }
 
     /// The file and its present metadata, for reading it, unless it is no longer ours.
@@ -138,20 +161,66 @@ impl Drop for Claim {
     }
 }
 
-fn claim(path: &Path) -> io::Result<Claim> {
-    // Windows' locks would keep readers out too.
-    let open_again = || CheckedFile::new(File::options().write(true).open(path)?);
-    let claim = Claim(cfg!(unix).then(open_again).transpose()?);
-    if let Some(Err(TryLockError::WouldBlock)) = claim.0.as_ref().map(|it| it.file.try_lock()) {
+/// Claims the regular file at `path`, or fails with [`io::ErrorKind::ResourceBusy`].
+pub fn claim(path: &Path) -> io::Result<Claim> {
+    if cfg!(not(unix)) {
+        // Windows' locks would keep readers out too.
+        return Ok(Claim(None));
+    }
+    let file = CheckedFile::new(File::options().write(true).open(path)?)?;
+    let is_locked = matches!(file.file.try_lock(), Err(TryLockError::WouldBlock));
+    // Whoever held it until just now may have moved it away.
+    if is_locked || !Identity::of(&path.metadata()?).is_same_file(file.identity) {
         let reason = "another recording is writing to this file";
         return Err(io::Error::new(io::ErrorKind::ResourceBusy, reason));
     }
-    Ok(claim)
+    Ok(Claim(Some(file)))
+}
+
+/// Whether `path` is a file that some process is writing.
+#[cfg(feature = "record")]
+pub fn is_claimed(path: &Path) -> bool {
+    let is_locked = |file: File| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
+    cfg!(unix) && path.is_file() && File::open(path).is_ok_and(is_locked)
+}
+
+/// For writing, and for creating with these permissions.
+pub fn options(#[cfg_attr(not(unix), expect(unused_variables))] mode: u32) -> OpenOptions {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, mode);
+    options.write(true);
+    options
+}
+
+/// The permissions of the file at `path`, if there is one and the system has them.
+#[cfg(any(feature = "record", feature = "cli"))]
+pub fn mode_of(#[cfg_attr(not(unix), expect(unused_variables))] path: &Path) -> Option<u32> {
+    #[cfg(unix)]
+    return Some(std::os::unix::fs::MetadataExt::mode(&path.metadata().ok()?) & 0o777);
+    #[cfg(not(unix))]
+    None
 }
 
 /// Creates or empties `path`, unless it is claimed: emptying a mapped file kills its writer.
 pub fn create(path: &Path) -> io::Result<(File, Claim)> {
-    let file = File::options().write(true).create(true).truncate(false).open(path)?;
+    create_with(path, options(ORDINARY))
+}
+
+/// As [`create`], with the caller's [`options`].
+pub fn create_with(path: &Path, mut options: OpenOptions) -> io::Result<(File, Claim)> {
+    let end = links::far_end(path)?;
+    #[cfg(unix)]
+    if let Some(end) = &end {
+        use std::os::unix::fs::OpenOptionsExt;
+        // A link that has appeared since has not been checked.
+        options.custom_flags(libc::O_NOFOLLOW);
+        if is_for_owner_alone(links::folder_of(end)) {
+            options.mode(PRIVATE);
+        }
+    }
+    let path = end.as_deref().unwrap_or(path);
+    let file = options.create(true).truncate(false).open(path)?;
     if !file.metadata()?.is_file() {
         return Ok((file, Claim(None)));
     }
@@ -163,46 +232,23 @@ pub fn create(path: &Path) -> io::Result<(File, Claim)> {
     Ok((file, claim))
 }
 
-/// A file that gets its name only when it is whole. A device, a pipe or a link is written in place.
-#[cfg(feature = "record")]
-pub struct Draft<'a> {
-    pub file: CheckedFile,
-    path: &'a Path,
-    /// Where it is meanwhile.
-    temporary: Option<std::path::PathBuf>,
-    _claim: Claim,
+/// Others can put files in such a folder but cannot list it, as in that of `trackevent record`. What we put
+/// there is private, provided that the folder's owner can then still read it.
+#[cfg(unix)]
+fn is_for_owner_alone(folder: &Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    let readers: [u32; 2] = [0, super::user::own_user()];
+    folder.metadata().is_ok_and(|it| it.mode() & 0o006 == 0o002 && readers.contains(&it.uid()))
 }
 
+/// Makes the folder for `path` again, should it have been deleted, as old temporary folders are. Its
+/// permissions are not known, so it is private.
 #[cfg(feature = "record")]
-impl<'a> Draft<'a> {
-    pub fn create(path: &'a Path) -> io::Result<Self> {
-        let existing = path.symlink_metadata().ok();
-        if existing.as_ref().is_some_and(|it| !it.is_file()) {
-            let (file, _claim) = create(path)?;
-            return Ok(Self { file: CheckedFile::new(file)?, path, temporary: None, _claim });
-        }
-        let _claim = existing.as_ref().map_or(Ok(Claim(None)), |_| claim(path))?;
-        let temporary = path.with_file_name(format!(".trackevent-{:x}", super::random()));
-        let draft = Self {
-            file: CheckedFile::new(File::create_new(&temporary)?)?,
-            path,
-            temporary: Some(temporary),
-            _claim,
-        };
-        existing.map(|it| draft.file.get()?.set_permissions(it.permissions())).transpose()?;
-        Ok(draft)
-    }
-
-    pub fn finish(mut self) -> io::Result<()> {
-        self.temporary.as_ref().map(|it| std::fs::rename(it, self.path)).transpose()?;
-        self.temporary = None;
-        Ok(())
-    }
-}
-
-#[cfg(feature = "record")]
-impl Drop for Draft<'_> {
-    fn drop(&mut self) {
-        let _ = self.temporary.as_ref().map(std::fs::remove_file);
-    }
+pub fn restore_folder_of(path: &Path) -> io::Result<()> {
+    let folder = links::folder_of(path);
+    links::far_end(folder)?;
+    let mut builder = std::fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)
 }

@@ -1,4 +1,4 @@
-//! Signal handlers, for a program that has asked for them.
+//! Signal handlers: what a signal does now, and changing that.
 
 use libc::{c_int, c_void, siginfo_t};
 use std::io;
@@ -42,11 +42,16 @@ impl Action {
     }
 }
 
-/// `handler` must do only what is safe in one.
-pub fn install(signal: c_int, handler: Handler) -> io::Result<()> {
+/// `handler` must do only what is safe in one. While it runs, its thread takes none of the `blocked` signals:
+/// a thread's stack for signals may have room for only one.
+pub fn install(signal: c_int, handler: Handler, blocked: &[c_int]) -> io::Result<()> {
     let mut action = Action::of(signal).0;
-    (action.sa_sigaction, action.sa_flags) =
-        (handler as usize, libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK);
+    action.sa_sigaction = handler as usize;
+    action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK;
+    for &other in blocked {
+        // SAFETY: the set is live.
+        unsafe { libc::sigaddset(&mut action.sa_mask, other) };
+    }
     // SAFETY: the pointer is to a live action, whose handler has the type that its flags say.
     match unsafe { libc::sigaction(signal, &action, std::ptr::null_mut()) } {
         0 => Ok(()),
@@ -54,17 +59,53 @@ pub fn install(signal: c_int, handler: Handler) -> io::Result<()> {
     }
 }
 
-/// Does what the signal does by default, on any thread and in a handler.
-pub fn die_of(signal: c_int) {
+pub fn restore_default(signal: c_int) {
+    // SAFETY: the default action needs no handler.
+    unsafe { libc::signal(signal, libc::SIG_DFL) };
+}
+
+fn unblock(signal: c_int) {
     // SAFETY: any bytes are a set, and each call gets a live one.
     unsafe {
         let mut set = std::mem::zeroed();
         libc::sigemptyset(&mut set);
         libc::sigaddset(&mut set, signal);
-        libc::signal(signal, libc::SIG_DFL);
         libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, std::ptr::null_mut());
-        libc::raise(signal);
-        // The first process of a container is still alive here, and its recordings have ended.
-        libc::_exit(128 + signal);
+    }
+}
+
+/// Discards the signal if it is pending, and lets the next one do what it does by default, even on this thread.
+pub fn let_next_one_kill(signal: c_int) {
+    // SAFETY: ignoring a signal needs no handler.
+    unsafe { libc::signal(signal, libc::SIG_IGN) };
+    restore_default(signal);
+    unblock(signal);
+}
+
+/// Does what the signal does by default, on any thread and in a handler. It returns only in the first
+/// process of a container, which no such signal kills.
+pub fn die_of(signal: c_int) {
+    // Another thread may be ignoring the signal for a moment, in `let_next_one_kill`.
+    for _ in 0..100 {
+        restore_default(signal);
+        unblock(signal);
+        // SAFETY: the call takes any number.
+        unsafe { libc::raise(signal) };
+        std::thread::yield_now();
+    }
+}
+
+/// `None` unless the process has CPython in it. Otherwise, whether that has been started.
+pub fn has_python() -> Option<bool> {
+    // SAFETY: the name ends in a zero. CPython's function of that name has this type, and any thread may
+    // call it at any time.
+    unsafe {
+        let address = libc::dlsym(libc::RTLD_DEFAULT, c"Py_IsInitialized".as_ptr());
+        if address.is_null() {
+            // The failure would otherwise be left for the program's next `dlerror`.
+            libc::dlerror();
+            return None;
+        }
+        Some(std::mem::transmute::<*mut c_void, extern "C" fn() -> c_int>(address)() != 0)
     }
 }

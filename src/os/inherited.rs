@@ -50,3 +50,10 @@ pub fn forget(owner: &impl AsRawFd) {
 fn replace(old: RawFd, new: RawFd) -> Option<&'static Place> {
     PLACES.iter().find(|place| place.0.compare_exchange(old, new, SeqCst, SeqCst).is_ok())
 }
+
+/// Has `handler` run in the parent after every later `fork`.
+#[cfg(feature = "record")]
+pub fn in_forking_parent(handler: extern "C" fn()) {
+    // SAFETY: `handler` is a safe function that lives as long as this code.
+    unsafe { libc::pthread_atfork(None, Some(handler), None) };
+}

@@ -1,6 +1,8 @@
 //! What the operating system knows: ids, names and clocks.
 #![allow(unsafe_code)]
 
+#[cfg(any(feature = "record", feature = "cli"))]
+pub mod draft;
 #[cfg(feature = "record")]
 pub mod exit;
 #[cfg(all(windows, feature = "record"))]
@@ -15,6 +17,8 @@ pub mod identity;
 pub mod inherited;
 #[cfg(feature = "record")]
 mod loaded;
+#[cfg(feature = "writer")]
+pub mod links;
 #[cfg(feature = "writer")]
 pub mod machine;
 #[cfg(all(unix, feature = "record"))]
@@ -40,6 +44,7 @@ mod static_list;
 #[cfg(feature = "record")]
 mod stderr;
 mod system;
+pub mod user;
 
 #[cfg(feature = "record")]
 pub use loaded::stay_loaded;

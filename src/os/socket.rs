@@ -99,12 +99,6 @@ impl Drop for Socket {
     }
 }
 
-#[cfg(has_daemon)]
-pub fn own_user() -> u32 {
-    // SAFETY: the call cannot fail.
-    unsafe { libc::geteuid() }
-}
-
 /// A copy of a descriptor that the program has inherited by its number.
 #[cfg(has_mirrors)]
 pub fn duplicate(descriptor: RawFd) -> io::Result<File> {

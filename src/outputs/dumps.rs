@@ -1,110 +1,192 @@
-//! When a ring's triggers become files.
+//! When a ring becomes a file: after a trigger, at a panic, and at the end.
+//!
+//! Triggers and panics can come in storms, so each kind has a [`Pace`]. One that comes too soon is
+//! *pending*: a later dump serves it, with all the others that have come meanwhile.
 
+use super::dump_thread::DumpThread;
+use super::label::Label;
 use super::numbered::Numbered;
+use super::set_aside::DumpPath;
 use super::snapshot::Snapshot;
 use super::tally::Tally;
-use crate::os;
-use crate::vocabulary::error::Error;
+use crate::os::{self, draft::Draft, file};
+use crate::vocabulary::error::{Error, Result};
+use std::io;
 use std::ops::RangeInclusive;
-use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::thread::JoinHandle;
 use std::time::Duration;
 
-/// This many dumps can follow each other at once.
+/// This many dumps of a kind can follow each other at once.
 const BURST: u64 = 3;
 
-pub struct Dumps {
-    files: Arc<Mutex<Numbered>>,
-    tally: Arc<Tally>,
-    /// In nanoseconds, as is the pause.
-    window: Option<[u64; 2]>,
-    pause: u64,
-    /// The times of the first and the last trigger that await a dump.
-    pending: Option<[u64; 2]>,
-    /// Each dump puts this off by the pause. One may start when it is less than a burst away.
-    rested_at: u64,
-    writer: Option<JoinHandle<()>>,
-}
-
+/// Longer times are cut, so that sums of them cannot overflow.
 fn nanos(time: Duration) -> u64 {
     time.as_nanos().min((u64::MAX / (2 * BURST)).into()) as u64
 }
 
-impl Dumps {
-    pub fn new(
-        files: Numbered,
-        window: Option<[Duration; 2]>,
-        pause: Duration,
-        tally: Arc<Tally>,
-    ) -> Self {
-        let (files, window) = (Arc::new(Mutex::new(files)), window.map(|it| it.map(nanos)));
+/// Allows a burst of dumps, and after that one for each pause.
+struct Pace {
+    pause_nanos: u64,
+    /// When a whole burst will be allowed again. Each dump puts this off by the pause.
+    rested_at: u64,
+}
+
+impl Pace {
+    fn new(pause: Duration) -> Self {
+        Self { pause_nanos: nanos(pause), rested_at: 0 }
+    }
+
+    /// Returns whether a dump may start now, and counts it if so.
+    fn take_turn(&mut self, now: u64) -> bool {
+        let is_allowed = self.rested_at <= now + (BURST - 1) * self.pause_nanos;
+        if is_allowed {
+            self.rested_at = self.rested_at.max(now) + self.pause_nanos;
+        }
+        is_allowed
+    }
+}
+
+pub struct TriggerDumps {
+    files: Arc<Mutex<Numbered>>,
+    /// The nanoseconds that a dump has before its first trigger, and after its last.
+    window: Option<[u64; 2]>,
+    pace: Pace,
+    /// From the time of the first pending trigger to that of the last.
+    pending: Option<RangeInclusive<u64>>,
+}
+
+impl TriggerDumps {
+    pub fn new(files: Numbered, window: Option<[Duration; 2]>, pause: Duration) -> Self {
         Self {
-            files,
-            tally,
-            window,
-            pause: nanos(pause),
+            files: Arc::new(Mutex::new(files)),
+            window: window.map(|times| times.map(nanos)),
+            pace: Pace::new(pause),
             pending: None,
-            rested_at: 0,
-            writer: None,
         }
     }
 
-    /// The ring has every event up to `now`.
-    pub fn caught_up(&mut self, now: u64, triggers: &[u64], snapshot: impl FnOnce() -> Snapshot) {
-        for &time in triggers {
-            self.pending = Some(
-                self.pending.map_or([time; 2], |[first, last]| [first.min(time), last.max(time)]),
-            );
-        }
-        let Some([first, _]) = self.pending else { return };
-        let is_due = now >= first + self.window.map_or(0, |[_, after]| after);
-        if is_due
-            && self.rested_at <= now + (BURST - 1) * self.pause
-            && !self.tally.is_dumping.load(SeqCst)
-        {
-            self.rested_at = self.rested_at.max(now) + self.pause;
-            let (write, spawn) =
-                (self.job(snapshot()), std::thread::Builder::new().name("trackevent".to_owned()));
-            self.writer = os::signals::without_signals(|| spawn.spawn(write))
-                .inspect_err(|error| {
-                    self.tally.is_dumping.store(false, SeqCst);
-                    self.tally.warn(format!("a trigger's dump is lost: {error}"));
-                })
-                .ok();
-        }
+    fn add(&mut self, time: u64) {
+        let (first, last) = self.pending.take().map_or((time, time), RangeInclusive::into_inner);
+        self.pending = Some(first.min(time)..=last.max(time));
     }
 
-    /// Waits for the dump that is being written, and writes the one that is pending.
-    pub fn finish(&mut self, snapshot: impl FnOnce() -> Snapshot) {
-        let _ = self.writer.take().map(JoinHandle::join);
-        if self.pending.is_some() {
-            self.job(snapshot())();
-        }
+    /// Whether the window of the first pending trigger has passed.
+    fn is_due(&self, now: u64) -> bool {
+        let after = self.window.map_or(0, |[_, after]| after);
+        self.pending.as_ref().is_some_and(|times| now >= times.start() + after)
     }
 
-    fn job(&mut self, snapshot: Snapshot) -> impl FnOnce() + Send + use<> {
-        let around = |([first, last], [before, after]): ([u64; 2], [u64; 2])| {
-            first.saturating_sub(before)..=last + after
-        };
-        let window: Option<RangeInclusive<u64>> = self.pending.take().zip(self.window).map(around);
-        let (files, tally) = (self.files.clone(), self.tally.clone());
-        tally.is_dumping.store(true, SeqCst);
-        move || {
+    fn start(&mut self, snapshot: Snapshot, thread: &mut DumpThread) {
+        let window = self.pending.take().zip(self.window).map(|(times, [before, after])| {
+            times.start().saturating_sub(before)..=times.end() + after
+        });
+        let files = self.files.clone();
+        thread.start("a trigger's dump", move || {
             let mut files = files.lock().unwrap_or_else(PoisonError::into_inner);
-            let path = files.next_path();
-            let written = snapshot.write(&path, window).and_then(|()| {
-                files.add(path.clone());
-                let pruned = files.make_room(0);
-                tally.set_dumps(
-                    tally.dumps().into_iter().chain([path]).filter(|it| it.exists()).collect(),
-                );
-                pruned.map_err(Error::Io)
-            });
-            if let Err(error) = written {
-                tally.warn(format!("a trigger's dump has failed: {error}"));
-            }
-            tally.is_dumping.store(false, SeqCst);
+            write_numbered(snapshot, window, &mut files).map_err(Error::Io)
+        });
+    }
+}
+
+fn write_numbered(
+    snapshot: Snapshot,
+    window: Option<RangeInclusive<u64>>,
+    files: &mut Numbered,
+) -> io::Result<()> {
+    let tally = snapshot.tally.clone();
+    files.restore_folder()?;
+    let mut draft = Draft::create(files.folder(), file::ORDINARY)?;
+    snapshot.write_to(&mut draft.file, window)?;
+    let ((), path) = files.take_name(|name| draft.name_unless_taken(name))?;
+    drop(draft);
+    files.add(path.clone());
+    let pruned = files.make_room(0);
+    tally.set_dumps(tally.dumps().into_iter().chain([path]).filter(|it| it.exists()).collect());
+    pruned
+}
+
+pub struct PanicDumps {
+    path: DumpPath,
+    pace: Pace,
+    is_pending: bool,
+}
+
+impl PanicDumps {
+    pub fn new(path: DumpPath, pause: Duration) -> Self {
+        Self { path, pace: Pace::new(pause), is_pending: false }
+    }
+
+    fn start(&mut self, snapshot: Snapshot, thread: &mut DumpThread) {
+        self.is_pending = false;
+        let path = self.path.clone();
+        thread.start("a panic's dump", move || write_labelled(snapshot, &path, Label::Incident));
+    }
+}
+
+fn write_labelled(mut snapshot: Snapshot, path: &DumpPath, label: Label) -> Result<()> {
+    snapshot.start.header.extend(label.packet());
+    path.write(label, |file| snapshot.write_to(file, None)).map_err(Error::creating(&path.path))
+}
+
+/// All the dumps of one ring. The methods take a way to get its snapshot, should they need one.
+pub struct Dumps {
+    pub on_trigger: Option<TriggerDumps>,
+    pub on_panic: Option<PanicDumps>,
+    pub on_finish: Option<DumpPath>,
+    thread: DumpThread,
+    tally: Arc<Tally>,
+}
+
+impl Dumps {
+    pub fn none(tally: Arc<Tally>) -> Self {
+        let thread = DumpThread::new(tally.clone());
+        Self { on_trigger: None, on_panic: None, on_finish: None, thread, tally }
+    }
+
+    /// The ring has every event up to `now`, and `triggers` are the times of the new ones.
+    pub fn caught_up(&mut self, now: u64, triggers: &[u64], snapshot: impl Fn() -> Snapshot) {
+        let is_idle = || !self.tally.progress.is_dumping();
+        if let Some(dumps) = &mut self.on_panic
+            && dumps.is_pending
+            && is_idle()
+            && dumps.pace.take_turn(now)
+        {
+            dumps.start(snapshot(), &mut self.thread);
         }
+        if let Some(dumps) = &mut self.on_trigger {
+            triggers.iter().for_each(|&time| dumps.add(time));
+            if dumps.is_due(now) && is_idle() && dumps.pace.take_turn(now) {
+                dumps.start(snapshot(), &mut self.thread);
+            }
+        }
+    }
+
+    /// Returns whether a dump has been started.
+    pub fn panicked(&mut self, snapshot: impl Fn() -> Snapshot) -> bool {
+        let Some(dumps) = &mut self.on_panic else { return false };
+        // A panic that aborts is the last, and no later dump could serve it.
+        let is_allowed = cfg!(panic = "abort") || dumps.pace.take_turn(os::boot_time());
+        if is_allowed {
+            dumps.start(snapshot(), &mut self.thread);
+        } else {
+            dumps.is_pending = true;
+        }
+        is_allowed
+    }
+
+    /// Writes the dumps that are pending, and then the last.
+    pub fn finish(&mut self, snapshot: impl Fn() -> Snapshot) -> Result<()> {
+        if let Some(dumps) = self.on_panic.as_mut().filter(|dumps| dumps.is_pending) {
+            dumps.start(snapshot(), &mut self.thread);
+        }
+        if let Some(dumps) = self.on_trigger.as_mut().filter(|dumps| dumps.pending.is_some()) {
+            dumps.start(snapshot(), &mut self.thread);
+        }
+        self.thread.wait();
+        let Some(path) = &self.on_finish else { return Ok(()) };
+        self.tally.progress.begin_dump();
+        let written = write_labelled(snapshot(), path, Label::LastDump);
+        self.tally.progress.end_dump();
+        written
     }
 }

@@ -1,25 +1,37 @@
-//! A file that threads write to directly, through mappings. The buffer's padding keeps it valid.
+//! A file that threads write to directly, so that it has their events however the process ends.
+//!
+//! The file grows by *regions*, each of which is mapped and then handed out as chunks. What has not been
+//! written yet is padding that Perfetto skips, so the file is valid at every instant.
 
+use super::file_start::FileStart;
+use super::label::OpenLabel;
+use super::set_aside;
 use super::settings::ChunkSource;
 use super::sink::Sink;
-use crate::buffer::chunk::Chunk;
+use crate::buffer::chunk::{Chunk, ChunkWriter};
 use crate::buffer::region::Region;
-use crate::os::file::{self, CheckedFile, Claim};
+use crate::clock;
+use crate::encoding::marks;
+use crate::os::file::{self, CheckedFile, Claim, Loss};
 use crate::os::mapping::Mapping;
+use crate::vocabulary::annotation::Arg;
 use crate::vocabulary::error::{Error, Result};
-use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 /// Regions are multiples of this, which is a multiple of every page size.
 const BLOCK_BYTES: usize = 64 << 10;
-/// They double up to this, unless one event needs more.
+/// Regions double up to this, unless one event needs more.
 const REGION_BYTES: usize = 512 << 10;
+/// The longest reason that the mark of a failure can have.
+const MAX_REASON_BYTES: usize = 200;
 
 /// The drain's side. It only makes regions ready ahead of the threads, and ends the file.
 pub struct Durable {
     shared: Arc<Shared>,
+    /// `None` unless the end is to label the file as finished.
+    label: Option<OpenLabel>,
     _claim: Claim,
 }
 
@@ -33,10 +45,21 @@ struct Shared {
 struct Growth {
     file: CheckedFile,
     len: u64,
+    /// The region after the current one, if the drain has made it ready.
     next: Option<Region>,
     mappings: Vec<Weak<Mapping>>,
     /// Only a thread that is left without a chunk fails the recording.
     failure: Option<io::Error>,
+    /// The file's first chunk, kept for the mark of a failure: a full disk would have no room for that.
+    last_words: Option<ChunkWriter>,
+    start: FileStart,
+}
+
+fn mark_of_failure(start: &FileStart, time: u64, reason: &str) -> Vec<u8> {
+    let reason = reason.get(..MAX_REASON_BYTES).unwrap_or(reason);
+    let mut packets = Vec::new();
+    start.mark(marks::STOPPED, time, &[Arg::fixed("reason", &reason)], &mut packets);
+    packets
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -44,6 +67,18 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Growth {
+    /// Says in the trace that events are missing from here on, and why.
+    fn mark_failure(&mut self, error: &io::Error) {
+        // A store beyond the end of a truncated file would be a SIGBUS.
+        let is_truncated = Loss::of(error) == Some(Loss::Truncated);
+        let Some(mut writer) = self.last_words.take().filter(|_| !is_truncated) else { return };
+        let mark = mark_of_failure(&self.start, clock::now(), &error.to_string());
+        if let Some(room) = writer.spare().get_mut(..mark.len()) {
+            room.copy_from_slice(&mark);
+            writer.commit(mark.len());
+        }
+    }
+
     /// The region starts with `first`, and has room for `needed` bytes after that.
     fn add_region(&mut self, first: &[u8], needed: usize) -> io::Result<Region> {
         static ZEROS: [u8; BLOCK_BYTES] = [0; BLOCK_BYTES];
@@ -81,6 +116,7 @@ impl ChunkSource for Shared {
             match growth.next.take().map_or_else(|| growth.add_region(&[], needed), Ok) {
                 Ok(next) => *region = next,
                 Err(error) => {
+                    growth.mark_failure(&error);
                     growth.failure.get_or_insert(error);
                     return None;
                 }
@@ -90,18 +126,38 @@ impl ChunkSource for Shared {
 }
 
 impl Durable {
-    pub fn create(path: &Path, header: &[u8]) -> io::Result<Self> {
+    pub fn create(path: &Path, start: FileStart) -> io::Result<Self> {
         if path.metadata().is_ok_and(|found| !found.is_file()) {
             return Err(io::Error::other("a durable output must be a regular file"));
         }
-        let (_, claim) = file::create(path)?;
-        claim.keep_from_children();
+        let mut options = file::options(set_aside::make_way(path)?);
         // A shared mapping needs a file that is also open for reading.
-        let file = CheckedFile::new(File::options().read(true).write(true).open(path)?)?;
-        let mut growth = Growth { file, len: 0, next: None, mappings: Vec::new(), failure: None };
-        let region = growth.add_region(header, 0)?;
+        options.read(true);
+        let (file, claim) = file::create_with(path, options)?;
+        claim.keep_from_children();
+
+        let mut header = start.header.clone();
+        let label = Some(OpenLabel::append_to(&mut header));
+        let mark_bytes =
+            mark_of_failure(&start, i64::MAX as u64, &"x".repeat(MAX_REASON_BYTES)).len();
+        let mut growth = Growth {
+            file: CheckedFile::new(file)?,
+            len: 0,
+            next: None,
+            mappings: Vec::new(),
+            failure: None,
+            last_words: None,
+            start,
+        };
+        // A header alone would pass for the trace of a process that had no events.
+        let mut region = growth
+            .add_region(&header, mark_bytes)
+            .inspect_err(|_| _ = growth.file.get().and_then(|file| file.set_len(0)))?;
+        if let Some(chunk) = region.allocate(mark_bytes, 0) {
+            growth.last_words.insert(ChunkWriter::default()).switch_to(chunk);
+        }
         let shared = Shared { current: Mutex::new(Some(region)), growth: Mutex::new(growth) };
-        Ok(Self { shared: Arc::new(shared), _claim: claim })
+        Ok(Self { shared: Arc::new(shared), label, _claim: claim })
     }
 
     pub fn source(&self) -> Arc<dyn ChunkSource> {
@@ -113,6 +169,7 @@ impl Durable {
         let Some(last) = lock(&self.shared.current).take() else { return Ok(()) };
         let mut growth = lock(&self.shared.growth);
         growth.next = None;
+        growth.last_words = None;
         growth.mappings.iter().filter_map(Weak::upgrade).for_each(|mapping| mapping.detach());
         growth.file.get()?.set_len(last.used_end())?;
         growth.failure.take().map_or(Ok(()), Err)
@@ -132,10 +189,19 @@ impl Sink for Durable {
 
     fn flush(&mut self) -> io::Result<()> {
         let mut growth = lock(&self.shared.growth);
-        growth.failure.take().map_or_else(|| growth.file.flush(), Err)
+        let checked = growth.failure.take().map_or_else(|| growth.file.flush(), Err);
+        checked.inspect_err(|error| growth.mark_failure(error))
+    }
+
+    fn panicked(&mut self) -> bool {
+        self.label = None;
+        false
     }
 
     fn finish(&mut self) -> Result<()> {
+        if let Some(label) = self.label.take() {
+            label.set_finished(&mut lock(&self.shared.growth).file).map_err(Error::Io)?;
+        }
         self.close().map_err(Error::Io)
     }
 }

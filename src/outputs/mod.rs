@@ -8,17 +8,25 @@
 //! [`plain`] writes everything in order, and [`durable`] lets threads write straight into a mapped
 //! file. [`ring`] and [`rotating`] make files that start in the middle of a recording, and use
 //! [`resume`] to repeat what such a file lacks. A ring becomes a file through a [`snapshot`], which
-//! [`dumps`] takes after [`triggers`].
+//! [`dumps`] takes after [`triggers`], at a panic and at the end, and gives to the [`dump_thread`].
+//!
+//! No output destroys evidence. A file's [`label`] says whether it is any, and [`set_aside`] then gives it
+//! a [`numbered`] name before another takes its path. Each output notes its [`progress`], so that an exit
+//! can tell one that is slow from one that has stalled.
 
+pub mod dump_thread;
 pub mod dumps;
 #[cfg(unix)]
 pub mod durable;
 pub mod file_start;
+mod label;
 pub mod numbered;
 pub mod plain;
+pub mod progress;
 mod resume;
 pub mod ring;
 pub mod rotating;
+pub mod set_aside;
 pub mod settings;
 pub mod sink;
 pub mod snapshot;

@@ -1,36 +1,85 @@
 //! Everything, in order, to one file or writer.
 
+use super::label::OpenLabel;
+use super::set_aside;
 use super::sink::Sink;
+use super::tally::Tally;
 use crate::encoding::codec::Codec;
 use crate::os::file::{self, CheckedFile, Claim};
+use crate::vocabulary::error::{Error, Result};
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::Arc;
 
 /// Smaller pieces are gathered first, which saves system calls and compresses better.
 const BATCH_BYTES: usize = 48 << 10;
 
 pub struct Plain {
-    out: Box<dyn Write + Send>,
-    /// Only for a file of our own.
-    claim: Option<Claim>,
+    out: Watched,
+    /// Empty once it has been written.
     header: Vec<u8>,
+    /// `None` unless the end is to label the file as finished.
+    label: Option<OpenLabel>,
     batch: Vec<u8>,
     codec: Codec,
     is_flushed: bool,
 }
 
-impl Plain {
-    pub fn new(out: Box<dyn Write + Send>, header: Vec<u8>, codec: Codec) -> Self {
-        Self { out, claim: None, header, batch: Vec::new(), codec, is_flushed: false }
+enum Destination {
+    File { file: CheckedFile, _claim: Claim },
+    Writer(Box<dyn Write + Send>),
+}
+
+/// Notes each write as progress, since a slow writer may take a batch in many.
+struct Watched {
+    destination: Destination,
+    tally: Arc<Tally>,
+}
+
+impl Write for Watched {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let written = match &mut self.destination {
+            Destination::File { file, .. } => file.write(bytes)?,
+            Destination::Writer(writer) => writer.write(bytes)?,
+        };
+        self.tally.progress.note();
+        Ok(written)
     }
 
-    pub fn create(path: &Path, header: Vec<u8>, codec: Codec) -> io::Result<Self> {
-        let (file, claim) = file::create(path)?;
+    fn flush(&mut self) -> io::Result<()> {
+        match &mut self.destination {
+            Destination::File { file, .. } => file.flush(),
+            Destination::Writer(writer) => writer.flush(),
+        }
+    }
+}
+
+impl Plain {
+    fn new(destination: Destination, header: Vec<u8>, codec: Codec, tally: Arc<Tally>) -> Self {
+        let out = Watched { destination, tally };
+        Self { out, header, label: None, batch: Vec::new(), codec, is_flushed: false }
+    }
+
+    pub fn to_writer(
+        writer: Box<dyn Write + Send>,
+        header: Vec<u8>,
+        codec: Codec,
+        tally: Arc<Tally>,
+    ) -> Self {
+        Self::new(Destination::Writer(writer), header, codec, tally)
+    }
+
+    pub fn create(
+        path: &Path,
+        mut header: Vec<u8>,
+        codec: Codec,
+        tally: Arc<Tally>,
+    ) -> io::Result<Self> {
+        let (file, claim) = file::create_with(path, file::options(set_aside::make_way(path)?))?;
         claim.keep_from_children();
-        Ok(Self {
-            claim: Some(claim),
-            ..Self::new(Box::new(CheckedFile::new(file)?), header, codec)
-        })
+        let label = file.metadata()?.is_file().then(|| OpenLabel::append_to(&mut header));
+        let destination = Destination::File { file: CheckedFile::new(file)?, _claim: claim };
+        Ok(Self { label, ..Self::new(destination, header, codec, tally) })
     }
 
     fn write_batch(&mut self) -> io::Result<()> {
@@ -55,12 +104,29 @@ impl Sink for Plain {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        if !std::mem::replace(&mut self.is_flushed, true) {
+        let has_written = !self.is_flushed;
+        if has_written {
+            self.is_flushed = true;
             self.write_batch()?;
-        } else if self.claim.is_none() {
-            return Ok(());
         }
-        // For a file, this finds out whether it is still there.
-        self.out.flush()
+        // A file's flush finds out whether it is still there, so it gets one even when idle.
+        if has_written || matches!(self.out.destination, Destination::File { .. }) {
+            self.out.flush()?;
+        }
+        Ok(())
+    }
+
+    fn panicked(&mut self) -> bool {
+        self.label = None;
+        false
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        match (self.label.take(), &mut self.out.destination) {
+            (Some(label), Destination::File { file, .. }) => {
+                label.set_finished(file).map_err(Error::Io)
+            }
+            _ => Ok(()),
+        }
     }
 }

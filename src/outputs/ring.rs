@@ -1,32 +1,31 @@
-//! The flight recorder.
+//! The flight recorder: keeps the newest packets in memory, as the pieces in which they came.
 
 use super::dumps::Dumps;
 use super::file_start::FileStart;
 use super::resume::{MAX_COUNTER_BYTES, ResumeState};
 use super::sink::Sink;
 use super::snapshot::Snapshot;
+use super::tally::Tally;
 use crate::clock;
 use crate::vocabulary::error::Result;
 use bytes::Bytes;
 use std::collections::VecDeque;
 use std::io;
-use std::path::PathBuf;
+use std::sync::Arc;
 
 /// What a piece is charged beyond its bytes, so that tiny ones cannot add up.
 const PIECE_OVERHEAD_BYTES: usize = 64;
 
 pub struct Ring {
     contents: Contents,
-    pub on_panic: Option<PathBuf>,
-    pub on_finish: Option<PathBuf>,
-    pub on_trigger: Option<Dumps>,
+    pub dumps: Dumps,
 }
 
 struct Piece {
     sequence: u64,
-    /// None at all mark the sequence's end.
+    /// Empty if the piece only marks the end of its sequence.
     packets: Bytes,
-    /// An event can be given any time, but it cannot have happened after this.
+    /// When the ring got it. An event can be given any time, but it cannot have happened later.
     arrived: u64,
 }
 
@@ -34,30 +33,28 @@ struct Contents {
     pieces: VecDeque<Piece>,
     bytes: usize,
     capacity: usize,
-    /// Has followed all that was evicted.
+    /// The open slices, counters and declarations as of the oldest piece that is kept.
     evicted: ResumeState,
+    /// The time of the latest event that has been evicted.
     last_evicted: Option<u64>,
     start: FileStart,
     is_compressed: bool,
+    tally: Arc<Tally>,
 }
 
 impl Ring {
-    pub fn new(capacity: usize, start: FileStart, is_compressed: bool) -> Self {
-        let (pieces, evicted) = (VecDeque::new(), ResumeState::new(MAX_COUNTER_BYTES));
+    pub fn new(capacity: usize, start: FileStart, is_compressed: bool, tally: Arc<Tally>) -> Self {
         let contents = Contents {
-            pieces,
+            pieces: VecDeque::new(),
             bytes: 0,
             capacity,
-            evicted,
+            evicted: ResumeState::new(MAX_COUNTER_BYTES),
             last_evicted: None,
             start,
             is_compressed,
+            tally: tally.clone(),
         };
-        Self { contents, on_panic: None, on_finish: None, on_trigger: None }
-    }
-
-    fn dump(&self, path: &Option<PathBuf>) -> Result<()> {
-        path.as_ref().map_or(Ok(()), |path| self.contents.snapshot().write(path, None))
+        Self { contents, dumps: Dumps::none(tally) }
     }
 }
 
@@ -89,6 +86,7 @@ impl Contents {
                 .map(|piece| (piece.sequence, piece.packets.clone()))
                 .collect(),
             is_compressed: self.is_compressed,
+            tally: self.tally.clone(),
         }
     }
 }
@@ -104,23 +102,18 @@ impl Sink for Ring {
     }
 
     fn caught_up(&mut self, time: u64, triggers: &[u64]) {
-        if let Some(dumps) = &mut self.on_trigger {
-            dumps.caught_up(time, triggers, || self.contents.snapshot());
-        }
+        self.dumps.caught_up(time, triggers, || self.contents.snapshot());
     }
 
     fn snapshot(&mut self) -> Option<Snapshot> {
         Some(self.contents.snapshot())
     }
 
-    fn panicked(&mut self) -> Result<()> {
-        self.dump(&self.on_panic)
+    fn panicked(&mut self) -> bool {
+        self.dumps.panicked(|| self.contents.snapshot())
     }
 
     fn finish(&mut self) -> Result<()> {
-        if let Some(dumps) = &mut self.on_trigger {
-            dumps.finish(|| self.contents.snapshot());
-        }
-        self.dump(&self.on_finish)
+        self.dumps.finish(|| self.contents.snapshot())
     }
 }

@@ -1,4 +1,8 @@
 //! Numbered files of a capped size, each of which opens alone.
+//!
+//! Each new file first repeats what still holds from those before it, such as the open slices. If the disk
+//! is full, packets are dropped and counted until a file can be made again. If someone deletes the file that
+//! is being written, the next one is started.
 
 use super::file_start::FileStart;
 use super::numbered::Numbered;
@@ -9,15 +13,16 @@ use super::waiting::{Room, Waiting};
 use crate::clock;
 use crate::encoding::codec::Codec;
 use crate::encoding::{marks, scan};
-use crate::os::file::CheckedFile;
+use crate::os::file::{self, CheckedFile, Claim, Loss};
 use crate::vocabulary::annotation::Arg;
 use crate::vocabulary::error::{Error, Result};
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+/// How long after a failure the next file is tried.
 const RETRY: Duration = Duration::from_millis(100);
 /// Compressing can make a few packets this much longer.
 const CODEC_BYTES: u64 = 64;
@@ -30,8 +35,9 @@ pub struct Rotating {
     pub longest_file: Option<Duration>,
     start: FileStart,
     codec: Codec,
-    /// Has followed all that was written or dropped, up to this time.
+    /// The open slices, counters and declarations after all that has been written or dropped.
     done: ResumeState,
+    /// The time of the latest event that has been written or dropped.
     done_until: Option<u64>,
     waiting: Waiting,
     outage: Option<Outage>,
@@ -40,10 +46,13 @@ pub struct Rotating {
 
 struct Current {
     file: CheckedFile,
+    /// Keeps other processes that count this file from deleting it.
+    claim: Claim,
     path: PathBuf,
     len: u64,
     cap: u64,
     resumed: Resumed,
+    /// How much of the file repeats what its sequences had declared earlier.
     resuming_bytes: u64,
     /// `None` until it has an event of its own.
     first_event: Option<Instant>,
@@ -64,33 +73,28 @@ impl Rotating {
         codec: Codec,
         tally: Arc<Tally>,
     ) -> io::Result<Self> {
-        let done = ResumeState::new((bytes_per_file / 4).min(MAX_COUNTER_BYTES as u64) as usize);
-        let (current, longest_file, done_until, waiting, outage) = Default::default();
+        let counter_bytes = (bytes_per_file / 4).min(MAX_COUNTER_BYTES as u64) as usize;
         let mut rotating = Self {
             files,
-            current,
+            current: None,
             bytes_per_file,
-            longest_file,
+            longest_file: None,
             start,
             codec,
-            done,
-            done_until,
-            waiting,
-            outage,
+            done: ResumeState::new(counter_bytes),
+            done_until: None,
+            waiting: Waiting::default(),
+            outage: None,
             tally,
         };
-        rotating.open_next().map(|()| rotating)
+        rotating.open_next()?;
+        Ok(rotating)
     }
 
     fn open_next(&mut self) -> io::Result<()> {
+        self.files.restore_folder()?;
         self.files.make_room(1)?;
-        let (file, path) = loop {
-            let path = self.files.next_path();
-            match File::create_new(&path) {
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-                file => break (CheckedFile::new(file?)?, path),
-            }
-        };
+        let ((file, claim), path) = self.files.take_name(create_claimed)?;
         let mut carried = Vec::new();
         let resumed = self.done.write_carried(&mut carried);
         if let Some(time) = self.done_until {
@@ -103,17 +107,34 @@ impl Rotating {
         // However much is carried, most of a file is events of its own.
         let (len, cap) = (bytes.len() as u64, self.bytes_per_file.max(bytes.len() as u64 * 5 / 2));
         let current =
-            Current { file, path, len, cap, resumed, resuming_bytes: 0, first_event: None };
+            Current { file, claim, path, len, cap, resumed, resuming_bytes: 0, first_event: None };
         self.current.insert(current).file.write_all(&bytes)
     }
 
     /// A file with no events must not push out one that has some.
     fn close_current(&mut self) {
-        let Some(Current { file, path, first_event, .. }) = self.current.take() else { return };
+        let Some(Current { file, claim, path, first_event, .. }) = self.current.take() else {
+            return;
+        };
         drop(file);
+        drop(claim);
         match first_event {
             Some(_) => self.files.add(path),
-            None => _ = fs::remove_file(path),
+            None => self.files.discard_last(),
+        }
+    }
+
+    /// Lets go of the current file if someone has deleted or emptied it. The next packets start a new one.
+    fn check_current(&mut self) -> io::Result<()> {
+        match self.current.as_mut().map(|current| current.file.flush()) {
+            Some(Err(error)) if is_taken_away(&error) => {
+                self.tally.warn(format!("the recording goes on in a new file, since {error}"));
+                if let Some(lost) = self.current.take() {
+                    self.files.add(lost.path);
+                }
+                Ok(())
+            }
+            checked => checked.unwrap_or(Ok(())),
         }
     }
 
@@ -184,7 +205,7 @@ impl Rotating {
             );
             let (mut packets, mut dropped) = (Vec::new(), 0);
             for &(sequence, len) in &oldest {
-                let has_ended = waiting.take((sequence, len), |taken| {
+                let has_ended = waiting.take(sequence, len, |taken| {
                     dropped += if self.current.is_none() { count_events(taken) } else { 0 };
                     self.add(sequence, taken, &mut packets);
                 });
@@ -193,7 +214,9 @@ impl Rotating {
                 }
             }
             self.tally.dropped.add(dropped);
-            self.outage.iter_mut().for_each(|outage| outage.dropped += dropped);
+            if let Some(outage) = &mut self.outage {
+                outage.dropped += dropped;
+            }
             if oldest.is_empty() { self.close_current() } else { self.append(&packets)? }
         }
         Ok(())
@@ -203,6 +226,7 @@ impl Rotating {
 impl Sink for Rotating {
     /// The last quarter of a file is filled in the order of time, once every thread's events are here.
     fn write(&mut self, sequence: u64, packets: &[u8]) -> io::Result<()> {
+        self.check_current()?;
         let needed = (packets.len() + self.done.resumption_bytes(sequence)) as u64;
         if self.waiting.is_empty()
             && self.current.as_ref().is_some_and(|it| it.len + needed <= it.cap / 4 * 3)
@@ -220,9 +244,9 @@ impl Sink for Rotating {
     }
 
     fn flush(&mut self) -> io::Result<()> {
+        self.check_current()?;
         self.write_waiting()?;
-        let Some(current) = &mut self.current else { return Ok(()) };
-        current.file.flush()?;
+        let Some(current) = &self.current else { return Ok(()) };
         if current
             .first_event
             .zip(self.longest_file)
@@ -248,13 +272,35 @@ impl Sink for Rotating {
     }
 }
 
+fn create_claimed(path: &Path) -> io::Result<(CheckedFile, Claim)> {
+    let file = CheckedFile::new(File::create_new(path)?)?;
+    let claim = file::claim(path).map_err(|error| {
+        let _ = fs::remove_file(path);
+        match error.kind() {
+            // Another process was looking at it just then. The next name will do.
+            io::ErrorKind::ResourceBusy | io::ErrorKind::NotFound => {
+                io::ErrorKind::AlreadyExists.into()
+            }
+            _ => error,
+        }
+    })?;
+    claim.keep_from_children();
+    Ok((file, claim))
+}
+
+fn is_taken_away(error: &io::Error) -> bool {
+    matches!(Loss::of(error), Some(Loss::Deleted | Loss::Truncated))
+}
+
+/// Whether a later file could succeed where this one failed.
 fn may_pass(error: &io::Error) -> bool {
-    use io::ErrorKind::{OutOfMemory, QuotaExceeded, StorageFull};
+    use io::ErrorKind::{NotFound, OutOfMemory, QuotaExceeded, StorageFull};
     #[cfg(unix)]
     if matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE)) {
         return true;
     }
-    matches!(error.kind(), StorageFull | QuotaExceeded | OutOfMemory)
+    matches!(error.kind(), StorageFull | QuotaExceeded | OutOfMemory | NotFound)
+        || is_taken_away(error)
 }
 
 fn count_events(mut packets: &[u8]) -> u64 {

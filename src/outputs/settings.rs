@@ -33,8 +33,8 @@ pub struct StreamSettings {
 }
 
 impl StreamSettings {
-    /// A file or a window starts and ends between chunks, and repeats the declarations that it needs.
-    /// So a small one needs less of both.
+    /// For a rotated file or a ring of this many bytes. It starts and ends between two chunks, and repeats
+    /// the declarations that it needs, so a small one gets small chunks and few declarations.
     pub fn for_window(bytes: u64, when_behind: WhenBehind) -> Self {
         let eighth = usize::try_from(bytes / 8).unwrap_or(usize::MAX);
         Self {

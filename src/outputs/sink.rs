@@ -34,9 +34,10 @@ pub trait Sink: Send {
         None
     }
 
-    /// Comes after the flush that a panic causes. An error here does not end the recording.
-    fn panicked(&mut self) -> Result<()> {
-        Ok(())
+    /// Comes after the flush that a panic causes. Returns whether the sink has started a dump, which the
+    /// panicking thread should wait for.
+    fn panicked(&mut self) -> bool {
+        false
     }
 
     /// Comes after the last flush.

@@ -2,9 +2,10 @@
 
 use super::file_start::FileStart;
 use super::resume::ResumeState;
+use super::tally::Tally;
 use crate::encoding::codec::Codec;
 use crate::encoding::{marks, scan};
-use crate::os::file;
+use crate::os::{draft::Replacement, file};
 use crate::vocabulary::annotation::Arg;
 use crate::vocabulary::error::{Error, Result};
 use crate::vocabulary::hash::{KeyMap, KeySet};
@@ -12,6 +13,8 @@ use bytes::Bytes;
 use std::io::{self, Write};
 use std::ops::RangeInclusive;
 use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
 
 /// This much is compressed and written at a time.
 const BATCH_BYTES: usize = 48 << 10;
@@ -19,41 +22,55 @@ const BATCH_BYTES: usize = 48 << 10;
 /// It shares the ring's memory, so taking one is quick. The rest of the work falls to its writer.
 pub struct Snapshot {
     pub start: FileStart,
-    /// Has followed all that came before the pieces.
+    /// The open slices, counters and declarations as of the first piece that is kept.
     pub earlier: ResumeState,
     /// Events up to this time may be missing.
     pub lacks_until: Option<u64>,
     /// Each with its sequence. An empty one marks that sequence's end.
     pub pieces: Vec<(u64, Bytes)>,
     pub is_compressed: bool,
+    /// Hears of the progress, since a large ring takes many seconds to write.
+    pub tally: Arc<Tally>,
 }
 
 impl Snapshot {
+    /// Replaces the file at `path`.
+    pub fn write(self, path: &Path) -> Result<()> {
+        let mut replacement =
+            Replacement::begin(path, file::ORDINARY).map_err(Error::creating(path))?;
+        self.write_to(replacement.file(), None).map_err(Error::Io)?;
+        replacement.finish().map_err(Error::Io)
+    }
+
     /// Only the events in `window` are written, if there is one.
-    pub fn write(mut self, path: &Path, window: Option<RangeInclusive<u64>>) -> Result<()> {
-        let (mut codec, mut marks) = (Codec::new(self.is_compressed)?, Vec::new());
+    pub fn write_to(
+        mut self,
+        out: &mut impl Write,
+        window: Option<RangeInclusive<u64>>,
+    ) -> io::Result<()> {
+        let mut own_marks = Vec::new();
         if let Some((from, to)) = window.map(RangeInclusive::into_inner) {
             if let Some(time) = self.lacks_until.filter(|&time| time > from) {
-                let missing = std::time::Duration::from_nanos(time - from);
-                self.start.mark(
-                    marks::WINDOW_CUT,
-                    time,
-                    &[Arg::fixed("missing", &missing)],
-                    &mut marks,
-                );
+                let missing = Duration::from_nanos(time - from);
+                let args = [Arg::fixed("missing", &missing)];
+                self.start.mark(marks::WINDOW_CUT, time, &args, &mut own_marks);
             }
             self.leave_out_before(from);
             self.leave_out_after(to);
         }
-        self.lacks_until
-            .inspect(|&time| self.start.mark(marks::RECORD_BEGINS, time + 1, &[], &mut marks));
-        let mut draft = file::Draft::create(path).map_err(Error::creating(path))?;
-        self.write_to(&mut draft.file, &mut codec, &marks)
-            .and_then(|()| draft.finish())
-            .map_err(Error::Io)
+        if let Some(time) = self.lacks_until {
+            self.start.mark(marks::RECORD_BEGINS, time + 1, &[], &mut own_marks);
+        }
+        let mut codec = Codec::new(self.is_compressed).map_err(io::Error::other)?;
+        self.write_pieces(out, &mut codec, &own_marks)
     }
 
-    fn write_to(mut self, out: &mut impl Write, codec: &mut Codec, marks: &[u8]) -> io::Result<()> {
+    fn write_pieces(
+        mut self,
+        out: &mut impl Write,
+        codec: &mut Codec,
+        marks: &[u8],
+    ) -> io::Result<()> {
         out.write_all(&self.start.header)?;
         let mut batch = Vec::new();
         let mut resumed = self.earlier.write_carried(&mut batch);
@@ -62,6 +79,7 @@ impl Snapshot {
             if batch.len() >= BATCH_BYTES {
                 out.write_all(&codec.encode(&batch)?)?;
                 batch.clear();
+                self.tally.progress.note_in_dump();
             }
             self.earlier.resume(sequence, &mut resumed, &mut batch);
             batch.extend_from_slice(&resumed.adapt(sequence, &piece));
@@ -73,6 +91,7 @@ impl Snapshot {
     fn leave_out_before(&mut self, time: u64) {
         let mut started = KeySet::default();
         for (sequence, piece) in &mut self.pieces {
+            self.tally.progress.note_in_dump();
             if started.contains(sequence) {
                 continue;
             } else if piece.is_empty() {
@@ -88,7 +107,9 @@ impl Snapshot {
                 self.lacks_until = self.lacks_until.max(skimmed.time().map(|_| time - 1));
             }
             self.earlier.follow(*sequence, &piece.split_to(piece.len() - kept));
-            started.extend((kept > 0).then_some(*sequence));
+            if kept > 0 {
+                started.insert(*sequence);
+            }
         }
     }
 
@@ -97,6 +118,7 @@ impl Snapshot {
         // For each sequence: its clock, and the piece and the offset at which it is to end.
         let mut ends = KeyMap::<(u64, Option<(usize, usize)>)>::default();
         for (index, (sequence, piece)) in self.pieces.iter().enumerate() {
+            self.tally.progress.note_in_dump();
             let (clock, end) =
                 ends.entry(*sequence).or_insert((self.earlier.clock(*sequence), None));
             let mut rest = &piece[..];

@@ -1,9 +1,10 @@
 //! What a recording has lost or has to say, noted by whichever thread finds out.
 
+use super::progress::Progress;
 use crate::os;
 use crate::vocabulary::totals::Totals;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
@@ -20,7 +21,7 @@ pub struct Tally {
     warnings: Mutex<Vec<String>>,
     /// The files that triggers have caused and that are still there, oldest first.
     dumps: Mutex<Vec<PathBuf>>,
-    pub is_dumping: AtomicBool,
+    pub progress: Progress,
     /// What goes to standard error when the recording has ended, such as a summary's table.
     pub closing_text: OnceLock<String>,
 }

@@ -13,14 +13,14 @@ const MAX_NAME_BYTES: usize = 200;
 /// A slot's number while it is being written.
 const BUSY: u64 = u64::MAX;
 /// How long a reader waits for a thread that was stopped halfway.
-const PATIENCE: Duration = Duration::from_secs(1);
+const WAIT_FOR_WRITER: Duration = Duration::from_secs(1);
 
 struct Slot {
-    /// Of the trigger that it holds. They count from one.
+    /// The number of the trigger that it holds. Triggers count from one.
     number: AtomicU64,
     time: AtomicU64,
     tid: AtomicU32,
-    /// That of the whole name, which may be more than is kept.
+    /// The length of the whole name, which may be more than is kept.
     name_len: AtomicU32,
     name: [AtomicU8; MAX_NAME_BYTES],
 }
@@ -64,10 +64,11 @@ pub fn add(name: &str) {
     slot.number.store(number, Release);
 }
 
-/// Gets the triggers that are added from its making on.
+/// Gets the triggers that are added after it is made.
 pub struct Reader {
+    /// The number of the first trigger that it has not taken.
     next: u64,
-    /// Since when that one has been found unfinished.
+    /// Since when the slot of that trigger has been found half written.
     waits_since: Option<Instant>,
 }
 
@@ -76,7 +77,7 @@ impl Reader {
         Self { next: LAST_NUMBER.load(Relaxed) + 1, waits_since: None }
     }
 
-    /// Also returns how many were missed.
+    /// Returns the new triggers, and how many others were overwritten before it got to them.
     pub fn take(&mut self) -> (Vec<Trigger>, u64) {
         let (end, mut triggers) = (LAST_NUMBER.load(Relaxed) + 1, Vec::new());
         let mut missed = end.saturating_sub(SLOTS as u64).saturating_sub(self.next);
@@ -85,12 +86,15 @@ impl Reader {
             match read(self.next) {
                 Some(trigger) => triggers.push(trigger),
                 None if LOG[self.next as usize % SLOTS].is_after(self.next) => missed += 1,
-                None if self.waits_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE => {
+                None if self.waits_since.get_or_insert_with(Instant::now).elapsed()
+                    < WAIT_FOR_WRITER =>
+                {
                     break;
                 }
                 None => missed += 1,
             }
-            (self.next, self.waits_since) = (self.next + 1, None);
+            self.next += 1;
+            self.waits_since = None;
         }
         (triggers, missed)
     }
@@ -98,9 +102,12 @@ impl Reader {
 
 fn read(number: u64) -> Option<Trigger> {
     let slot = &LOG[number as usize % SLOTS];
-    (slot.number.load(Acquire) == number).then_some(())?;
-    let (time, tid, len) =
-        (slot.time.load(Relaxed), slot.tid.load(Relaxed), slot.name_len.load(Relaxed) as usize);
+    if slot.number.load(Acquire) != number {
+        return None;
+    }
+    let time = slot.time.load(Relaxed);
+    let tid = slot.tid.load(Relaxed);
+    let len = slot.name_len.load(Relaxed) as usize;
     let bytes: Vec<_> = slot.name.iter().take(len).map(|byte| byte.load(Relaxed)).collect();
     fence(Acquire);
     let name = bytes.utf8_chunks().next().map_or("", |it| it.valid()).to_owned();

@@ -8,11 +8,12 @@ use std::collections::{BTreeMap, BinaryHeap};
 #[derive(Default)]
 struct Queue {
     packets: Vec<u8>,
+    /// How many of those bytes have gone to a file.
     taken: usize,
     has_ended: bool,
 }
 
-/// By sequence.
+/// A queue for each sequence.
 #[derive(Default)]
 pub struct Waiting(BTreeMap<u64, Queue>);
 
@@ -56,12 +57,15 @@ impl Waiting {
         self.0.entry(sequence).or_default().packets.extend_from_slice(packets);
     }
 
-    /// Returns false if none of its packets wait.
+    /// Notes that the sequence has ended. Returns false if none of its packets wait.
     pub fn end(&mut self, sequence: u64) -> bool {
-        self.0.get_mut(&sequence).map(|queue| queue.has_ended = true).is_some()
+        let Some(queue) = self.0.get_mut(&sequence) else { return false };
+        queue.has_ended = true;
+        true
     }
 
-    /// The oldest events that fit, as so many bytes of each sequence. `written` has followed all before them.
+    /// The oldest events that fit, as so many bytes of each sequence. `written` is the state of the
+    /// sequences before these events, and `resumed` has those that the file holds already.
     pub fn oldest(
         &self,
         mut room: Room,
@@ -107,17 +111,19 @@ impl Waiting {
                 } else if len + extra > room.bytes && !room.takes_any {
                     break 'full;
                 }
-                (room.bytes, room.takes_any, extra) =
-                    (room.bytes.saturating_sub(len + extra), false, 0);
-                (cursor.rest, cursor.clock, cursor.chosen) =
-                    (&cursor.rest[len..], clock, cursor.chosen + len);
+                room.bytes = room.bytes.saturating_sub(len + extra);
+                room.takes_any = false;
+                extra = 0;
+                cursor.rest = &cursor.rest[len..];
+                cursor.clock = clock;
+                cursor.chosen += len;
             }
         }
         cursors.iter().filter(|it| it.chosen > 0).map(|it| (it.sequence, it.chosen)).collect()
     }
 
-    /// Hands over the sequence's first bytes, and returns whether they were its very last.
-    pub fn take(&mut self, (sequence, len): (u64, usize), with: impl FnOnce(&[u8])) -> bool {
+    /// Hands over the sequence's first `len` bytes, and returns whether they were its very last.
+    pub fn take(&mut self, sequence: u64, len: usize, with: impl FnOnce(&[u8])) -> bool {
         let Some(queue) = self.0.get_mut(&sequence) else { return false };
         with(&queue.packets[queue.taken..][..len]);
         queue.taken += len;

@@ -19,7 +19,8 @@ const HUNG_AFTER: Duration = Duration::from_secs(5);
 pub enum Request {
     Flush(Sender<Result<()>>),
     Snapshot(Sender<Option<Snapshot>>),
-    Panic(Sender<Result<()>>),
+    /// The answer says whether the output has started a dump.
+    Panic(Sender<Result<bool>>),
 }
 
 pub struct Channel {

@@ -1,12 +1,15 @@
 //! The limit on waiting for outputs where the program must not hang: in a panic, an exit or a drop.
+//!
+//! It limits a stall, and not the wait. An output that keeps making progress, such as a large ring on its
+//! way to the disk, has only so much to write, and gets the time that it needs.
 
 use super::channel::Channel;
-use crate::clock;
+use crate::os;
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-const LIMIT: Duration = Duration::from_secs(2);
+const LIMIT_NANOS: u64 = 2_000_000_000;
 /// An output that had been stuck for this long when some wait ran out is not waited for again,
 /// until it moves. So a program that drops several stalled recordings waits only for the first.
 const STALLED_NANOS: u64 = 1_000_000_000;
@@ -15,45 +18,65 @@ const STALLED_NANOS: u64 = 1_000_000_000;
 static LAST_TIMEOUT: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
-    /// All the waits of one panic share the limit: that of the hook, and those of the unwinding.
-    static WAITED_IN_PANIC: Cell<Duration> = const { Cell::new(Duration::ZERO) };
+    /// All the stalls of one panic share the limit: that of the hook, and those of the unwinding.
+    static STALLED_IN_PANIC: Cell<u64> = const { Cell::new(0) };
 }
 
-/// One wait, for any number of outputs.
+/// One wait, for any number of outputs. Its times are those of [`os::boot_time`].
 pub struct Deadline {
-    started: Instant,
-    limit: Duration,
+    started: u64,
+    limit_nanos: u64,
+    /// Since when the output that was last asked about has not moved.
+    quiet_since: Cell<u64>,
+    longest_stall_nanos: Cell<u64>,
 }
 
 impl Deadline {
     pub fn start() -> Self {
-        let used = if std::thread::panicking() { WAITED_IN_PANIC.get() } else { Duration::ZERO };
-        Self { started: Instant::now(), limit: LIMIT.saturating_sub(used) }
+        let used = if std::thread::panicking() { STALLED_IN_PANIC.get() } else { 0 };
+        let started = os::boot_time();
+        Self {
+            started,
+            limit_nanos: LIMIT_NANOS.saturating_sub(used),
+            quiet_since: Cell::new(started),
+            longest_stall_nanos: Cell::new(0),
+        }
     }
 
     pub fn for_new_panic() -> Self {
-        WAITED_IN_PANIC.set(Duration::ZERO);
+        STALLED_IN_PANIC.set(0);
         Self::start()
     }
 
+    /// For waiting on something that shows no progress, such as a lock.
     pub fn has_passed(&self) -> bool {
-        self.started.elapsed() >= self.limit
+        os::boot_time() - self.started >= self.limit_nanos
     }
 
-    /// How much longer this channel's output may be waited for.
+    /// How much longer this channel's output may be waited for, unless it moves meanwhile.
     pub fn left_for(&self, channel: &Channel) -> Duration {
-        let has_stalled =
-            channel.last_visit.load(Relaxed) + STALLED_NANOS < LAST_TIMEOUT.load(Relaxed);
-        if has_stalled { Duration::ZERO } else { self.limit.saturating_sub(self.started.elapsed()) }
+        let last_progress = channel.tally.progress.last();
+        if last_progress + STALLED_NANOS < LAST_TIMEOUT.load(Relaxed) {
+            return Duration::ZERO;
+        }
+        self.quiet_since.set(last_progress.max(self.started));
+        Duration::from_nanos(self.limit_nanos.saturating_sub(self.measure_stall()))
+    }
+
+    fn measure_stall(&self) -> u64 {
+        let stall = os::boot_time().saturating_sub(self.quiet_since.get());
+        self.longest_stall_nanos.set(self.longest_stall_nanos.get().max(stall));
+        stall
     }
 }
 
 impl Drop for Deadline {
     fn drop(&mut self) {
-        let waited = self.started.elapsed();
-        WAITED_IN_PANIC.set(WAITED_IN_PANIC.get() + waited);
-        if waited >= self.limit {
-            LAST_TIMEOUT.store(clock::now(), Relaxed);
+        self.measure_stall();
+        let stall = self.longest_stall_nanos.get();
+        STALLED_IN_PANIC.set(STALLED_IN_PANIC.get() + stall);
+        if stall >= self.limit_nanos {
+            LAST_TIMEOUT.store(os::boot_time(), Relaxed);
         }
     }
 }

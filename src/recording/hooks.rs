@@ -2,9 +2,10 @@
 
 use super::deadline::Deadline;
 use super::recipients::Recipients;
-use super::{emit, registry, site, thread};
+use super::{emit, forks, registry, site, thread};
 use crate::encoding::marks;
 use crate::os;
+use crate::outputs::dump_thread;
 use crate::vocabulary::annotation::Arg;
 use std::panic::{self, PanicHookInfo};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -20,6 +21,8 @@ pub fn install() {
     if !HAS_SYSTEM_HOOKS.swap(true, Relaxed) {
         os::exit::at_process_exit(on_exit);
         os::in_forked_child(on_fork);
+        #[cfg(unix)]
+        os::inherited::in_forking_parent(on_fork_in_parent);
         #[cfg(windows)]
         os::exit_process::after_threads_are_killed(on_exit_alone);
     }
@@ -35,6 +38,7 @@ pub fn install() {
 }
 
 extern "C" fn on_exit() {
+    forks::cancel();
     if !HAS_EXITED.swap(true, Relaxed) {
         finish_all();
     }
@@ -63,14 +67,31 @@ fn on_exit_alone() {
 }
 
 extern "C" fn on_fork() {
-    if !registry::running().is_empty() {
+    let goes_on = forks::note_fork();
+    if goes_on || !registry::running().is_empty() {
         registry::forget_parent();
         site::reset_all();
     }
     thread::abandon();
 }
 
+/// A program that turns itself into a daemon does so with its first fork. The parent then leaves by `_exit`,
+/// which runs no hook.
+#[cfg(unix)]
+extern "C" fn on_fork_in_parent() {
+    if !thread::is_muted()
+        && forks::note_first_fork()
+        && let Some(recording) = forks::continuation()
+    {
+        recording.flush_briefly();
+    }
+}
+
 fn on_panic(info: &PanicHookInfo<'_>) {
+    if dump_thread::is_writing_dump() {
+        return;
+    }
+    forks::resume_if_pending();
     let Some(registry) = registry::current().filter(|it| !it.entries.is_empty()) else { return };
     let payload = info.payload();
     let message =

@@ -11,7 +11,7 @@ use super::registry::{self, Entry, Sharing};
 use super::running::{Running, Settings};
 use super::session::Session;
 use super::shard::Shard;
-use super::{categories, default_tracks, hooks, site, thread};
+use super::{categories, default_tracks, forks, hooks, site, thread};
 use crate::outputs::file_start::FileStart;
 use crate::outputs::sink::OpenOutput;
 use crate::outputs::tally::Tally;
@@ -101,6 +101,10 @@ impl Running for Started {
         self.flush_within(Duration::MAX)
     }
 
+    fn flush_briefly(&self) {
+        thread::muted(|| self.session.flush_briefly());
+    }
+
     fn snapshot(&self, path: &Path) -> Option<Result<()>> {
         thread::muted(|| self.session.snapshot(path))
     }
@@ -135,6 +139,9 @@ fn explain_if_empty(session: &Session, slot: Slot) -> Option<String> {
 fn change<R>(edit: impl Fn(&mut Vec<Entry>, Epoch) -> R) -> R {
     let result = registry::change(edit);
     site::reset_all();
-    site::tell_listener();
+    // `tracing` may be holding its lock for that event. What it knows from the parent still holds.
+    if !forks::is_starting() {
+        site::tell_listener();
+    }
     result
 }

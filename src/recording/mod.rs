@@ -71,6 +71,8 @@ pub mod emit;
 
 // Starting and finishing.
 #[cfg(feature = "record")]
+pub mod forks;
+#[cfg(feature = "record")]
 mod hooks;
 #[cfg(feature = "record")]
 pub mod lifecycle;

@@ -17,11 +17,21 @@ pub struct Settings {
     pub is_concurrent: bool,
 }
 
-/// The signals that a program has asked us to handle.
+/// The signals that a recording handles.
 #[derive(Clone, Debug, Default)]
 pub struct Signals {
-    pub finish: bool,
+    pub ending: AtEndingSignals,
     pub triggers: Vec<i32>,
+}
+
+/// What to do at SIGTERM, SIGINT and SIGHUP, where they would kill the program.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum AtEndingSignals {
+    DoNothing,
+    /// As `Finish`, but not where a handler of ours would change an embedded Python.
+    #[default]
+    FinishIfHarmless,
+    Finish,
 }
 
 /// A recording, or the producer that starts one for each session of Perfetto's daemon. The methods
@@ -30,6 +40,9 @@ pub trait Running: Send + Sync {
     fn set_filter(&self, filter: &Filter);
 
     fn flush(&self) -> Result<()>;
+
+    /// For when the process may be about to vanish, but must not be held up.
+    fn flush_briefly(&self) {}
 
     /// `None` if the output is no ring.
     fn snapshot(&self, _path: &Path) -> Option<Result<()>> {

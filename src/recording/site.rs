@@ -107,6 +107,7 @@ impl Site {
     #[cold]
     #[inline(never)]
     fn decide(&'static self) -> Option<Recipients> {
+        super::forks::resume_if_pending();
         let ask = || {
             let mut recipients = registry::running();
             if let (Some(category), false) = (self.category, recipients.is_empty()) {

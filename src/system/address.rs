@@ -1,6 +1,6 @@
 //! Where the daemon listens, and whether to trust what listens there.
 
-use crate::os::socket::{self, Socket};
+use crate::os::{links, socket::Socket, user};
 use crate::vocabulary::error::{Error, Result};
 use std::io;
 #[cfg(target_os = "android")]
@@ -21,7 +21,7 @@ pub struct Address(Option<SocketAddr>);
 
 impl Address {
     pub fn from_env() -> Result<Self> {
-        let Some(name) = std::env::var_os(VARIABLE).filter(|it| !it.is_empty()) else {
+        let Some(name) = user::variable(VARIABLE).filter(|it| !it.is_empty()) else {
             return Ok(Self(None));
         };
         let text = name.to_string_lossy();
@@ -49,19 +49,28 @@ impl Address {
             Err(_) => return Ok(None),
             Ok(stream) => Socket::new(stream)?,
         };
-        let mut users = vec![socket.peer_user()?];
-        let mut anyone_could_make_it = true;
-        if let Some(path) = address.as_pathname() {
-            users.push(path.symlink_metadata()?.uid());
-            anyone_could_make_it = path.parent().unwrap_or(path).metadata()?.mode() & 0o002 != 0;
+        check_owner(&address, socket.peer_user()?)?;
+        Ok(Some(socket))
+    }
+}
+
+/// Refuses another ordinary user's socket, if anyone could have put it there.
+///
+/// Elsewhere it does not look at the socket's file, which Android lets an app write to but not `stat`.
+fn check_owner(address: &SocketAddr, listening_user: u32) -> io::Result<()> {
+    let mut users: Vec<u32> = vec![listening_user];
+    if let Some(path) = address.as_pathname() {
+        if !links::folder_of(path).metadata().is_ok_and(|folder| folder.mode() & 0o002 != 0) {
+            return Ok(());
         }
-        match users.into_iter().find(|&it| it >= FIRST_ORDINARY_USER && it != socket::own_user()) {
-            Some(user) if anyone_could_make_it => Err(io::Error::other(format!(
-                "{address:?} belongs to user {user}, and anyone could have put it there: \
-                 run traced as yourself or as root, or move its socket to a folder of its own"
-            ))),
-            _ => Ok(Some(socket)),
-        }
+        users.push(path.symlink_metadata()?.uid());
+    }
+    match users.into_iter().find(|&it| it >= FIRST_ORDINARY_USER && it != user::own_user()) {
+        Some(user) => Err(io::Error::other(format!(
+            "{address:?} belongs to user {user}, and anyone could have put it there: \
+             run traced as yourself or as root, or move its socket to a folder of its own"
+        ))),
+        None => Ok(()),
     }
 }
 
@@ -72,5 +81,22 @@ fn standard_path() -> &'static str {
         "/run/perfetto/traced-producer.sock"
     } else {
         "/tmp/perfetto-producer"
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::os::unix::fs::PermissionsExt;
+
+    /// No file is at the address, so `stat` fails as it does in an app.
+    #[test]
+    fn the_sockets_file_is_examined_only_in_a_folder_that_all_can_write_to() {
+        let folder = tempfile::tempdir().unwrap();
+        let address = SocketAddr::from_pathname(folder.path().join("producer")).unwrap();
+        for (mode, is_accepted) in [(0o755, true), (0o1777, false)] {
+            std::fs::set_permissions(&folder, PermissionsExt::from_mode(mode)).unwrap();
+            assert_eq!(check_owner(&address, 0).is_ok(), is_accepted);
+        }
     }
 }

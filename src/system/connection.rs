@@ -24,18 +24,28 @@ const MAX_PORTABLE_WRITER_ID: u16 = 1023;
 pub struct Connection {
     socket: Socket,
     methods: OnceLock<Methods>,
-    memory: OnceLock<Memory>,
+    /// Is set with the first session.
+    route: OnceLock<Route>,
     /// What the socket had no room for.
     unsent: Mutex<Vec<u8>>,
     used_writer_ids: Mutex<BTreeSet<u16>>,
     is_closed: AtomicBool,
 }
 
+/// How chunks of packets reach the daemon.
+pub enum Route {
+    SharedMemory(Memory),
+    /// Inside the calls that commit them, for a daemon in another machine.
+    Socket,
+}
+
 /// What the one thread that receives has got so far.
 #[derive(Default)]
 pub struct Inbox {
     parser: Parser,
+    /// The shared memory, which comes beside the command that announces it.
     file: Option<File>,
+    has_no_shared_memory: bool,
     pub is_registered: bool,
 }
 
@@ -45,9 +55,14 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Connection {
     pub fn new(socket: Socket) -> Self {
-        let (methods, memory, used_writer_ids, is_closed) = Default::default();
-        let unsent = Mutex::new(Methods::request());
-        Self { socket, methods, memory, unsent, used_writer_ids, is_closed }
+        Self {
+            socket,
+            methods: OnceLock::new(),
+            route: OnceLock::new(),
+            unsent: Mutex::new(Methods::request()),
+            used_writer_ids: Mutex::default(),
+            is_closed: AtomicBool::new(false),
+        }
     }
 
     /// Waits up to `timeout` for commands, and does the handshake meanwhile. After an error the
@@ -60,16 +75,20 @@ impl Connection {
         for message in inbox.parser.push(&buffer[..len])? {
             match message {
                 Message::Methods(methods) => {
-                    self.methods.set(methods).iter().for_each(|()| self.introduce())
+                    if self.methods.set(methods).is_ok() {
+                        self.introduce();
+                    }
                 }
+                Message::NoSharedMemory => inbox.has_no_shared_memory = true,
                 Message::Registered => inbox.is_registered = true,
                 Message::Command(Command::SetupTracing(setup)) => {
-                    let file = inbox
-                        .file
-                        .take()
-                        .ok_or_else(|| io::Error::other("it sent no shared memory"))?;
-                    let _ =
-                        self.memory.set(Memory::new(&file, setup.shared_buffer_page_size_kb())?);
+                    let page_kib = setup.shared_buffer_page_size_kb();
+                    let route = match inbox.file.take() {
+                        _ if inbox.has_no_shared_memory => Route::Socket,
+                        Some(file) => Route::SharedMemory(Memory::new(&file, page_kib)?),
+                        None => return Err(io::Error::other("it sent no shared memory")),
+                    };
+                    self.route.get_or_init(|| route);
                 }
                 Message::Command(command) => commands.push(command),
             }
@@ -82,16 +101,16 @@ impl Connection {
         let hello = InitializeConnectionRequest {
             shared_memory_page_size_hint_bytes: Some(PAGE_BYTES),
             shared_memory_size_hint_bytes: Some(MEMORY_BYTES),
-            producer_name: Some(os::process_name()),
+            producer_name: Some(producer_name()),
             sdk_version: Some(concat!("trackevent ", env!("CARGO_PKG_VERSION")).to_owned()),
         };
-        self.call("InitializeConnection", &hello, None);
+        self.call("InitializeConnection", &hello, Some(Awaited::Initialization));
         self.call("GetAsyncCommand", &(), Some(Awaited::Commands));
         let request = RegisterDataSourceRequest { data_source_descriptor: Some(describe([])) };
         self.call("RegisterDataSource", &request, Some(Awaited::Registration));
     }
 
-    /// Those that one frame has no room for are left out.
+    /// Tells the daemon our categories. Those that one frame has no room for are left out.
     pub fn list_categories<'a>(&self, categories: impl IntoIterator<Item = &'a str>) {
         let request =
             UpdateDataSourceRequest { data_source_descriptor: Some(describe(categories)) };
@@ -153,8 +172,8 @@ impl Connection {
     }
 
     /// `None` before the first session.
-    pub fn memory(&self) -> Option<&Memory> {
-        self.memory.get()
+    pub fn route(&self) -> Option<&Route> {
+        self.route.get()
     }
 
     /// `None` if only ids are left that an old daemon would refuse, and the caller can do without.
@@ -175,11 +194,23 @@ impl Connection {
     }
 }
 
+/// The program's first argument, as with Perfetto's SDK. Sessions choose producers by this name. An Android
+/// app has changed that argument to its package's name, which only the kernel's copy shows.
+fn producer_name() -> String {
+    let command_line = std::fs::read("/proc/self/cmdline").unwrap_or_default();
+    match command_line.split(|&byte| byte == 0).next() {
+        Some(first) if !first.is_empty() => String::from_utf8_lossy(first).into_owned(),
+        _ => os::process_name(),
+    }
+}
+
 fn describe<'a>(categories: impl IntoIterator<Item = &'a str>) -> DataSourceDescriptor {
     const FRAMING_BYTES: usize = 8;
     let mut room = MAX_FRAME_BYTES - 1024;
     let fits = |name: &&str| {
-        room.checked_sub(name.len() + FRAMING_BYTES).map(|left| room = left).is_some()
+        let left = room.checked_sub(name.len() + FRAMING_BYTES);
+        room = left.unwrap_or(room);
+        left.is_some()
     };
     let category = |name: &str| TrackEventCategory { name: Some(name.to_owned()) };
     let available_categories = categories.into_iter().filter(fits).map(category).collect();

@@ -1,7 +1,7 @@
 //! Turns calls into frames, and the daemon's bytes into messages.
 
 use crate::encoding::schema::ipc_frame::{BindService, BindServiceReply, InvokeMethod, Msg};
-use crate::encoding::schema::{GetAsyncCommandResponse, IpcFrame};
+use crate::encoding::schema::{GetAsyncCommandResponse, InitializeConnectionResponse, IpcFrame};
 use prost::Message as _;
 use std::io;
 
@@ -11,16 +11,19 @@ pub use crate::encoding::schema::get_async_command_response::Cmd as Command;
 pub const MAX_FRAME_BYTES: usize = 128 << 10;
 const LEN_BYTES: usize = size_of::<u32>();
 
-/// Only these calls ask for a reply. Each is made once, so this serves as its request's id.
+/// The calls that ask for a reply. Each is made only once, so its number here serves as the request's id.
 #[derive(Clone, Copy)]
 pub enum Awaited {
     Methods = 1,
     Commands,
     Registration,
+    Initialization,
 }
 
 pub enum Message {
     Methods(Methods),
+    /// The daemon cannot share memory with us, as behind `traced_relay`.
+    NoSharedMemory,
     Registered,
     Command(Command),
 }
@@ -96,6 +99,10 @@ fn parse(frame: &[u8]) -> io::Result<Option<Message>> {
         }
         Some(Msg::MsgInvokeMethodReply(reply)) if answers(Awaited::Registration) => {
             reply.success().then_some(Message::Registered)
+        }
+        Some(Msg::MsgInvokeMethodReply(reply)) if answers(Awaited::Initialization) => {
+            let response = InitializeConnectionResponse::decode(reply.reply_proto())?;
+            response.use_shmem_emulation().then_some(Message::NoSharedMemory)
         }
         _ => None,
     })

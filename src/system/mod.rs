@@ -5,10 +5,12 @@
 //! settings as a tap, and a [`sink`] that copies packets to the daemon.
 //!
 //! Calls and commands travel on a socket ([`connection`], [`messages`]), and [`packets`] through
-//! [`memory`] that both sides map. The daemon may die, hang or write anything to either, so nothing
-//! here waits for it or trusts what it reads.
+//! [`memory`] that both sides map, cut into [`chunks`]. Behind a relay those go on the socket too. The daemon
+//! may die, hang or write anything to either, so nothing here waits for it
+//! or trusts what it reads.
 
 mod address;
+mod chunks;
 mod connection;
 mod memory;
 pub mod messages;

@@ -3,11 +3,12 @@
 //! One thread connects and carries out the commands. The program never waits for that thread.
 
 use super::address::Address;
+use super::chunks::{Chunks, Control};
 use super::connection::{Connection, Inbox};
 use super::messages::Command;
 use super::patterns::Patterns;
 use super::privacy::Privacy;
-use super::sink::{Control, Daemon, RESTART_BYTES};
+use super::sink::{Daemon, RESTART_BYTES};
 use crate::encoding::schema::DataSourceConfig;
 use crate::encoding::schema::data_source_config::BufferExhaustedPolicy as Policy;
 use crate::os;
@@ -29,21 +30,28 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+/// How long after a failure the next connection is tried.
 const RETRY: Duration = Duration::from_millis(250);
 /// How often the thread looks for new categories and triggers.
 const POLL: Duration = Duration::from_millis(50);
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
-struct Producer(Arc<Shared>);
+/// Gives the optional features of one session. The argument says whether that has asked for threads' CPU time.
+pub type Extensions = Box<dyn Fn(bool) -> Vec<Arc<dyn Extension>> + Send + Sync>;
 
-struct Shared {
+/// The program's side of the producer.
+struct ProducerHandle(Arc<Producer>);
+
+/// What the program shares with the thread that talks to the daemon.
+struct Producer {
     state: Mutex<State>,
+    /// Is notified when a session starts, and when the producer is finished.
     changed: Condvar,
     never_blocks: bool,
     /// Each session has these, with a filter of its own.
     settings: Settings,
-    extensions: Vec<Arc<dyn Extension>>,
-    /// For its warnings.
+    extensions: Extensions,
+    /// Has the warnings that belong to no session.
     tally: Tally,
 }
 
@@ -53,7 +61,7 @@ struct State {
     is_registered: bool,
     /// By the daemon's id for each.
     sessions: BTreeMap<u64, Arc<Session>>,
-    /// Of the sessions that have ended.
+    /// The totals of the sessions that have ended.
     report: Totals,
     is_finished: bool,
     triggers: triggers::Reader,
@@ -68,7 +76,7 @@ struct Session {
 /// Each session gets the settings and the extensions.
 pub fn start(
     settings: Settings,
-    extensions: Vec<Arc<dyn Extension>>,
+    extensions: Extensions,
     never_blocks: bool,
 ) -> Result<Box<dyn Running>> {
     let address = Address::from_env()?;
@@ -81,7 +89,7 @@ pub fn start(
         is_finished: false,
         triggers: triggers::Reader::new(),
     });
-    let shared = Arc::new(Shared {
+    let producer = Arc::new(Producer {
         state,
         changed: Condvar::new(),
         never_blocks,
@@ -90,12 +98,12 @@ pub fn start(
         tally: Tally::default(),
     });
     lifecycle::prepare_process();
-    let own = shared.clone();
+    let own = producer.clone();
     thread::spawn_own(move || own.stay_connected(&address)).map_err(Error::Io)?;
-    Ok(Box::new(Producer(shared)))
+    Ok(Box::new(ProducerHandle(producer)))
 }
 
-impl Producer {
+impl ProducerHandle {
     fn finish_by(&self, finish: impl Fn(&Started) -> Result<Totals>) -> Totals {
         self.0.lock().activate_triggers();
         self.0.lock().is_finished = true;
@@ -103,14 +111,16 @@ impl Producer {
         self.0.stop_all(finish);
         let mut state = self.0.lock();
         state.is_registered = false;
-        state.connection.take().inspect(|connection| connection.close());
+        if let Some(connection) = state.connection.take() {
+            connection.close();
+        }
         let mut report = std::mem::take(&mut state.report);
         report.add(self.0.tally.totals());
         report
     }
 }
 
-impl Running for Producer {
+impl Running for ProducerHandle {
     fn set_filter(&self, filter: &Filter) {
         thread::muted(|| {
             let mut state = self.0.lock();
@@ -144,8 +154,11 @@ impl Running for Producer {
     }
 
     fn finish_with_timeout(&self) {
-        let unreported =
-            self.finish_by(|recording| (recording.finish_with_timeout(), Ok(Totals::default())).1);
+        // Each session that still runs prints its own losses.
+        let unreported = self.finish_by(|recording| {
+            recording.finish_with_timeout();
+            Ok(Totals::default())
+        });
         if unreported.dropped_events > 0 {
             os::warn(format_args!("{} events were dropped", unreported.dropped_events));
         }
@@ -161,7 +174,7 @@ impl State {
     }
 }
 
-impl Shared {
+impl Producer {
     fn lock(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -196,28 +209,32 @@ impl Shared {
 
     /// Returns when the connection has ended, and its sessions with it.
     fn serve(&self, connection: Arc<Connection>) -> io::Result<()> {
-        match &mut *self.lock() {
-            State { is_finished: true, .. } => return Ok(()),
-            state => {
-                (state.connection, state.triggers) =
-                    (Some(connection.clone()), triggers::Reader::new())
-            }
+        let mut state = self.lock();
+        if state.is_finished {
+            return Ok(());
         }
+        state.connection = Some(connection.clone());
+        state.triggers = triggers::Reader::new();
+        drop(state);
         let ended = self.follow_commands(&connection);
         connection.close();
         let mut state = self.lock();
-        (state.connection, state.is_registered) = (None, false);
+        state.connection = None;
+        state.is_registered = false;
         drop(state);
         self.stop_all(Started::finish);
         ended
     }
 
     fn follow_commands(&self, connection: &Arc<Connection>) -> io::Result<()> {
-        let (mut inbox, mut listed) = (Inbox::default(), None);
+        let mut inbox = Inbox::default();
+        // The revision of the categories that the daemon has.
+        let mut listed = None;
         while !connection.is_closed() {
             let commands = connection.receive(&mut inbox, POLL)?;
             let revision = Some(categories::revision());
-            if inbox.is_registered && std::mem::replace(&mut listed, revision) != revision {
+            if inbox.is_registered && listed != revision {
+                listed = revision;
                 connection.list_categories(categories::seen());
                 let mut state = self.lock();
                 state.is_registered = !state.is_finished;
@@ -278,8 +295,8 @@ impl Shared {
             }
             _ => WhenBehind::Drop,
         };
-        let (target_buffer, config) =
-            (config.target_buffer(), config.track_event_config.unwrap_or_default());
+        let target_buffer = config.target_buffer();
+        let config = config.track_event_config.unwrap_or_default();
         let mut settings = StreamSettings::for_window(u64::MAX, when_behind);
         // A sequence can start again only between two of our chunks.
         settings.limits.chunk_bytes = RESTART_BYTES;
@@ -287,7 +304,7 @@ impl Shared {
             hides_annotations: config.filter_debug_annotations(),
             hides_chosen_names: config.filter_dynamic_event_names(),
         };
-        let mut extensions = self.extensions.clone();
+        let mut extensions = (self.extensions)(config.enable_thread_time_sampling());
         extensions.push(Arc::new(privacy));
         let patterns =
             Patterns { enabled: config.enabled_categories, disabled: config.disabled_categories };
@@ -300,12 +317,8 @@ impl Shared {
                 Settings { filter: patterns.narrow(&state.filter), ..self.settings.clone() },
                 extensions,
                 |_, tally| {
-                    let sink = Box::new(Daemon::new(
-                        connection.clone(),
-                        target_buffer,
-                        control.clone(),
-                        tally.clone(),
-                    ));
+                    let chunks = Chunks::new(connection.clone(), control.clone(), target_buffer);
+                    let sink = Box::new(Daemon::new(chunks, tally.clone()));
                     Ok(OpenOutput { sink, settings, runs_users_code: false })
                 },
             )?;

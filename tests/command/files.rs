@@ -82,3 +82,27 @@ fn an_input_is_never_overwritten() {
     }
     assert_eq!(fs::read(scratch.join("a")).unwrap(), trace);
 }
+
+#[test]
+fn what_is_made_of_a_private_trace_is_private() {
+    use std::os::unix::fs::PermissionsExt;
+    let scratch = folder_of(&[
+        ("private", &random_trace(1, 30)),
+        ("public", &random_trace(2, 30)),
+        ("old", b""),
+    ]);
+    let set_mode =
+        |name, mode| fs::set_permissions(scratch.join(name), PermissionsExt::from_mode(mode));
+    set_mode("private", 0o600).and(set_mode("public", 0o644)).and(set_mode("old", 0o664)).unwrap();
+    for (line, mode) in [
+        ("json public -o old", 0o664),
+        ("json private -o old", 0o600),
+        ("json private -o new", 0o600),
+        ("merge public private -o merged", 0o600),
+        ("merge - -o redirected", 0o600),
+    ] {
+        run(command(&scratch, line).stdin(File::open(scratch.join("private")).unwrap()));
+        let output = scratch.join(line.rsplit(' ').next().unwrap());
+        assert_eq!(output.metadata().unwrap().permissions().mode() & 0o777, mode, "{line}");
+    }
+}

@@ -14,6 +14,7 @@ mod open;
 mod processes;
 mod profiles;
 mod record;
+mod record_losses;
 mod slowest;
 mod summary;
 #[path = "../support/mod.rs"]

@@ -34,11 +34,10 @@ fn closing_every_descriptor_is_reported_and_harms_no_file_of_the_program() {
 #[test]
 fn a_deleted_or_truncated_trace_is_reported() {
     type Make = fn(&std::path::Path) -> Output;
-    let outputs: [Make; 3] =
-        [|it| Output::file(it), |it| Output::rotating(it, 1 << 20, 1), |it| Output::durable(it)];
+    let outputs: [Make; 2] = [|it| Output::file(it), |it| Output::durable(it)];
     let _turn = turn();
     // A store into a mapped file that was truncated is a SIGBUS, as the limits page says.
-    for (harm, outputs) in [("deleted", &outputs[..]), ("truncated", &outputs[..2])] {
+    for (harm, outputs) in [("deleted", &outputs[..]), ("truncated", &outputs[..1])] {
         for output in outputs {
             let scratch = Scratch::new();
             let recording = Recording::start(output(&scratch.path)).unwrap();

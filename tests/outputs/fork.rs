@@ -1,7 +1,8 @@
-//! Forking while other threads record.
+//! Children that are forked and do not `exec`.
 
 use crate::support::{Imported, Scratch, program, run};
-use crate::{numbered, run_of};
+use crate::{forked, has_text, names, numbered, run_of, wait_for};
+use std::os::unix::process::CommandExt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use trackevent::*;
 
@@ -25,7 +26,7 @@ fn children_leave_the_parents_trace_alone_and_can_start_their_own() {
                 // SAFETY: the child only traces and exits.
                 let pid = unsafe { libc::fork() };
                 if pid == 0 {
-                    instant!("abandoned");
+                    instant!("inherited");
                     let own = Recording::start(folder.join(id.to_string())).unwrap();
                     drop(recording.take());
                     instant!(flow_end: job, flow: Flow::new(), "child");
@@ -58,7 +59,8 @@ fn children_leave_the_parents_trace_alone_and_can_start_their_own() {
         let (busy, last) = run_of(&trace, "busy");
         assert_eq!(busy, last + 1);
         assert_eq!(trace.flows(), ["fork|child"; CHILDREN as usize]);
-        assert_eq!((trace.count("name = 'abandoned' or dur < 0"), trace.mispaired()), (0, 0));
+        assert_eq!((trace.count("dur < 0"), trace.mispaired()), (0, 0));
+        assert_eq!(trace.count("name = 'inherited'"), CHILDREN as i64);
         let processes =
             "select count(distinct upid) from slice s join thread_track t on t.id = track_id
             join thread using (utid) where s.name = 'child'";
@@ -67,4 +69,105 @@ fn children_leave_the_parents_trace_alone_and_can_start_their_own() {
             join slice b on b.id = slice_in where b.ts between a.ts and a.ts + a.dur";
         assert_eq!(trace.int(inside), CHILDREN as i64);
     }
+}
+
+#[test]
+fn each_worker_has_a_file_from_its_first_event_of_any_kind() {
+    let program = program(|_| {
+        let recording = Recording::from_env().unwrap();
+        let known_site = |who: &str| instant!(who);
+        known_site("parent");
+        recording.set_filter("-noisy").unwrap();
+        let first_events: [&dyn Fn(); 4] = [
+            &|| known_site("known site"),
+            &|| numbered("begin", 0),
+            &|| span!("span").end(),
+            &|| {
+                let threads = [0; 4].map(|_| std::thread::spawn(|| instant!("thread")));
+                threads.into_iter().for_each(|thread| thread.join().unwrap());
+                assert_eq!(wait_for(forked(|| instant!("grandchild"))), 0);
+            },
+        ];
+        for first_event in first_events {
+            let worker = forked(|| {
+                first_event();
+                instant!(cat: "noisy", "noise");
+                recording.flush().unwrap();
+            });
+            assert_eq!(wait_for(worker), 0);
+        }
+    });
+    for output in ["file", "compressed", "ring=1M", "rotating=1Mx9,count-earlier-files"] {
+        let scratch = Scratch::new();
+        run(program.with("").env("TRACKEVENT", &scratch.path).env("TRACKEVENT_OUTPUT", output));
+        assert_eq!(scratch.files().len(), 6, "{output}");
+        let joined: Vec<u8> =
+            scratch.files().iter().flat_map(|file| std::fs::read(file).unwrap()).collect();
+        let trace = Imported::bytes(&joined);
+        assert_eq!(
+            trace.rows("select name, count(*) from slice group by name order by min(ts)"),
+            ["parent|1", "known site|1", "begin|1", "span|1", "thread|4", "grandchild|1"],
+            "{output}"
+        );
+        assert_eq!(trace.int("select count(*) from process where pid > 0"), 6, "{output}");
+    }
+}
+
+/// Both processes leave by `_exit`, and the child has changed its directory.
+#[test]
+fn a_daemon_loses_no_event_from_before_or_after() {
+    let program = program(|_| {
+        let _recording = Recording::from_env().unwrap();
+        instant!("starting");
+        // SAFETY: the child only traces and exits.
+        #[allow(deprecated, reason = "only macOS says so")]
+        unsafe {
+            assert_eq!(libc::daemon(0, 1), 0);
+            instant!("serving");
+            libc::_exit(0);
+        }
+    });
+    let scratch = Scratch::new();
+    run(program.with("").current_dir(&scratch.dir).env("TRACKEVENT", "test.perfetto-trace"));
+    let [child, parent] = &scratch.files()[..] else { panic!("{:?}", scratch.files()) };
+    assert_eq!(Imported::file(child).outline(), ["serving"]);
+    assert!(has_text(parent, "starting") && !has_text(parent, "serving"));
+}
+
+#[test]
+fn a_child_that_has_no_event_leaves_no_file() {
+    let program = program(|_| {
+        let mut recording = Some(Recording::from_env().unwrap());
+        let mut command = std::process::Command::new("true");
+        // SAFETY: the closure does nothing. With it, the child is forked and not spawned.
+        run(unsafe { command.pre_exec(|| Ok(())) });
+        assert_eq!(wait_for(forked(|| ())), 0);
+        let after_its_end = forked(|| {
+            recording.take().unwrap().finish().unwrap();
+            instant!("too late");
+        });
+        assert_eq!(wait_for(after_its_end), 0);
+    });
+    for output in ["file", "ring=1M"] {
+        let scratch = Scratch::new();
+        run(program.with("").env("TRACKEVENT", &scratch.path).env("TRACKEVENT_OUTPUT", output));
+        assert_eq!(names(&scratch), ["test.perfetto-trace"]);
+    }
+}
+
+/// `tracing` holds a lock while it asks about a new call site.
+#[cfg(feature = "tracing")]
+#[test]
+fn the_first_event_can_come_from_tracing() {
+    use tracing_subscriber::prelude::*;
+    let program = program(|_| {
+        tracing_subscriber::registry().with(layer().on_demand()).init();
+        let _recording = Recording::from_env().unwrap();
+        assert_eq!(wait_for(forked(|| tracing::info!("in the child"))), 0);
+    });
+    let scratch = Scratch::new();
+    assert!(
+        crate::support::run_to_end(program.with("").env("TRACKEVENT", &scratch.path)).success()
+    );
+    assert!(has_text(&scratch.files()[0], "in the child"));
 }

@@ -29,12 +29,37 @@ fn impossible_combinations_create_nothing() {
 fn a_bad_output_in_the_environment_shows_the_syntax() {
     let program = program(|_| print!("{}", Recording::from_env().unwrap_err()));
     let scratch = Scratch::new();
-    for output in ["durabel", "ring", "ring=1Q", "rotating=1M", "durable,ring=1M"] {
+    for output in
+        ["durabel", "ring", "ring=1Q", "ring=-1M", "ring=1e99", "rotating=1M", "durable,ring=1M"]
+    {
         let said =
             run(program.with("").env("TRACKEVENT", &scratch.path).env("TRACKEVENT_OUTPUT", output));
         assert!(
             String::from_utf8_lossy(&said.stdout).contains("`rotating=64Mx8,compressed`"),
             "{output}"
+        );
+    }
+}
+
+#[test]
+fn settings_work_as_a_unit_file_passes_them() {
+    let program = program(|_| {
+        let _recording = Recording::from_env().unwrap();
+        instant!("started");
+    });
+    for (path, output) in [
+        ("~/traces/", "ring=1.5G,window=1.5s+500ms"),
+        ("$HOME/traces/", "rotating=0.5Mx2,rotate-every=1d"),
+        ("${HOME}/traces/", "ring=64 KiB,window=2min+0"),
+        ("~/traces/", "rotating=4096x2,rotate-every=1.5 h"),
+    ] {
+        let (home, directory) = (Scratch::new(), Scratch::new());
+        let mut command = program.with("");
+        command.env("HOME", home.dir.path()).current_dir(&directory.dir);
+        run(command.env("TRACKEVENT", path).env("TRACKEVENT_OUTPUT", output));
+        assert_eq!(
+            (home.join("traces").read_dir().unwrap().count(), directory.files().len()),
+            (1, 0)
         );
     }
 }

@@ -1,6 +1,7 @@
 //! Signals that finish a recording, or ask for a dump.
 
-use crate::support::{Imported, Scratch, program, spawn_until_ready, wait_until};
+use crate::support::{Imported, Scratch, TestSink, program, run, spawn_until_ready, wait_until};
+use crate::{forked, has_text, wait_for};
 use std::os::unix::process::ExitStatusExt;
 use std::process::Child;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
@@ -17,7 +18,7 @@ fn set_handler(signal: i32, handler: usize) -> usize {
 }
 
 #[test]
-fn the_recording_finishes_only_if_asked_and_the_program_dies_of_the_signal() {
+fn the_recording_finishes_unless_asked_not_to_and_the_program_dies_of_the_signal() {
     let program = program(|_| {
         // A shell has its background jobs ignore some of them.
         set_handler(libc::SIGINT, libc::SIG_DFL);
@@ -29,16 +30,18 @@ fn the_recording_finishes_only_if_asked_and_the_program_dies_of_the_signal() {
             drop(std::hint::black_box(vec![0_u8; 5_000]));
         }
     });
-    let asked = [libc::SIGTERM, libc::SIGINT, libc::SIGHUP].map(|it| (it, "ring=1M,signals"));
-    for (signal, output) in asked.into_iter().chain([(libc::SIGTERM, "ring=1M")]) {
+    let by_default = [libc::SIGTERM, libc::SIGINT, libc::SIGHUP].map(|it| (it, "ring=1M"));
+    for (signal, output) in by_default.into_iter().chain([(libc::SIGTERM, "ring=1M,no-signals")]) {
         let scratch = Scratch::new();
         let mut child = spawn_until_ready(
             program.with("").env("TRACKEVENT", &scratch.path).env("TRACKEVENT_OUTPUT", output),
         );
+        // As `timeout` does.
+        send(&child, signal);
         send(&child, signal);
         assert_eq!(child.wait().unwrap().signal(), Some(signal));
         let outline = scratch.path.exists().then(|| scratch.import().outline());
-        assert_eq!(outline, output.contains("signals").then(|| vec!["main...".to_owned()]));
+        assert_eq!(outline, (output == "ring=1M").then(|| vec!["main...".to_owned()]));
     }
 }
 
@@ -71,9 +74,7 @@ fn the_programs_own_handler_stays_in_charge() {
     });
     for when in ["before", "after"] {
         let scratch = Scratch::new();
-        let mut child = spawn_until_ready(
-            program.with(when).env("TRACKEVENT", &scratch.path).env("TRACKEVENT_OUTPUT", "signals"),
-        );
+        let mut child = spawn_until_ready(program.with(when).env("TRACKEVENT", &scratch.path));
         send(&child, libc::SIGTERM);
         assert!(child.wait().unwrap().success());
         assert_eq!(scratch.import().outline(), ["clean shutdown"]);
@@ -101,4 +102,144 @@ fn an_operator_can_ask_for_a_dump() {
         Imported::file(&scratch.files()[0]).outline(),
         ["before", &format!("signal {}", libc::SIGUSR1)]
     );
+}
+
+fn handler_of(signal: i32) -> usize {
+    // SAFETY: any bytes are an action, and the pointer is to a live one.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action);
+        action.sa_sigaction
+    }
+}
+
+#[test]
+fn only_signals_that_would_kill_are_handled_and_only_while_a_recording_runs() {
+    let program = program(|_| {
+        // As under `nohup`.
+        set_handler(libc::SIGHUP, libc::SIG_IGN);
+        let handlers = || [libc::SIGTERM, libc::SIGHUP].map(handler_of);
+        let before = handlers();
+        let start =
+            |builder: RecordingBuilder| builder.concurrent().start(Output::ring(1 << 20)).unwrap();
+        let _opted_out = start(Recording::builder().without_signals());
+        assert_eq!(handlers(), before);
+        for _ in 0..2 {
+            let (first, second) = (start(Recording::builder()), start(Recording::builder()));
+            drop(first);
+            assert!(handlers()[0] != libc::SIG_DFL && handlers()[1] == libc::SIG_IGN);
+            second.finish().unwrap();
+            assert_eq!(handlers(), before);
+        }
+    });
+    run(&mut program.with(""));
+}
+
+#[test]
+fn a_forked_child_dies_of_the_signal_with_or_without_a_recording() {
+    let program = program(|_| {
+        let _recording = Recording::from_env().unwrap();
+        for has_event in [false, true] {
+            let child = forked(|| {
+                if has_event {
+                    instant!("in the child");
+                }
+                // SAFETY: the call takes any number.
+                unsafe { libc::raise(libc::SIGTERM) };
+            });
+            assert_eq!(wait_for(child), libc::SIGTERM);
+        }
+    });
+    let scratch = Scratch::new();
+    run(program.with("").env("TRACKEVENT", &scratch.path).env("TRACKEVENT_OUTPUT", "ring=1M"));
+    assert!(has_text(&scratch.join("test.child.000001.perfetto-trace"), "in the child"));
+}
+
+#[test]
+fn a_later_signal_cuts_short_an_output_that_would_take_for_ever() {
+    struct Crawling(TestSink);
+    impl std::io::Write for Crawling {
+        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+            std::thread::sleep(std::time::Duration::from_millis(50));
+            self.0.write(bytes)
+        }
+
+        fn flush(&mut self) -> std::io::Result<()> {
+            Ok(())
+        }
+    }
+    let program = program(|_| {
+        let _recording =
+            Recording::start(Output::writer(Crawling(TestSink::trickling(1)))).unwrap();
+        instant!("large", text = "x".repeat(100_000));
+        println!("ready");
+        wait_until(|| false);
+    });
+    let mut child = spawn_until_ready(&mut program.with(""));
+    wait_until(|| {
+        send(&child, libc::SIGTERM);
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        child.try_wait().unwrap().is_some()
+    });
+    assert_eq!(child.wait().unwrap().signal(), Some(libc::SIGTERM));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_first_process_of_a_container_lives_and_records_on() {
+    let program = program(|_| {
+        let _recording = Recording::from_env().unwrap();
+        assert_eq!(std::process::id(), 1);
+        // SAFETY: the call takes any number.
+        unsafe { libc::raise(libc::SIGTERM) };
+        instant!("still here");
+    });
+    let (scratch, inner) = (Scratch::new(), program.with(""));
+    let mut unshare = std::process::Command::new("unshare");
+    unshare.args(["--user", "--map-root-user", "--fork", "--pid"]).arg(inner.get_program());
+    unshare.args(inner.get_args()).env("TEST_CHILD_ARGUMENT", "").env("TRACKEVENT", &scratch.path);
+    run(&mut unshare);
+    assert!(has_text(&scratch.path, "still here"));
+}
+
+#[test]
+#[ignore = "needs libpython3: run .ci/system"]
+fn an_embedded_python_finds_the_signals_as_it_would_without_us() {
+    const SCRIPT: &std::ffi::CStr = c"
+import signal, time
+assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+try:
+    signal.raise_signal(signal.SIGINT)
+    time.sleep(60)
+except KeyboardInterrupt:
+    pass";
+    let program = program(|library| {
+        set_handler(libc::SIGINT, libc::SIG_DFL);
+        let library = std::ffi::CString::new(library.to_str().unwrap()).unwrap();
+        // SAFETY: the names end in zeros, and these are the types of CPython's functions.
+        let (initialize, run_script) = unsafe {
+            let python = libc::dlopen(library.as_ptr(), libc::RTLD_NOW | libc::RTLD_GLOBAL);
+            assert!(!python.is_null(), "cannot load {library:?}");
+            let find = |name: &std::ffi::CStr| libc::dlsym(python, name.as_ptr());
+            type RunScript = extern "C" fn(*const libc::c_char) -> i32;
+            (
+                std::mem::transmute::<*mut libc::c_void, extern "C" fn()>(find(c"Py_Initialize")),
+                std::mem::transmute::<*mut libc::c_void, RunScript>(find(c"PyRun_SimpleString")),
+            )
+        };
+        let _recording = Recording::from_env().unwrap();
+        initialize();
+        assert_eq!(run_script(SCRIPT.as_ptr()), 0);
+        instant!("after the interrupt");
+        wait_until(|| handler_of(libc::SIGTERM) != libc::SIG_DFL);
+        // SAFETY: the call takes any number.
+        unsafe { libc::raise(libc::SIGTERM) };
+    });
+    let ask = "import sysconfig; print(sysconfig.get_config_var('INSTSONAME'), end='')";
+    let library = run(std::process::Command::new("/usr/bin/python3").args(["-c", ask])).stdout;
+    let (scratch, mut command) =
+        (Scratch::new(), program.with(String::from_utf8(library).unwrap()));
+    command.env("TRACKEVENT", &scratch.path).env("TRACKEVENT_OUTPUT", "ring=1M");
+    assert_eq!(command.status().unwrap().signal(), Some(libc::SIGTERM));
+    assert!(has_text(&scratch.path, "after the interrupt"));
 }

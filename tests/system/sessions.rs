@@ -173,3 +173,41 @@ fn a_trigger_activates_the_daemons_and_a_profile_comes_along() {
             && trace.int("select count(*) from thread_state") > 0
     );
 }
+
+#[test]
+#[ignore = "needs traced: run .ci/system"]
+fn a_session_chooses_a_producer_by_its_first_argument() {
+    use std::os::unix::process::CommandExt;
+    let program = crate::support::program(|_| {
+        let _recording = joined(Recording::builder());
+        instant!("chosen");
+    });
+    let sockets = Sockets::new();
+    let _daemon = sockets.start_daemon();
+    let session = sockets.session_of(
+        "buffers { size_kb: 4096 }
+         data_sources { config { name: 'track_event' } producer_name_filter: '/opt/com.example.app' }",
+    );
+    crate::support::run(program.with("").arg0("/opt/com.example.app"));
+    assert_eq!(session.import().outline(), ["chosen"]);
+}
+
+#[test]
+#[ignore = "needs traced: run .ci/system"]
+fn only_a_session_that_asks_for_thread_time_gets_it() {
+    let sockets = Sockets::new();
+    let _daemon = sockets.start_daemon();
+    let _recording = Recording::start(Output::system()).unwrap();
+    for (is_asked, measured) in [(true, 1), (false, 0)] {
+        let config = format!("track_event_config {{ enable_thread_time_sampling: {is_asked} }}");
+        let session = sockets.session(&config, "");
+        wait_until(|| enabled!());
+        {
+            scope!("asleep");
+            std::thread::sleep(std::time::Duration::from_millis(50));
+        }
+        let trace = session.import();
+        assert_eq!(trace.count("name = 'asleep'"), 1);
+        assert_eq!(trace.count("thread_dur between 1 and dur / 2"), measured);
+    }
+}

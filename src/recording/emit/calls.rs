@@ -24,6 +24,11 @@ use std::ops::Range;
 /// All the recordings that run.
 #[inline(always)]
 pub fn running() -> Recipients {
+    let running = registry::running();
+    if !running.is_empty() {
+        return running;
+    }
+    crate::recording::forks::resume_if_pending();
     registry::running()
 }
 

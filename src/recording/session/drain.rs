@@ -6,6 +6,7 @@
 use crate::buffer::chunk::ChunkWriter;
 use crate::buffer::exchange::Delivery;
 use crate::outputs::sink::Sink;
+use crate::outputs::tally::Tally;
 use crate::recording::channel::{Channel, Request};
 use crate::recording::extension::{Given, Occasion, Source};
 use crate::vocabulary::error::{Error, Result};
@@ -14,7 +15,7 @@ use crate::{clock, os};
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 /// How often partly filled chunks are written out.
@@ -36,8 +37,9 @@ struct Work {
 }
 
 impl Drain {
-    pub fn new(sink: Box<dyn Sink>, sources: Vec<Box<dyn Source>>) -> Self {
-        let output = GuardedSink { sink, failure: None };
+    pub fn new(sink: Box<dyn Sink>, sources: Vec<Box<dyn Source>>, tally: Arc<Tally>) -> Self {
+        tally.progress.note();
+        let output = GuardedSink { sink, failure: None, tally };
         Self(Mutex::new(Some(Work { output, sources, triggers: Vec::new() })))
     }
 
@@ -178,6 +180,7 @@ fn copy_to_output(channel: &Channel, packets: &[u8]) -> bool {
 struct GuardedSink {
     sink: Box<dyn Sink>,
     failure: Option<Error>,
+    tally: Arc<Tally>,
 }
 
 impl GuardedSink {
@@ -193,6 +196,7 @@ impl GuardedSink {
         if self.failure.is_none() {
             self.failure = self.call(|sink| work(sink).map_err(Error::Io)).err();
         }
+        self.tally.progress.note();
     }
 
     fn awaits_flush(&self) -> bool {
@@ -206,7 +210,7 @@ impl GuardedSink {
             Request::Snapshot(reply) => {
                 _ = reply.send(self.call(|sink| Ok(sink.snapshot())).unwrap_or(None))
             }
-            Request::Panic(reply) => _ = reply.send(self.call(|sink| sink.panicked())),
+            Request::Panic(reply) => _ = reply.send(self.call(|sink| Ok(sink.panicked()))),
         }
     }
 }

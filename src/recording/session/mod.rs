@@ -24,13 +24,16 @@ use drain::Drain;
 use own_marks::OwnMarks;
 use std::io;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 /// How often a wait with a deadline looks for the outcome.
 const POLL: Duration = Duration::from_micros(200);
+/// How often a wait for an answer checks whether the output has moved.
+const LOOK_FOR_PROGRESS: Duration = Duration::from_millis(20);
+const BRIEF_FLUSH: Duration = Duration::from_millis(500);
 const STALLED: &str = "the output has stalled, so the last events may be missing";
 
 pub struct Session {
@@ -73,7 +76,7 @@ impl Session {
             channel.extensions.iter().filter_map(|it| it.source(&channel)).collect();
         sources.push(Box::new(OwnMarks::new(channel.clone())));
         Ok(Self {
-            drain: Drain::new(opened.sink, sources),
+            drain: Drain::new(opened.sink, sources, channel.tally.clone()),
             channel,
             drain_thread: OnceLock::new(),
             outcome: OnceLock::new(),
@@ -125,7 +128,7 @@ impl Session {
     pub fn flush(&self, timeout: Duration) -> Result<()> {
         match self.ask(Request::Flush)?.recv_timeout(timeout) {
             Ok(result) => result.inspect(|()| {
-                while self.channel.tally.is_dumping.load(SeqCst) {
+                while self.channel.tally.progress.is_dumping() {
                     std::thread::sleep(POLL);
                 }
             }),
@@ -141,7 +144,7 @@ impl Session {
     pub fn snapshot(&self, path: &Path) -> Option<Result<()>> {
         let _one_at_a_time = self.snapshots.lock();
         match self.ask(Request::Snapshot) {
-            Ok(answer) => Some(answer.recv().ok()??.write(path, None)),
+            Ok(answer) => Some(answer.recv().ok()??.write(path)),
             Err(error) => Some(Err(error)),
         }
     }
@@ -150,10 +153,43 @@ impl Session {
     /// several recordings can work at once.
     pub fn flush_for_panic(&self) -> impl FnOnce(&Deadline) {
         let answer = self.ask(Request::Panic).ok();
-        move |deadline| match answer.map(|it| it.recv_timeout(deadline.left_for(&self.channel))) {
+        move |deadline| match answer.map(|answer| self.answer_by(&answer, deadline)) {
+            Some(Ok(Ok(true))) => self.await_dumps_by(deadline),
             Some(Ok(Err(error))) => os::warn(error),
             Some(Err(RecvTimeoutError::Disconnected)) => _ = self.outcome_by(deadline),
             _ => {}
+        }
+    }
+
+    /// Gives the output a moment to take the events so far, unless it has them already.
+    pub fn flush_briefly(&self) {
+        if self.channel.settings.source.is_none()
+            && let Ok(answer) = self.ask(Request::Flush)
+        {
+            let _ = answer.recv_timeout(BRIEF_FLUSH);
+        }
+    }
+
+    fn answer_by<T>(
+        &self,
+        answer: &Receiver<T>,
+        deadline: &Deadline,
+    ) -> Result<T, RecvTimeoutError> {
+        loop {
+            // The output may move meanwhile, which puts the deadline off.
+            let left = deadline.left_for(&self.channel);
+            match answer.recv_timeout(left.min(LOOK_FOR_PROGRESS)) {
+                Err(RecvTimeoutError::Timeout) if !left.is_zero() => {}
+                answered => return answered,
+            }
+        }
+    }
+
+    fn await_dumps_by(&self, deadline: &Deadline) {
+        while self.channel.tally.progress.is_dumping()
+            && !deadline.left_for(&self.channel).is_zero()
+        {
+            std::thread::sleep(POLL);
         }
     }
 
