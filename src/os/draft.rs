@@ -1,7 +1,8 @@
 //! Files that get their name only when they are whole.
 //!
-//! Such a file is written under a hidden name in the same folder, and is locked meanwhile. A process that is
-//! killed leaves it there unlocked, and the next one to write a draft in that folder removes it.
+//! On Linux such a file has no name at all until then, so nothing is left however the process ends. Where
+//! the system or the file system cannot do that, it has a hidden name, and is locked. A process that is killed
+//! leaves it there unlocked, and the next one to write a draft in that folder removes it.
 
 use super::file::{self, CheckedFile, Claim};
 use super::links::{self, folder_of};
@@ -14,39 +15,113 @@ const PREFIX: &str = ".trackevent-";
 /// With fewer, a name could be a word of the user's.
 const MIN_DIGITS: usize = 12;
 
-/// A file under a hidden name. It is removed if it is dropped before it has a real one.
+/// A file that is being written. It is removed if it is dropped before it has a real name.
 pub struct Draft {
     pub file: CheckedFile,
-    hidden: PathBuf,
+    /// `None` while it has no name at all.
+    hidden: Option<PathBuf>,
+}
+
+fn hidden_name_in(folder: &Path) -> PathBuf {
+    folder.join(format!("{PREFIX}{:016x}", super::random()))
 }
 
 impl Draft {
     /// `mode` has the permissions that it gets, less the umask.
     pub fn create(folder: &Path, mode: u32) -> io::Result<Self> {
         remove_abandoned(folder);
+        match nameless::create(folder, mode) {
+            Some(file) => Ok(Self { file: CheckedFile::new(file)?, hidden: None }),
+            None => Self::create_hidden(folder, mode),
+        }
+    }
+
+    fn create_hidden(folder: &Path, mode: u32) -> io::Result<Self> {
         loop {
-            let hidden = folder.join(format!("{PREFIX}{:016x}", super::random()));
+            let hidden = hidden_name_in(folder);
             let file = file::options(mode).create_new(true).open(&hidden)?;
             let is_being_removed = matches!(file.try_lock(), Err(TryLockError::WouldBlock));
             // Until it was locked, another process could take it for abandoned.
             if !is_being_removed && hidden.exists() {
-                return Ok(Self { file: CheckedFile::new(file)?, hidden });
+                return Ok(Self { file: CheckedFile::new(file)?, hidden: Some(hidden) });
             }
         }
     }
 
     /// Gives it its name, or fails with [`io::ErrorKind::AlreadyExists`].
-    #[cfg(feature = "record")]
     pub fn name_unless_taken(&self, path: &Path) -> io::Result<()> {
-        rename_unless_taken(&self.hidden, path)
+        match &self.hidden {
+            Some(hidden) => rename_unless_taken(hidden, path),
+            None => nameless::link(self.file.get()?, path),
+        }
+    }
+
+    /// Gives it its name, in place of any file that has it.
+    fn take_name(&mut self, path: &Path) -> io::Result<()> {
+        if let Some(hidden) = &self.hidden {
+            return fs::rename(hidden, path);
+        }
+        // Only a rename replaces a file in one step, and that needs a name to start from.
+        let hidden = hidden_name_in(folder_of(path));
+        let _ = self.file.get()?.try_lock();
+        self.name_unless_taken(&hidden)?;
+        fs::rename(self.hidden.insert(hidden), path)
     }
 }
 
 impl Drop for Draft {
     fn drop(&mut self) {
-        // Closing would not unlock it while a forked child has a copy of the descriptor.
-        let _ = self.file.get().map(File::unlock);
-        let _ = fs::remove_file(&self.hidden);
+        if let Some(hidden) = &self.hidden {
+            // Closing would not unlock it while a forked child has a copy of the descriptor.
+            let _ = self.file.get().map(File::unlock);
+            let _ = fs::remove_file(hidden);
+        }
+    }
+}
+
+#[cfg(target_os = "linux")]
+mod nameless {
+    use std::ffi::CString;
+    use std::fs::File;
+    use std::io;
+    use std::os::fd::AsRawFd;
+    use std::os::unix::{ffi::OsStrExt, fs::OpenOptionsExt};
+    use std::path::Path;
+
+    /// An ordinary user can give the file a name only by way of this path.
+    fn path_in_proc(file: &File) -> String {
+        format!("/proc/self/fd/{}", file.as_raw_fd())
+    }
+
+    pub fn create(folder: &Path, mode: u32) -> Option<File> {
+        let file = super::file::options(mode).custom_flags(libc::O_TMPFILE).open(folder).ok()?;
+        Path::new(&path_in_proc(&file)).exists().then_some(file)
+    }
+
+    pub fn link(file: &File, path: &Path) -> io::Result<()> {
+        let (from, to) =
+            (CString::new(path_in_proc(file))?, CString::new(path.as_os_str().as_bytes())?);
+        let here = libc::AT_FDCWD;
+        // SAFETY: both paths are live, and end in a zero.
+        match unsafe {
+            libc::linkat(here, from.as_ptr(), here, to.as_ptr(), libc::AT_SYMLINK_FOLLOW)
+        } {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod nameless {
+    use std::{fs::File, io, path::Path};
+
+    pub fn create(_: &Path, _: u32) -> Option<File> {
+        None
+    }
+
+    pub fn link(_: &File, _: &Path) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
     }
 }
 
@@ -68,7 +143,6 @@ fn remove_abandoned(folder: &Path) {
 }
 
 /// Fails with [`io::ErrorKind::AlreadyExists`] if `to` exists, even if another process has only just made it.
-#[cfg(feature = "record")]
 pub fn rename_unless_taken(from: &Path, to: &Path) -> io::Result<()> {
     match fs::hard_link(from, to) {
         Ok(()) => fs::remove_file(from).inspect_err(|_| _ = fs::remove_file(to)),
@@ -142,10 +216,39 @@ impl Replacement {
         }
     }
 
-    pub fn finish(self) -> io::Result<()> {
-        match &self {
-            Self::Drafted { draft, name, .. } => fs::rename(&draft.hidden, name),
+    pub fn finish(mut self) -> io::Result<()> {
+        match &mut self {
+            Self::Drafted { draft, name, .. } => draft.take_name(name),
             Self::InPlace { .. } => Ok(()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::io::Write;
+
+    #[test]
+    fn a_draft_of_either_kind_replaces_a_file_only_when_asked_and_leaves_nothing_else() {
+        for create in [Draft::create, Draft::create_hidden] {
+            let folder = tempfile::tempdir().unwrap();
+            let path = folder.path().join("trace");
+            let draft = |text: &str| {
+                let mut draft = create(folder.path(), file::ORDINARY).unwrap();
+                draft.file.write_all(text.as_bytes()).unwrap();
+                draft
+            };
+            let (first, mut second, dropped) = (draft("first"), draft("second"), draft("dropped"));
+            remove_abandoned(folder.path());
+            first.name_unless_taken(&path).unwrap();
+            let refusal = second.name_unless_taken(&path).unwrap_err();
+            assert_eq!(refusal.kind(), io::ErrorKind::AlreadyExists);
+            assert_eq!(fs::read(&path).unwrap(), b"first");
+            second.take_name(&path).unwrap();
+            drop(dropped);
+            assert_eq!(fs::read(&path).unwrap(), b"second");
+            assert_eq!(folder.path().read_dir().unwrap().count(), 1);
         }
     }
 }
