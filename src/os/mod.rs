@@ -15,10 +15,10 @@ pub mod handlers;
 pub mod identity;
 #[cfg(all(unix, feature = "writer"))]
 pub mod inherited;
-#[cfg(feature = "record")]
-mod loaded;
 #[cfg(feature = "writer")]
 pub mod links;
+#[cfg(feature = "record")]
+mod loaded;
 #[cfg(feature = "writer")]
 pub mod machine;
 #[cfg(all(unix, feature = "record"))]

@@ -74,6 +74,9 @@ fn the_manual_has_the_compilers_words_for_each_mistake() {
             "expected `key = value`, `variable`, `?variable` or `%variable`",
         ),
         (r#"span!("a");"#, "unused `Span` that must be used"),
+        (r#"let _s = span!("a").arg("k", 1);"#, "temporary value dropped while borrowed"),
+        (r#"let _s = span!("a").flow(Flow::new());"#, "temporary value dropped while borrowed"),
+        (r#"let _s = span!("a").flow_end(Flow::new());"#, "temporary value dropped while borrowed"),
         (held, "future cannot be sent between threads safely"),
         ("Recording::from_env().unwrap();", "unused `Recording` that must be used"),
     ] {
