@@ -10,6 +10,7 @@ use crate::os::{self, PerProcess};
 use crate::recording::filter::Filter;
 use crate::recording::forks::{self, Continuation};
 use crate::recording::running::Running;
+use crate::recording::thread;
 use crate::vocabulary::error::{Error, Result};
 use crate::vocabulary::totals::Totals;
 use std::path::{Path, PathBuf};
@@ -61,6 +62,20 @@ pub fn start(
 }
 
 impl Continued {
+    fn start_group(&self) {
+        if self.is_finished.load(SeqCst) {
+            return;
+        }
+        let mut request = self.request.clone();
+        if let Some(filter) = self.new_filter.try_read().ok().and_then(|filter| filter.clone()) {
+            request.settings.filter = filter;
+        }
+        match parse(&self.for_children).and_then(|parsed| Group::start(&request, parsed.outputs)) {
+            Ok(group) => self.set_group(group),
+            Err(error) => os::warn(format_args!("this forked process is not recorded: {error}")),
+        }
+    }
+
     fn set_group(&self, group: Group) {
         let group = Some(Arc::new(group));
         self.group.with(|place| *place = group);
@@ -92,18 +107,13 @@ impl Drop for Continued {
 }
 
 impl Continuation for Continued {
+    fn can_start_on_this_thread(&self) -> bool {
+        !thread::is_muted()
+    }
+
     fn start_in_child(&self) {
-        if self.is_finished.load(SeqCst) {
-            return;
-        }
-        let mut request = self.request.clone();
-        if let Some(filter) = self.new_filter.try_read().ok().and_then(|filter| filter.clone()) {
-            request.settings.filter = filter;
-        }
-        match parse(&self.for_children).and_then(|parsed| Group::start(&request, parsed.outputs)) {
-            Ok(group) => self.set_group(group),
-            Err(error) => os::warn(format_args!("this forked process is not recorded: {error}")),
-        }
+        // An allocator that emits events must not come back here.
+        thread::muted(|| self.start_group());
     }
 
     fn give_way(&self) {

@@ -5,7 +5,6 @@
 //! finds the flag on its slow way, and has the [`Continuation`] start a recording of the child's own.
 
 use super::running::Running;
-use super::thread;
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed, Ordering::SeqCst};
 use std::sync::{Arc, RwLock, Weak};
@@ -17,6 +16,9 @@ const START_POLL: Duration = Duration::from_micros(100);
 
 /// A recording that can start again in a child.
 pub trait Continuation: Running {
+    /// False on a thread that is inside the library, which may be the very one that is starting it.
+    fn can_start_on_this_thread(&self) -> bool;
+
     fn start_in_child(&self);
 
     /// Ends it if this is a child, which is about to start a recording of its own choice.
@@ -73,17 +75,13 @@ pub fn resume_if_pending() {
 #[cold]
 #[inline(never)]
 fn resume() {
-    // Such a thread is inside the library, and may be the very one that is starting the recording.
-    if thread::is_muted() {
+    let Some(continuation) = continuation() else { return cancel() };
+    if !continuation.can_start_on_this_thread() {
         return;
     }
     if STATE.compare_exchange(PENDING, STARTING, SeqCst, SeqCst).is_ok() {
         IS_STARTING.set(true);
-        thread::muted(|| {
-            if let Some(continuation) = continuation() {
-                continuation.start_in_child();
-            }
-        });
+        continuation.start_in_child();
         IS_STARTING.set(false);
         STATE.store(SETTLED, SeqCst);
     }
@@ -103,7 +101,7 @@ pub fn is_starting() -> bool {
     IS_STARTING.get()
 }
 
-/// A child that is exiting starts no recording any more.
+/// No later event will start a recording in this child.
 pub fn cancel() {
     let _ = STATE.compare_exchange(PENDING, SETTLED, SeqCst, SeqCst);
 }
