@@ -34,7 +34,9 @@ fn sequence() -> Destination {
 /// fourth tick falls in the kernel.
 fn samples_of_busy_cpus(batches: u64) -> Vec<PerfSample> {
     let (procfs, pid, start) = (Procfs::new(), os::process_id(), os::boot_time());
-    let mut stack = StackCopy::here();
+    let mut stack = None;
+    os::stack::at_this_call(&mut stack, |position, stack| *stack = position.copy_stack().ok());
+    let mut stack = stack.unwrap();
     stack.bytes.resize(stack.bytes.len().max(16 << 10), 0);
     let mut follower = Follower::new(sequence(), Target::Own, procfs, true, Some(PERIOD_NANOS));
     let regions = procfs.process(pid).unwrap().regions();
