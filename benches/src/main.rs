@@ -19,12 +19,13 @@ mod parser;
 mod peers;
 mod profiling;
 mod rare;
+mod ratios;
 mod reading;
 mod results;
 #[cfg(feature = "sdk")]
 mod sdk;
 mod system;
-mod targets;
+mod tracy;
 
 use harness::{Case, Run};
 use results::Results;
@@ -34,6 +35,7 @@ fn cases() -> Vec<Case> {
     let mut all = [
         ours::cases(),
         peers::cases(),
+        tracy::cases(),
         layers::cases(),
         parser::cases(),
         profiling::cases(),
@@ -71,7 +73,7 @@ fn main() {
         order.iter().for_each(|case| measure(case, &mut results));
     }
     results.print(&cases);
-    targets::print(&results);
+    ratios::print(&results);
 }
 
 fn measure(case: &Case, results: &mut Results) {

@@ -38,6 +38,16 @@ pub fn cases() -> Vec<Case> {
                 end!();
             });
         }),
+        case("other: next!", 2, |run| {
+            recording(run.path().into(), || {
+                begin!("work");
+                run.time(|_| trackevent::next!("work"));
+                end!();
+            });
+        }),
+        case("other: two calls of now()", 0, |run| {
+            run.time(|_| _ = black_box(trackevent::now()..trackevent::now()))
+        }),
         case("other: attribute", 2, |run| record(run, run.path().into(), |_| attributed())),
         case("other: span!", 2, |run| record(run, run.path().into(), |_| empty_span())),
         case("other: slice!", 2, |run| {

@@ -19,9 +19,23 @@ pub fn cases() -> Vec<Case> {
         case("profile: scope, cpu-time", 2, |run| {
             profiled(run, "cpu-time", |run| run.time(|_| empty_scope()))
         }),
+        case("profile: scope, allocations", 2, |run| {
+            profiled(run, "allocations", |run| run.time(|_| empty_scope()))
+        }),
+        case("profile: scope that allocates, allocations", 2, |run| {
+            profiled(run, "allocations", |run| {
+                run.time(|index| {
+                    trackevent::scope!("work");
+                    drop(black_box(Box::new(index)));
+                })
+            })
+        }),
         case("allocator: bare", 0, allocate).times(20_000_000),
-        case("allocator: not recording", 0, |run| (allocations::wrap(), allocate(run)).1)
-            .times(20_000_000),
+        case("allocator: not recording", 0, |run| {
+            allocations::wrap();
+            allocate(run);
+        })
+        .times(20_000_000),
         case("allocator: recording", 0, |run| profiled(run, "allocations", allocate))
             .times(20_000_000),
         case("profile: starting", 0, start).times(1).warm_up(0),

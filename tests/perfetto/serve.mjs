@@ -1,10 +1,10 @@
-// serve.mjs TRACE
-// Imports TRACE, then answers each line of SQL on standard input with the first cell of each row,
-// a line each, and an empty line.
+// Reads lines from standard input. `import TRACE` imports that file in place of the last. Any other
+// line is SQL, and is answered with the first cell of each row, a line each, and an empty line.
 import readline from 'node:readline';
 import { load } from './trace_processor.mjs';
 
-const query = await load(process.argv[2]);
-for await (const sql of readline.createInterface({ input: process.stdin })) {
-  console.log(query(sql).rows.map(([cell]) => `${cell}\n`).join(''));
+let query;
+for await (const line of readline.createInterface({ input: process.stdin })) {
+  if (line.startsWith('import ')) query = await load(line.slice('import '.length));
+  else console.log(query(line).rows.map(([cell]) => `${cell}\n`).join(''));
 }

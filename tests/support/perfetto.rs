@@ -5,10 +5,11 @@
 
 use super::{Scratch, repository, run};
 use serde_json::Value;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
+use std::sync::Mutex;
 
 const NEEDS: &str = "these tests need `node` and `python3` with pip, or TRACE_PROCESSOR_SHELL";
 
@@ -19,13 +20,42 @@ const PROBLEMS: &str = "select name, value from stats
         'interned_data_tokenizer_errors', 'tokenizer_skipped_packets'))";
 
 enum Engine {
-    Wasm(Child, BufReader<ChildStdout>),
+    /// `None` once it is being dropped.
+    Wasm(Option<Node>),
     Native(PathBuf),
+}
+
+/// A process that runs `serve.mjs`. It ends when its input is closed.
+struct Node {
+    process: Child,
+    answers: BufReader<ChildStdout>,
+    /// Whether it may serve another trace, which takes a fifth of the time that starting does.
+    is_reusable: bool,
+}
+
+static IDLE_NODES: Mutex<Vec<Node>> = Mutex::new(Vec::new());
+
+impl Node {
+    fn for_trace_of(bytes: usize) -> Self {
+        // The baseline compiler starts far sooner, and most test traces are tiny. An empty one would
+        // not replace the trace before it.
+        let is_small = (1..1 << 20).contains(&bytes);
+        if is_small && let Some(idle) = IDLE_NODES.lock().unwrap().pop() {
+            return idle;
+        }
+        let mut node = Command::new("node");
+        node.args(is_small.then_some("--liftoff-only"));
+        node.arg(repository().join("tests/perfetto/serve.mjs"));
+        let mut process = node.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect(NEEDS);
+        let answers = BufReader::new(process.stdout.take().unwrap());
+        Self { process, answers, is_reusable: is_small }
+    }
 }
 
 pub struct Imported {
     engine: RefCell<Engine>,
     copy: Scratch,
+    has_answered: Cell<bool>,
 }
 
 impl Imported {
@@ -48,17 +78,13 @@ impl Imported {
         let engine = match std::env::var_os("TRACE_PROCESSOR_SHELL") {
             Some(shell) => Engine::Native(shell.into()),
             None => {
-                let mut node = Command::new("node");
-                // The baseline compiler starts far sooner, and most test traces are tiny.
-                node.args((trace.len() < 1 << 20).then_some("--liftoff-only"));
-                node.arg(repository().join("tests/perfetto/serve.mjs")).arg(&copy.path);
-                let mut node =
-                    node.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect(NEEDS);
-                let answers = BufReader::new(node.stdout.take().unwrap());
-                Engine::Wasm(node, answers)
+                let node = Node::for_trace_of(trace.len());
+                writeln!(node.process.stdin.as_ref().unwrap(), "import {}", copy.path.display())
+                    .expect(NEEDS);
+                Engine::Wasm(Some(node))
             }
         };
-        Self { engine: RefCell::new(engine), copy }
+        Self { engine: RefCell::new(engine), copy, has_answered: Cell::new(false) }
     }
 
     /// Runs `select COLUMNS from ...`, where the columns have no aliases or subqueries.
@@ -67,6 +93,7 @@ impl Imported {
         let (columns, rest) = sql.strip_prefix("select ").unwrap().split_once(" from ").unwrap();
         // One cell of hex a row is the same from both engines, whatever the text holds.
         let lines = self.ask(&format!("select hex(json_array({columns})) from {rest}"));
+        self.has_answered.set(true);
         let decode = |hex: &String| {
             let byte = |at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap();
             serde_json::from_slice(&(0..hex.len()).step_by(2).map(byte).collect::<Vec<_>>())
@@ -112,7 +139,8 @@ impl Imported {
 
     fn ask(&self, sql: &str) -> Vec<String> {
         match &mut *self.engine.borrow_mut() {
-            Engine::Wasm(node, answers) => {
+            Engine::Wasm(node) => {
+                let Node { process: node, answers, .. } = node.as_mut().unwrap();
                 let failed = || panic!("the trace processor stopped ({NEEDS}) at: {sql}");
                 writeln!(node.stdin.as_ref().unwrap(), "{sql}").unwrap_or_else(|_| failed());
                 let mut lines = answers.lines();
@@ -133,9 +161,14 @@ impl Imported {
 
 impl Drop for Imported {
     fn drop(&mut self) {
-        if let Engine::Wasm(node, _) = self.engine.get_mut() {
-            let _ = node.kill();
-            let _ = node.wait();
+        let Engine::Wasm(node) = self.engine.get_mut() else { return };
+        let Some(mut node) = node.take() else { return };
+        // Until it has answered a query, it may still be reading the file that is about to go.
+        if node.is_reusable && self.has_answered.get() && !std::thread::panicking() {
+            IDLE_NODES.lock().unwrap().push(node);
+        } else {
+            let _ = node.process.kill();
+            let _ = node.process.wait();
         }
     }
 }
