@@ -5,7 +5,7 @@
 #![allow(unsafe_code)]
 
 use super::padding::{self, HEADER_BYTES};
-use super::sync::{AccessLog, AtomicUsize};
+use super::sync::{AccessLog, AtomicPtr};
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
 use std::ops::{Deref, Range};
@@ -73,35 +73,29 @@ impl Chunk {
 /// Appends to one chunk after another. The fields that each event needs come first.
 #[repr(C)]
 pub struct ChunkWriter {
-    /// Where the next packet goes.
-    next: NonNull<u8>,
+    /// The end of the whole packets, which is also where the next goes. It belongs to the writer and not
+    /// to a chunk, so it stays beside the writer's other data. It is never null.
+    published: Arc<AtomicPtr<u8>>,
     /// As `stamp_limit`, for [`stamp_usual`](Self::stamp_usual).
     usual_limit: usize,
-    /// It belongs to the writer and not to a chunk, so it stays beside the writer's other data.
-    published: Arc<AtomicUsize>,
     /// [`stamp`](Self::stamp) works while `next` is below this address.
     stamp_limit: usize,
     is_in_file: bool,
     memory: Option<Memory>,
 }
 
-// SAFETY: `next` points into `memory`, which any thread may use.
-unsafe impl Send for ChunkWriter {}
-
 impl Default for ChunkWriter {
     /// It has no room until it is given a chunk.
     fn default() -> Self {
-        let (next, published) = (NonNull::dangling(), Arc::new(AtomicUsize::new(0)));
-        Self { next, usual_limit: 0, stamp_limit: 0, published, is_in_file: false, memory: None }
+        let published = Arc::new(AtomicPtr::new(NonNull::dangling().as_ptr()));
+        Self { published, usual_limit: 0, stamp_limit: 0, is_in_file: false, memory: None }
     }
 }
 
 impl ChunkWriter {
     /// Lets go of the current chunk, and goes on in another. Stamps are refused until allowed again.
     pub fn switch_to(&mut self, Chunk(memory): Chunk) -> ChunkReader {
-        // The last address could lie in the new chunk, if that has been used before.
-        self.published.store(0, Relaxed);
-        self.next = memory.start;
+        self.published.store(memory.start.as_ptr(), Relaxed);
         self.allow_stamps(false);
         self.is_in_file = matches!(memory.owner, Owner::File(_));
         self.memory = Some(memory.clone());
@@ -143,10 +137,11 @@ impl ChunkWriter {
         keys: [u8; 2],
         write: impl FnOnce(&mut [u8; STAMP_BYTES]) -> Option<(usize, u16)>,
     ) -> bool {
-        let place = self.next;
+        let place = self.next();
         if place.addr().get() >= self.stamp_limit {
             return false;
         }
+        prefetch_after(place.as_ptr());
         self.log_write();
         // SAFETY: `stamp_limit` leaves this much room in the chunk, and readers stay before `next`.
         let Some((len @ ..0x80, last_two)) =
@@ -175,22 +170,27 @@ impl ChunkWriter {
     }
 
     /// As [`stamp`](Self::stamp), for a chunk on the heap, where the order of the stores does not matter.
-    /// `write` puts the whole packet in the memory that it is given, and returns how many bytes that took.
+    /// `write` puts whole packets in the memory that it is given, and returns how many bytes that took.
+    /// Every second packet or so should say that it `prefetches` the memory of later ones.
     #[inline(always)]
     pub fn stamp_usual(
         &mut self,
+        prefetches: bool,
         write: impl FnOnce(&mut [u8; USUAL_BYTES]) -> Option<usize>,
     ) -> bool {
-        let place = self.next;
+        let place = self.next();
         if place.addr().get() >= self.usual_limit {
             return false;
+        }
+        if prefetches {
+            prefetch_after(place.as_ptr());
         }
         self.log_write();
         // SAFETY: the limit leaves more room than this in the chunk, and readers stay before `next`.
         let Some(bytes @ ..=USUAL_BYTES) = write(unsafe { place.cast().as_mut() }) else {
             return false;
         };
-        // SAFETY: the packet lies in that room.
+        // SAFETY: the packets lie in that room.
         unsafe { self.publish(place.add(bytes)) };
         true
     }
@@ -202,7 +202,7 @@ impl ChunkWriter {
         let Some(len @ 1..) = self.room().checked_sub(2 * margin) else { return &mut [] };
         self.log_write();
         // SAFETY: this lies between `next` and the chunk's end, and readers stay before `next`.
-        unsafe { std::slice::from_raw_parts_mut(self.next.add(margin).as_ptr(), len) }
+        unsafe { std::slice::from_raw_parts_mut(self.next().add(margin).as_ptr(), len) }
     }
 
     /// Publishes the first `len` bytes of the spare room, which are one or more whole packets.
@@ -212,10 +212,10 @@ impl ChunkWriter {
         unsafe {
             if self.is_in_file {
                 len += HEADER_BYTES;
-                padding::prepare(self.next.add(len), self.room() - len);
-                padding::reveal(self.next);
+                padding::prepare(self.next().add(len), self.room() - len);
+                padding::reveal(self.next());
             }
-            self.publish(self.next.add(len));
+            self.publish(self.next().add(len));
         }
     }
 
@@ -223,26 +223,27 @@ impl ChunkWriter {
     /// `end` must lie in the chunk, and not before `next`.
     #[inline(always)]
     unsafe fn publish(&mut self, end: NonNull<u8>) {
-        self.next = end;
-        self.published.store(end.addr().get(), Release);
+        self.published.store(end.as_ptr(), Release);
     }
 
-    /// Asks for the memory of later packets. A recycled chunk lies in the cache of the core that wrote
-    /// it out, and takes long to fetch back. Once for each 64 bytes or so is enough.
+    /// Where the next packet goes.
     #[inline(always)]
-    pub fn prefetch(&self) {
-        prefetch_after(self.next.as_ptr());
+    fn next(&self) -> NonNull<u8> {
+        // SAFETY: only this writer stores there, and never null.
+        unsafe { NonNull::new_unchecked(self.published.load(Relaxed)) }
     }
 
     #[inline(always)]
     fn room(&self) -> usize {
-        let used = |memory: &Memory| self.next.addr().get() - memory.start.addr().get();
+        let used = |memory: &Memory| self.next().addr().get() - memory.start.addr().get();
         self.memory.as_ref().map_or(0, |memory| memory.capacity - used(memory))
     }
 
     #[inline(always)]
     fn log_write(&self) {
-        if let Some(Memory { log, capacity, .. }) = &self.memory {
+        if AccessLog::IS_KEPT
+            && let Some(Memory { log, capacity, .. }) = &self.memory
+        {
             log.write(capacity - self.room()..*capacity);
         }
     }
@@ -253,6 +254,7 @@ impl ChunkWriter {
 #[inline(always)]
 fn cold_path() {}
 
+/// A recycled chunk lies in the cache of the core that wrote it out, and takes long to fetch back.
 #[inline(always)]
 fn prefetch_after(_place: *const u8) {
     #[cfg(all(target_arch = "x86_64", not(miri)))]
@@ -265,15 +267,15 @@ fn prefetch_after(_place: *const u8) {
 /// Follows what a writer publishes in one chunk.
 pub struct ChunkReader {
     memory: Memory,
-    published: Arc<AtomicUsize>,
+    published: Arc<AtomicPtr<u8>>,
     taken: usize,
 }
 
 impl ChunkReader {
     /// What was published since the last call. Once the writer has switched chunks, that is nothing.
     pub fn take(&mut self) -> Packets {
-        // After a switch the address is zero or in another chunk, which cannot overlap this one.
-        let end = self.published.load(Acquire).wrapping_sub(self.memory.start.addr().get());
+        // After a switch the address is in another chunk, which cannot overlap this one.
+        let end = self.published.load(Acquire).addr().wrapping_sub(self.memory.start.addr().get());
         let start = self.taken;
         if (start..=self.memory.capacity).contains(&end) {
             self.taken = end;

@@ -266,9 +266,9 @@ impl<R> Exchange<R> {
         let mut entries: Vec<_> = state.queue.drain(..).collect();
         let has_full_chunks = !entries.is_empty();
         if with_partial || is_last || !state.requests.is_empty() {
-            let news = state.filling.iter_mut().map(|(&id, chunk)| (id, chunk.take()));
-            let news = news.filter(|(_, packets)| !packets.is_empty());
-            entries.extend(news.map(|(id, packets)| (id, Entry::Partial(packets))));
+            let fresh = state.filling.iter_mut().map(|(&id, chunk)| (id, chunk.take()));
+            let fresh = fresh.filter(|(_, packets)| !packets.is_empty());
+            entries.extend(fresh.map(|(id, packets)| (id, Entry::Partial(packets))));
         }
         if is_last {
             state.filling.clear();

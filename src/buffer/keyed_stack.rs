@@ -98,6 +98,21 @@ impl<T: Copy + Default> KeyedStack<T> {
         pops
     }
 
+    /// If the top has the key `old`, calls `make`, and puts what that gives in its place.
+    #[inline(always)]
+    pub fn try_replace(
+        &mut self,
+        old: NonZeroU64,
+        key: NonZeroU64,
+        make: impl FnOnce() -> Option<T>,
+    ) -> bool {
+        let top = self.top;
+        let Some(value) = (if self.has_on_top(old) { make() } else { None }) else { return false };
+        // SAFETY: `top` lies in the memory. It has a key, so it is not the floor.
+        unsafe { top.write(Entry { key: key.get(), value }) };
+        true
+    }
+
     /// Takes out one entry, and moves those above it down.
     pub fn remove(&mut self, position: usize) {
         let above = self.entries()[position..].len().checked_sub(1).expect("no such entry");

@@ -1,7 +1,7 @@
-//! How threads meet here. `tests/loom.rs` compiles `chunk` and `exchange` against loom's versions.
+//! How threads meet here. `tests/loom/` compiles `chunk` and `exchange` against loom's versions.
 
 use std::ops::Range;
-pub use std::sync::atomic::{AtomicBool, AtomicUsize};
+pub use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 pub use std::sync::{Condvar, Mutex, MutexGuard};
 
 /// Is told of each use of a chunk's bytes. Loom cannot see through raw pointers, so its version of
@@ -10,6 +10,8 @@ pub use std::sync::{Condvar, Mutex, MutexGuard};
 pub struct AccessLog;
 
 impl AccessLog {
+    pub const IS_KEPT: bool = false;
+
     pub fn new(_capacity: usize) -> Self {
         Self
     }

@@ -43,9 +43,13 @@ fn a_file_is_valid_after_every_write_and_every_failed_one() {
         } else {
             writer.spare().fill(0xFF);
             let packet = writer.spare().get_mut(..2 + usize::from(len)).filter(|_| succeeds);
-            let packet =
-                packet.map(|it| (it[..3].copy_from_slice(&[0x0A, len, number]), it.len()).1);
-            packet.map(|len| writer.commit(len)).is_some()
+            if let Some(packet) = packet {
+                packet[..3].copy_from_slice(&[0x0A, len, number]);
+                writer.commit(2 + usize::from(len));
+                true
+            } else {
+                false
+            }
         };
         assert_eq!(packets(&reader.take()), Vec::from_iter(is_written.then_some(number)));
         expected.extend(is_written.then_some(number));

@@ -125,7 +125,7 @@ impl ArgList {
         self.site_keys = keys;
     }
 
-    /// Adds an annotation with one of those keys.
+    /// Adds an annotation whose key is among those given to [`set_site_keys`](Self::set_site_keys).
     #[cfg(feature = "tracing")]
     #[inline(always)]
     pub fn push_site_key(&mut self, index: u16, value: ArgValue<'_>) {
@@ -138,7 +138,8 @@ impl ArgList {
         }
     }
 
-    /// The same, if the value is small and the list has the room already. This calls nothing.
+    /// As [`push_site_key`](Self::push_site_key), if the value is small and the list has the room
+    /// already. This calls nothing.
     #[cfg(feature = "tracing")]
     #[inline(always)]
     pub fn try_push_site_key(&mut self, index: u16, value: Plain<'_>) -> bool {
@@ -148,13 +149,15 @@ impl ArgList {
         }
         // This comes first, while the compiler still knows that there is room.
         self.entries.push(Entry { body, copied_key_len: None, index: Some(index) });
-        match self.write_small(value) {
-            Some(end) => (self.len = end, true).1,
-            None => (self.entries.pop(), false).1,
-        }
+        let Some(end) = self.write_small(value) else {
+            self.entries.pop();
+            return false;
+        };
+        self.len = end;
+        true
     }
 
-    /// Writes an annotation after the others, and returns where it ends. So does the next.
+    /// Writes a small annotation after the others if there is room, and returns where it ends.
     #[inline(always)]
     fn write_small(&mut self, value: Plain<'_>) -> Option<usize> {
         if matches!(value, Plain::Nothing) {
@@ -165,6 +168,7 @@ impl ArgList {
         Some(self.len + out.position())
     }
 
+    /// Writes any annotation after the others, and returns where it ends, unless it has no value.
     #[inline(never)]
     fn write_any(&mut self, key: &str, value: ArgValue<'_>) -> Option<usize> {
         if let ArgValue::Plain(Plain::Nothing) = value {

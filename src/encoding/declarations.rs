@@ -180,6 +180,7 @@ impl Declarations {
         self.recent.get(key).or_else(|| self.find(track, lane, key)).map(Some)
     }
 
+    /// The uuid of the counter that has only this name, if it has been declared.
     #[inline(never)]
     pub fn known_counter(&self, name: &str) -> Option<EncodedUuid> {
         let key = Counter::key_of(name);
@@ -195,7 +196,7 @@ impl Declarations {
         Some(self.recent.set(key, uuid))
     }
 
-    /// Declares the track if need be, and returns its uuid. So with the two below.
+    /// Declares the track if need be, and returns its uuid.
     pub fn track(&mut self, track: &Track) -> u64 {
         if !self.described.contains(&track.0.revision) {
             self.declare_track(track);
@@ -203,6 +204,7 @@ impl Declarations {
         self.ids.uuid(track)
     }
 
+    /// Declares a lane of the track if need be, and returns its uuid.
     pub fn lane(&mut self, track: &Track, lane: u64) -> u64 {
         let uuid = self.lane_uuid(track, lane);
         if self.described.insert(uuid) {
@@ -212,6 +214,7 @@ impl Declarations {
         uuid
     }
 
+    /// Declares the counter that has only this name if need be, and returns its uuid.
     pub fn counter(&mut self, name: &str) -> u64 {
         let key = Counter::key_of(name);
         if !self.described.contains(&key) {

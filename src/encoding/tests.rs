@@ -194,7 +194,10 @@ impl Output {
             let written = self.sequence.encode(event, &mut out);
             self.takes_stamps = written.is_ok();
             match written {
-                Ok(len) => return (self.bytes.extend(&out[..len]), true).1,
+                Ok(len) => {
+                    self.bytes.extend(&out[..len]);
+                    return true;
+                }
                 Err(NoRoom(needed)) => out = vec![0xFF; needed],
             }
         }

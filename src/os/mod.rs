@@ -1,4 +1,9 @@
-//! What the operating system knows: ids, names and clocks.
+//! All that the library asks of the operating system: ids, names, clocks, files, signals and the like.
+//!
+//! The host is not ours. It may fork at any moment, exit from a signal handler, close our descriptors or
+//! unload us. So this folder also has the kinds of global state that survive those: [`PerProcess`] starts
+//! afresh in a child, [`RaceCell`] and `StaticList` never make a thread wait, and `exit::FreedAtExit` is a
+//! thread-local that still works in the destructors of others.
 #![allow(unsafe_code)]
 
 #[cfg(any(feature = "record", feature = "cli"))]

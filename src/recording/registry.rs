@@ -39,7 +39,7 @@ impl Registry {
     }
 }
 
-/// Whether a recording minds others.
+/// Which other recordings may run beside one.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Sharing {
     /// Only one of this kind runs at a time.

@@ -62,7 +62,8 @@ impl Shard {
         })
     }
 
-    /// Its slices stay open, and its next thread goes on in the same streams.
+    /// For the shard of a thread that ends. Its slices stay open, and the next thread that claims it goes
+    /// on in the same streams.
     pub fn release(&self) {
         self.has_thread.store(false, Relaxed);
     }
@@ -107,7 +108,7 @@ impl Tickets {
         Ticket { index, issued: now }
     }
 
-    /// It is not once its slice has ended, or in a forked child.
+    /// A ticket is no longer valid once its slice has ended, or in a forked child.
     #[inline(always)]
     pub fn is_valid(&self, ticket: Ticket) -> bool {
         self.issued.get(ticket.index as usize) == Some(&Some(ticket.issued))

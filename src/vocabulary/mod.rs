@@ -1,4 +1,8 @@
 //! The plain values that both the writer and the macros speak in. No I/O.
+//!
+//! Most are public: a [`track`], a [`counter`], a [`flow`], a [`time`] and an [`annotation`]. They only
+//! describe things, and belong to no trace. An equal value means the same thing in every recording,
+//! because its key is a [`hash`] of what it holds.
 
 pub mod annotation;
 mod annotation_impls;

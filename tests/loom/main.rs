@@ -17,7 +17,7 @@ mod sites;
 
 mod sync {
     use loom::cell::UnsafeCell;
-    pub use loom::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, fence};
+    pub use loom::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, fence};
     pub use loom::sync::{Condvar, Mutex, MutexGuard};
     use std::ops::Range;
     use std::sync::Arc;
@@ -37,6 +37,8 @@ mod sync {
     pub struct AccessLog(Arc<[UnsafeCell<()>]>);
 
     impl AccessLog {
+        pub const IS_KEPT: bool = true;
+
         pub fn new(capacity: usize) -> Self {
             Self((0..capacity / crate::PACKET_BYTES).map(|_| UnsafeCell::new(())).collect())
         }

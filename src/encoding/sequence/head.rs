@@ -17,6 +17,8 @@ pub const START_KEYS: [u8; 2] =
 pub type PacketStart = (usize, u16);
 /// At least what a time can take beyond those two bytes.
 pub const MORE_TIME_BYTES: usize = 16;
+/// The two bytes of a step of zero.
+pub const NO_STEP: u16 = two_bytes(0);
 /// A shorter step of the clock fits in the two bytes.
 const LONG_STEP: u64 = 1 << 14;
 /// After this many events in a row that are earlier than the delta clock, it follows them back.
@@ -30,7 +32,7 @@ pub fn start_bytes((len, time): PacketStart) -> [u8; 5] {
 
 /// A number below 2^14 as a varint of two bytes, even if one would do.
 #[inline(always)]
-fn two_bytes(number: u32) -> u16 {
+const fn two_bytes(number: u32) -> u16 {
     (number + (number & 0x3F80) + 0x80) as u16
 }
 
@@ -155,8 +157,7 @@ impl Head {
             let event_key = short_key(trace_packet::TRACK_EVENT, Delimited);
             let type_key = short_key(track_event::TYPE, Varint);
             let mut packet = [0; 16];
-            packet[..AFTER_TIME]
-                .copy_from_slice(&start_bytes((SHORT_HEAD_BYTES - 2, two_bytes(0))));
+            packet[..AFTER_TIME].copy_from_slice(&start_bytes((SHORT_HEAD_BYTES - 2, NO_STEP)));
             packet[AFTER_TIME..SHORT_HEAD_BYTES].copy_from_slice(&[
                 sequence_key,
                 a,

@@ -3,7 +3,7 @@
 //! [`Sequence::stamp`] asks at run time what an event holds. Here the caller says so with a type, and
 //! the code for all else is left out. These take only an event that is not earlier than the last.
 
-use super::head::{Head, PacketStart, SHORT_HEAD_BYTES};
+use super::head::{Head, NO_STEP, PacketStart, SHORT_HEAD_BYTES};
 use super::stamp::{Packet, StampBuffer, write_after_time, write_known, write_value};
 use super::state::Sequence;
 use crate::encoding::declarations::Declarations;
@@ -112,6 +112,23 @@ impl Sequence {
         };
         self.head.clock.step_to(time);
         Some(SHORT_HEAD_BYTES + usize::from(label_len))
+    }
+
+    /// As [`stamp_usual`](Self::stamp_usual), for an end and then a begin at the same time.
+    #[inline(always)]
+    pub fn stamp_usual_stage(
+        &mut self,
+        id: SiteId,
+        time: u64,
+        out: &mut StampBuffer,
+    ) -> Option<usize> {
+        let step = self.head.clock.short_step(time)?;
+        let (label, len) = self.templates.get_at_once(id)?.label();
+        self.head.write_short_end(step, out);
+        self.head.write_short_begin(NO_STEP, len, &mut out[SHORT_HEAD_BYTES..]);
+        out[2 * SHORT_HEAD_BYTES..][..label.len()].copy_from_slice(label);
+        self.head.clock.step_to(time);
+        Some(2 * SHORT_HEAD_BYTES + usize::from(len))
     }
 
     #[inline(always)]

@@ -42,7 +42,21 @@ pub fn begin_at_site<const N: usize>(site: &'static Site, keys: &[Text; N], valu
 
 #[inline(never)]
 pub fn next_at_site<const N: usize>(site: &'static Site, keys: &[Text; N], values: impl Values) {
-    at_site(Opening::Next, site, keys, &values);
+    #[inline(never)]
+    fn wide<InCallersCrate>(site: &'static Site, now: Option<SliceKey>) {
+        at_time(Opening::Next, site, &[], &(), now.unwrap_or_else(clock::by_any_means));
+    }
+    if N > 0 {
+        at_site(Opening::Next, site, keys, &values);
+        return;
+    }
+    let now = clock::by_counter();
+    if !now.is_some_and(
+        #[inline(always)]
+        |now| fast::next_usual(site, now),
+    ) {
+        wide::<()>(site, now);
+    }
 }
 
 #[inline(never)]
@@ -53,24 +67,37 @@ pub fn instant_at_site<const N: usize>(site: &'static Site, keys: &[Text; N], va
 /// For a scope, returns its key.
 #[inline(always)]
 fn at_site<const N: usize>(
-    mut opening: Opening,
+    opening: Opening,
     site: &'static Site,
     keys: &[Text; N],
     values: &impl Values,
 ) -> Option<SliceKey> {
-    let args = || {
-        let mut args = keys.map(|key| Arg::plain(key, Plain::Nothing));
-        values.try_each(0, |index, value| args.get_mut(index).map(|arg| arg.value = value));
-        args
-    };
     if values.try_each(0, |_, value| value.plain().map(drop)).is_none() {
-        return with_formatting(opening, site, &args());
+        return with_formatting(opening, site, &args_of(keys, values));
     }
-    let now = clock::now_unordered();
+    at_time(opening, site, keys, values, clock::now_unordered())
+}
+
+/// [`at_site`] for plain values, once the clock has been read.
+#[inline(always)]
+fn at_time<const N: usize>(
+    mut opening: Opening,
+    site: &'static Site,
+    keys: &[Text; N],
+    values: &impl Values,
+    now: SliceKey,
+) -> Option<SliceKey> {
     match fast::at_site(&mut opening, site.id(), site.state(), Annotations(values), now) {
         true => Some(now),
-        false => missed(opening, site, &args(), now),
+        false => missed(opening, site, &args_of(keys, values), now),
     }
+}
+
+#[inline(always)]
+fn args_of<'a, const N: usize>(keys: &[Text<'a>; N], values: &'a impl Values) -> [Arg<'a>; N] {
+    let mut args = keys.map(|key| Arg::plain(key, Plain::Nothing));
+    values.try_each(0, |index, value| args.get_mut(index).map(|arg| arg.value = value));
+    args
 }
 
 /// [`at_site`] for a scope without arguments. Each step ends in a jump to the next, so that the first

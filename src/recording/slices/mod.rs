@@ -1,5 +1,10 @@
 //! The open slices of one track in one recording, kept so that Perfetto pairs each end with its own
 //! begin. A slice that cannot nest on the track itself goes to a lane.
+//!
+//! Perfetto sorts a track's events by time, and an end closes whatever is innermost. So the track and each
+//! of its lanes has a [`stack`] of the slices that are open there, which refuses an event that would pair
+//! wrongly. Apart from those, [`begun`] says which slice the next `end!` means, since scopes may lie
+//! between, and a `begin!` may have been filtered out.
 
 mod begun;
 mod stack;

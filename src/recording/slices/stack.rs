@@ -101,6 +101,27 @@ impl Stack {
         is_done
     }
 
+    /// Ends the innermost slice and opens another in its place, both `now`, for a `write` that itself fails
+    /// if any event was later.
+    #[inline(always)]
+    pub fn try_replace_latest(
+        &mut self,
+        key: SliceKey,
+        now: SliceKey,
+        write: impl FnOnce() -> bool,
+    ) -> bool {
+        self.frames.try_replace(
+            key,
+            now,
+            #[inline(always)]
+            || {
+                write().then_some(())?;
+                self.last = now.get();
+                Some(Frame { start: now.get(), childless_until: u64::MAX })
+            },
+        )
+    }
+
     /// Makes room for a push, unless the stack is as deep as it may get.
     #[inline(always)]
     pub fn reserve(&mut self) {

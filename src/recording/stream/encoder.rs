@@ -94,13 +94,21 @@ impl ChunkEncoder {
         self.state != State::Flowing && self.channel.exchange.is_over_limit(&self.quota)
     }
 
+    /// As [`stamp_usual`](Self::stamp_usual). See [`Sequence::stamp_usual_stage`].
+    #[inline(always)]
+    pub fn stamp_usual_stage(&mut self, id: SiteId, time: u64) -> bool {
+        self.chunk.stamp_usual(
+            true,
+            #[inline(always)]
+            |out| self.sequence.stamp_usual_stage(id, time, out),
+        )
+    }
+
     /// See [`Sequence::stamp_usual`]. If this succeeds, the stream has no taps, and no event that is later.
     #[inline(always)]
     pub fn stamp_usual(&mut self, begin: Option<SiteId>, time: u64) -> bool {
-        if begin.is_some() {
-            self.chunk.prefetch();
-        }
         self.chunk.stamp_usual(
+            begin.is_some(),
             #[inline(always)]
             |out| self.sequence.stamp_usual(begin, time, out),
         )
@@ -129,7 +137,6 @@ impl ChunkEncoder {
 
     #[inline(always)]
     fn stamp(&mut self, event: &Event<'_>) -> bool {
-        self.chunk.prefetch();
         self.chunk.stamp(
             START_KEYS,
             #[inline(always)]
@@ -147,7 +154,6 @@ impl ChunkEncoder {
         place: Place<'_>,
         fields: impl SiteFields,
     ) -> bool {
-        self.chunk.prefetch();
         self.chunk.stamp(
             START_KEYS,
             #[inline(always)]
@@ -158,7 +164,6 @@ impl ChunkEncoder {
     /// See [`Sequence::stamp_sample`].
     #[inline(always)]
     pub fn stamp_sample(&mut self, time: u64, counter: &Track, value: Number) -> bool {
-        self.chunk.prefetch();
         self.chunk.stamp(
             START_KEYS,
             #[inline(always)]

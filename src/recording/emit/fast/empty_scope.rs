@@ -49,6 +49,28 @@ pub fn open_wide(site: &'static Site, now: SliceKey) -> bool {
     )
 }
 
+/// The usual copy of a `next!` whose site says everything. Its wide copy is that of any other opening.
+#[inline(always)]
+pub fn next_usual(site: &'static Site, now: SliceKey) -> bool {
+    in_sole_stream(
+        #[inline(always)]
+        |SoleStream { open, stream, as_recipients, .. }| {
+            let Some(stage) = open.begun.peek_mut() else { return false };
+            let is_done = *as_recipients == site.state()
+                && open.main.try_replace_latest(
+                    stage.opened,
+                    now,
+                    #[inline(always)]
+                    || stream.encoder.stamp_usual_stage(site.id(), now.get()),
+                );
+            if is_done {
+                stage.opened = now;
+            }
+            is_done
+        },
+    )
+}
+
 /// Ends any scope. An end need not ask which recordings run: it belongs wherever its begin went.
 #[inline(always)]
 pub fn close_usual(slice: SliceKey, now: SliceKey) -> bool {
