@@ -70,16 +70,22 @@ impl<T: Copy + Default> KeyedStack<T> {
         unsafe { self.top.as_ref() }.key == key.get()
     }
 
-    /// If there is room, calls `make` with the value on top, or the floor's, and pushes what it gives.
+    /// If there is room and `confirm` returns true, pushes what `make` gives. That gets the value on top,
+    /// or the floor's.
     #[inline(always)]
-    pub fn try_push(&mut self, key: NonZeroU64, make: impl FnOnce(&mut T) -> Option<T>) -> bool {
-        let mut top = self.top;
-        if top == self.last {
+    pub fn try_push(
+        &mut self,
+        key: NonZeroU64,
+        confirm: impl FnOnce() -> bool,
+        make: impl FnOnce(&mut T) -> T,
+    ) -> bool {
+        if self.is_full() || !confirm() {
             return false;
         }
+        let mut top = self.top;
         // SAFETY: `top` lies in the memory, and is not its last entry.
         unsafe {
-            let Some(value) = make(&mut top.as_mut().value) else { return false };
+            let value = make(&mut top.as_mut().value);
             top.add(1).write(Entry { key: key.get(), value });
             self.top = top.add(1);
         }
@@ -148,7 +154,7 @@ fn it_behaves_as_a_vector_does() {
         let key = |number| NonZeroU64::new(number).unwrap();
         match random.u8(..12) {
             0..6 => {
-                assert_eq!(stack.try_push(key(step), |_| Some(!step)), model.len() < capacity);
+                assert_eq!(stack.try_push(key(step), || true, |_| !step), model.len() < capacity);
                 model.extend((model.len() < capacity).then_some(step));
             }
             6..9 => {

@@ -97,10 +97,13 @@ impl Sequence {
         time: u64,
         out: &mut StampBuffer,
     ) -> Option<usize> {
+        let template = match begin {
+            Some(id) => Some(self.templates.get_at_once(id)?),
+            None => None,
+        };
         let step = self.head.clock.short_step(time)?;
-        let label_len = match begin {
-            Some(id) => {
-                let (label, len) = self.templates.get_at_once(id)?.label();
+        let label_len = match template.map(Template::label) {
+            Some((label, len)) => {
                 self.head.write_short_begin(step, len, out);
                 out[SHORT_HEAD_BYTES..][..label.len()].copy_from_slice(label);
                 len

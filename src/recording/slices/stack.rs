@@ -70,12 +70,12 @@ impl Stack {
     ) -> bool {
         self.frames.try_push(
             key,
+            write,
             #[inline(always)]
             |parent| {
-                write().then_some(())?;
                 self.last = start;
                 parent.childless_until = parent.childless_until.min(start);
-                Some(Frame { start, childless_until: u64::MAX })
+                Frame { start, childless_until: u64::MAX }
             },
         )
     }

@@ -16,6 +16,7 @@ fn main() {
     scope!("telltale scope");
     scope!(cat: "telltale category", format_args!("telltale {number}"), telltale_key = ?mode);
     begin!(track: &Track::new("telltale track"), "telltale begin", "telltale-key" = %text);
+    next!("telltale stage");
     end!(track: &Track::new("telltale track"), telltale_end = 1);
     instant!("telltale instant");
     counter!("telltale counter", 1);
