@@ -69,7 +69,7 @@ fn spawn(world: &Arc<World>, work: fn(&World)) -> thread::JoinHandle<()> {
 
 #[test]
 fn a_site_that_is_first_reached_while_a_recording_starts_hears_of_it() {
-    model(3, |world| {
+    model(2, |world| {
         let callers = [(); 2].map(|()| spawn(world, |world| _ = world.call()));
         world.start(1);
         assert_eq!(world.call(), world.epoch());

@@ -142,11 +142,11 @@ const EVENT_LEN: usize = 11;
 /// What all the packets of one sequence start with, and its clock.
 #[repr(C)]
 pub struct Head {
+    pub clock: DeltaClock,
     /// Whole packets with a short step of zero and nothing after the type, and two spare bytes:
     /// `0A 0C 40 80 00 50 S S S S 5A 02 48 type`.
     short_begin: [u8; 16],
     short_end: [u8; 16],
-    pub clock: DeltaClock,
 }
 
 impl Head {
