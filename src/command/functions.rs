@@ -4,7 +4,9 @@ use crate::read::top::paths::is_plumbing;
 use std::sync::Arc;
 
 const MAX_NAME_CHARS: usize = 60;
-const MAX_FUNCTIONS_IN_PATH: usize = 7;
+/// A path shows this many functions, and more while they fit in `PATH_CHARS`.
+const MIN_FUNCTIONS_IN_PATH: usize = 3;
+const PATH_CHARS: usize = 120;
 
 /// Leaves out more and more of a long name: arguments, then the trait, then the outer modules.
 pub fn short_name(name: &str) -> String {
@@ -68,12 +70,20 @@ pub fn short_place(place: &str) -> &str {
 pub fn short_path(path: &[Arc<str>]) -> String {
     let mut shown: Vec<&str> = Vec::new();
     for (index, name) in path.iter().rev().enumerate() {
-        if index == 0 || !is_plumbing(name) && shown.last() != Some(&&**name) {
+        // A closure, such as the body of an async function, goes by the function that it is in.
+        let name = name.trim_end_matches("::{{closure}}");
+        if index == 0 || !is_plumbing(name) && shown.last() != Some(&name) {
             shown.push(name);
         }
     }
-    let mut names =
-        Vec::from_iter(shown.iter().take(MAX_FUNCTIONS_IN_PATH).map(|it| short_name(it)));
+    let (mut names, mut chars) = (Vec::new(), 0);
+    for name in shown.iter().map(|name| short_name(name)) {
+        chars += name.chars().count() + " ← ".chars().count();
+        if chars > PATH_CHARS && names.len() >= MIN_FUNCTIONS_IN_PATH {
+            break;
+        }
+        names.push(name);
+    }
     if shown.len() > names.len() {
         names.push("…".to_owned());
         // A made-up root, such as that of a cut stack, must not be lost among the callers.
@@ -91,6 +101,16 @@ pub fn percent(part: u64, whole: u64) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_long_path_keeps_its_innermost_function_and_its_cut() {
+        let callers = (0..40).map(|depth| format!("app::level_{depth}::{{{{closure}}}}"));
+        let path = ["[stack cut]".to_owned()].into_iter().chain(callers);
+        let path = path.chain(["core::iter::fold", "core::ptr::read"].map(String::from));
+        let shown = short_path(&Vec::from_iter(path.map(Arc::from)));
+        assert!(shown.starts_with("core::ptr::read ← app::level_39 ← app::level_38"), "{shown}");
+        assert!(shown.ends_with(" ← … ← [stack cut]"), "{shown}");
+    }
 
     #[test]
     fn long_names_keep_what_tells_them_apart() {

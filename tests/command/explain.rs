@@ -142,8 +142,11 @@ fn a_profile_tells_a_rare_function_from_a_sleep_and_from_preemption() {
             let start = server.now;
             match request % 1_000 {
                 0 => {
+                    // On a busy machine, it has the CPU for only a quarter of its time.
                     server.work("request", 60 * MS)?;
-                    for time in (start..server.now).step_by(MS as usize) {
+                    profile.state(tid, start + 15 * MS, PREEMPTED);
+                    profile.state(tid, server.now, RUNNING);
+                    for time in (start..start + 15 * MS).step_by(MS as usize) {
                         profile.sample(tid, time, "main;handle;core::call_once;recompile;burn");
                     }
                 }

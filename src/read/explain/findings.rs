@@ -62,8 +62,9 @@ impl Difference {
 /// The one with the most extra time in all comes first.
 pub fn groups(comparison: &Comparison) -> Vec<Group> {
     let group = |(cause, Members { sums, longest }): (&Cause, &Members)| {
-        let pair = Pair { slow: sums, typical: &comparison.typical, tables: &comparison.tables };
-        pair.group(cause, longest)
+        let pair =
+            Pair { cause, slow: sums, typical: &comparison.typical, tables: &comparison.tables };
+        pair.group(longest)
     };
     let mut groups = Vec::from_iter(comparison.groups.iter().map(group));
     let all_extra = |group: &Group| group.extra * group.count as f64;
@@ -73,14 +74,16 @@ pub fn groups(comparison: &Comparison) -> Vec<Group> {
 
 /// One group beside the typical slices.
 struct Pair<'a> {
+    cause: &'a Cause,
     slow: &'a Sums,
     typical: &'a Sums,
     tables: &'a Tables,
 }
 
 impl Pair<'_> {
-    fn group(&self, cause: &Cause, example: &Example) -> Group {
-        let mut differences = self.slices(cause);
+    fn group(&self, example: &Example) -> Group {
+        let cause = self.cause;
+        let mut differences = self.slices();
         differences.extend(self.states());
         differences.extend(self.paths());
         differences.retain(|it| it.extra() >= self.least_listed());
@@ -89,7 +92,7 @@ impl Pair<'_> {
         Group {
             count: self.slow.slices,
             mean: self.slow.mean_duration(),
-            extra: self.extra_at(ROOT),
+            extra: self.extra(),
             kind: cause.kind.clone(),
             place: self.tables.names_of(cause.place),
             counts_at_place: (slow.count, typical.count),
@@ -108,11 +111,18 @@ impl Pair<'_> {
         slow.total - typical.total
     }
 
-    fn least_listed(&self) -> f64 {
-        self.extra_at(ROOT) * MIN_SHARE
+    fn extra(&self) -> f64 {
+        self.slow.mean_duration() - self.typical.mean_duration()
     }
 
-    fn slices(&self, cause: &Cause) -> Vec<Difference> {
+    /// The wait for a CPU must not push the work off the list, unless it is the cause.
+    fn least_listed(&self) -> f64 {
+        let is_preempted = self.cause.kind == Kind::Preempted;
+        (MIN_SHARE * if is_preempted { self.extra() } else { self.extra_at(ROOT) }).max(1.0)
+    }
+
+    fn slices(&self) -> Vec<Difference> {
+        let cause = self.cause;
         let mut places = Vec::from_iter(self.slow.places.keys().copied());
         let has_children =
             places.iter().any(|&it| self.tables.places.get(it).parent == cause.place);
@@ -166,7 +176,14 @@ impl Pair<'_> {
         let mut extra = Paths::default();
         for path in self.slow.paths.keys() {
             let nanos = mean_of(self.slow, path) - mean_of(self.typical, path);
-            extra.add_path(self.tables.functions_of(*path), nanos as u64);
+            let mut functions = self.tables.functions_of(*path);
+            // What the cause calls in turn would only split its time, and push it out of sight.
+            if let Kind::Function(cause) = &self.cause.kind
+                && let Some(at) = functions.iter().position(|function| function == cause)
+            {
+                functions.truncate(at + 1);
+            }
+            extra.add_path(functions, nanos as u64);
         }
         let hottest = Vec::from_iter(extra.hottest(MAX_PATHS).into_iter().map(|(path, _)| path));
         // A stack counts for the longest of those paths that it goes through.

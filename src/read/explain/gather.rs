@@ -111,7 +111,6 @@ impl<'a> Gatherer<'a> {
                     .add(times);
             }
         }
-        sums.states = State::ALL.map(|state| state.time_of(slice) as f64);
         self.add_samples(slice, sums, &mut facts.samples);
 
         // Of the typical slices, the longest would not be a fair sample.
@@ -123,6 +122,8 @@ impl<'a> Gatherer<'a> {
                 sums.values.extend(self.values.remove(&(index as u64)).unwrap_or_default());
             }
         }
+        let was_cancelled = sums.values.has("cancelled");
+        sums.states = State::ALL.map(|state| state.time_of(slice, was_cancelled) as f64);
         match class {
             Class::Typical => self.comparison.typical.take(sums),
             Class::Between => *sums = Sums::default(),
@@ -158,9 +159,15 @@ impl<'a> Gatherer<'a> {
     }
 }
 
+/// Its duration, less its wait for a CPU.
+#[inline(always)]
+fn net_duration(slice: &Slice) -> u64 {
+    slice.duration().saturating_sub(slice.usage.preempted)
+}
+
 #[inline(always)]
 fn times_of(slice: &Slice, in_children: u64) -> Times {
-    let duration = slice.duration();
+    let duration = net_duration(slice);
     Times { count: 1.0, total: duration as f64, own: duration.saturating_sub(in_children) as f64 }
 }
 
@@ -233,7 +240,7 @@ impl Analysis for Gatherer<'_> {
             // The poll of a task inside only leads to the slices in it: that task has a life of its own.
             let (times, in_parent) = match role.is_poll {
                 true => (less_own_time(role.in_children), 0),
-                false => (times_of(slice, role.in_children), slice.duration()),
+                false => (times_of(slice, role.in_children), net_duration(slice)),
             };
             if let Some(sums) = outer.get_mut(depth).and_then(|it| it.state.sums.as_mut()) {
                 sums.places.entry(place).or_default().add(times);

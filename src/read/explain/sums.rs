@@ -3,7 +3,7 @@
 //! The figures are floats, because they end as means, and a sum of floats cannot overflow.
 
 use super::values::Values;
-use crate::read::model::Slice;
+use crate::read::model::{Outcome, Slice};
 use crate::read::top::paths::Path;
 use crate::vocabulary::hash::KeyMap;
 use std::collections::HashMap;
@@ -32,23 +32,31 @@ impl State {
         [Self::Running, Self::Sleeping, Self::Preempted, Self::Ready, Self::Waiting];
 
     /// How long a slice was in this state, as far as that is known.
-    pub fn time_of(self, slice: &Slice) -> u64 {
+    pub fn time_of(self, slice: &Slice, was_cancelled: bool) -> u64 {
         match self {
             Self::Running => slice.usage.running,
             Self::Sleeping => slice.usage.sleeping,
             Self::Preempted => slice.usage.preempted,
             Self::Ready => slice.usage.ready,
-            Self::Waiting => match slice.polls.as_deref() {
-                Some(polls) if polls.count > 0 => {
-                    slice.duration().saturating_sub(polls.nanos).saturating_sub(slice.usage.ready)
-                }
-                _ => 0,
-            },
+            Self::Waiting => time_waiting(slice, was_cancelled).unwrap_or(0),
         }
     }
 }
 
-/// The slices of one place.
+/// A task waits between its polls, and after the last only if that did not complete it.
+fn time_waiting(life: &Slice, was_cancelled: bool) -> Option<u64> {
+    let polls = life.polls.as_deref()?;
+    let (first, last) = (polls.listed.first()?, polls.listed.last()?);
+    let has_completed = life.outcome == Outcome::Finished && !was_cancelled;
+    let nanos = match polls.are_all_listed() {
+        true if has_completed => last.times.end.saturating_sub(first.times.start),
+        _ => life.duration(),
+    };
+    nanos.checked_sub(polls.nanos)?.checked_sub(life.usage.ready)
+}
+
+/// The slices of one place. Their times leave out the wait for a CPU: that strikes wherever the thread
+/// happens to be, and on a busy machine would hide where the work was.
 #[derive(Clone, Copy, Default)]
 pub struct Times {
     pub count: f64,
@@ -115,8 +123,9 @@ impl Sums {
         sum / self.slices.max(1) as f64
     }
 
+    /// With the wait for a CPU.
     pub fn mean_duration(&self) -> f64 {
-        self.mean(self.root.total)
+        self.mean(self.root.total) + self.mean_in(State::Preempted)
     }
 
     pub fn mean_at(&self, place: u64) -> Times {

@@ -16,6 +16,7 @@ const PLUMBING: &[&str] = &[
     "core::",
     "std::",
     "alloc::",
+    "trackevent::",
     "__rust",
     "_start",
     "__libc_start",
@@ -25,7 +26,7 @@ const PLUMBING: &[&str] = &[
     "[libc.so",
 ];
 
-/// Whether a function is of the standard library or of a thread's start, and so says little as a caller.
+/// Whether a function is of the standard library, of this one or of a thread's start, and so says little as a caller.
 pub fn is_plumbing(name: &str) -> bool {
     let name = name.trim_start_matches(['<', '&']);
     matches!(name, "clone" | "clone3") || PLUMBING.iter().any(|start| name.starts_with(start))
