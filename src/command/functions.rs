@@ -1,12 +1,18 @@
 //! Function names and call paths, made short enough for a terminal. JSON and folded stacks have them whole.
 
 use crate::read::top::paths::is_plumbing;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 const MAX_NAME_CHARS: usize = 60;
-/// A path shows this many functions, and more while they fit in `PATH_CHARS`.
-const MIN_FUNCTIONS_IN_PATH: usize = 3;
+/// A path shows its innermost function, this many of the program's own, and more while they fit.
+const OWN_FUNCTIONS_IN_PATH: usize = 3;
 const PATH_CHARS: usize = 120;
+const ARROW: &str = " ← ";
+
+/// How the names start of crates that call a program's code, and so stand outside it in a stack.
+const FRAMEWORKS: &[&str] =
+    &["tokio", "futures", "async_", "smol", "rayon", "crossbeam", "hyper", "axum", "tower", "tracing"];
 
 /// Leaves out more and more of a long name: arguments, then the trait, then the outer modules.
 pub fn short_name(name: &str) -> String {
@@ -65,32 +71,42 @@ pub fn short_place(place: &str) -> &str {
     place.rmatch_indices('/').nth(1).map_or(place, |(slash, _)| &place[slash + 1..])
 }
 
+/// The crate or outermost namespace of a function, or of the trait that it implements.
+fn crate_of(name: &str) -> Option<&str> {
+    let (before, _) = name.split_once("::")?;
+    before.rsplit(|char: char| !char.is_alphanumeric() && char != '_').next()
+}
+
 /// The innermost function, and then its nearest callers, as in `inner ← outer`. Callers in the
 /// standard library are left out, and so is recursion. `path` has the outermost first.
 pub fn short_path(path: &[Arc<str>]) -> String {
-    let mut shown: Vec<&str> = Vec::new();
+    let mut calls: Vec<&str> = Vec::new();
     for (index, name) in path.iter().rev().enumerate() {
         // A closure, such as the body of an async function, goes by the function that it is in.
         let name = name.trim_end_matches("::{{closure}}");
-        if index == 0 || !is_plumbing(name) && shown.last() != Some(&name) {
-            shown.push(name);
+        if index == 0 || !is_plumbing(name) && calls.last() != Some(&name) {
+            calls.push(name);
         }
     }
-    let (mut names, mut chars) = (Vec::new(), 0);
-    for name in shown.iter().map(|name| short_name(name)) {
-        chars += name.chars().count() + " ← ".chars().count();
-        if chars > PATH_CHARS && names.len() >= MIN_FUNCTIONS_IN_PATH {
+    let names = Vec::from_iter(calls.iter().map(|name| short_name(name)));
+    let width = |at: usize| names[at].chars().count() + ARROW.chars().count();
+
+    // Deep in a library, the program's own functions must not be pushed out of sight. Nor must a
+    // made-up root, such as that of a cut stack.
+    let is_own = |name: &&str| !FRAMEWORKS.iter().any(|framework| name.starts_with(framework));
+    let own_crate = calls.iter().rev().filter_map(|name| crate_of(name)).find(is_own);
+    let own = (0..calls.len()).filter(|&at| own_crate.is_some() && crate_of(calls[at]) == own_crate);
+    let ends = (0..calls.len()).filter(|&at| at == 0 || at + 1 == calls.len() && calls[at].starts_with('['));
+    let mut shown = BTreeSet::from_iter(own.take(OWN_FUNCTIONS_IN_PATH).chain(ends));
+    for at in 0..calls.len() {
+        if !shown.contains(&at) && shown.iter().copied().chain([at]).map(width).sum::<usize>() > PATH_CHARS {
             break;
         }
-        names.push(name);
+        shown.insert(at);
     }
-    if shown.len() > names.len() {
-        names.push("…".to_owned());
-        // A made-up root, such as that of a cut stack, must not be lost among the callers.
-        names
-            .extend(shown.last().filter(|root| root.starts_with('[')).map(|root| short_name(root)));
-    }
-    names.join(" ← ")
+    let mut parts = Vec::from_iter((0..calls.len()).map(|at| if shown.contains(&at) { &*names[at] } else { "…" }));
+    parts.dedup_by(|part, before| *part == "…" && *before == "…");
+    parts.join(ARROW)
 }
 
 /// How much of the whole a part is.
@@ -103,13 +119,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_long_path_keeps_its_innermost_function_and_its_cut() {
-        let callers = (0..40).map(|depth| format!("app::level_{depth}::{{{{closure}}}}"));
-        let path = ["[stack cut]".to_owned()].into_iter().chain(callers);
+    fn a_long_path_keeps_its_ends_and_the_programs_own_functions() {
+        let outer = ["[stack cut]", "tokio::run", "app::serve::{{closure}}", "app::save"];
+        let library = (0..40).map(|depth| format!("<T as json::Write>::level_{depth}"));
+        let path = outer.map(String::from).into_iter().chain(library);
         let path = path.chain(["core::iter::fold", "core::ptr::read"].map(String::from));
-        let shown = short_path(&Vec::from_iter(path.map(Arc::from)));
-        assert!(shown.starts_with("core::ptr::read ← app::level_39 ← app::level_38"), "{shown}");
-        assert!(shown.ends_with(" ← … ← [stack cut]"), "{shown}");
+        assert_eq!(
+            short_path(&Vec::from_iter(path.map(Arc::from))),
+            "core::ptr::read ← <T as json::Write>::level_39 ← <T as json::Write>::level_38 ← … ← \
+             app::save ← app::serve ← … ← [stack cut]"
+        );
     }
 
     #[test]

@@ -4,6 +4,7 @@ mod child;
 mod convert;
 mod explain;
 mod files;
+mod format;
 mod functions;
 mod messages;
 #[cfg_attr(not(has_profiler), path = "no_observer.rs")]

@@ -1,9 +1,9 @@
 //! `trackevent slowest`: the longest slices, as text or JSON.
 
 use super::functions::{percent, short_name, short_path, short_place};
+use super::format::{Format, json_text};
 use super::messages::{say, warn};
 use super::{recordings, slowest_task};
-use crate::read::escape::terminal_safe;
 use crate::read::json::record::Value;
 use crate::read::model::Outcome;
 use crate::read::slowest::{Slow, slowest};
@@ -40,12 +40,6 @@ pub struct Arguments {
     format: Format,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
-}
-
 /// A slice, with its file if there are several.
 struct Listed {
     slice: Slow,
@@ -70,10 +64,7 @@ pub fn run(Arguments { mut traces, name, count, format }: Arguments) -> Result<(
     }
     let text = match format {
         Format::Text => Vec::from_iter(all.iter().map(to_text)).join("\n"),
-        Format::Json => {
-            let all: serde_json::Value = all.iter().map(to_json).collect();
-            format!("{}\n", terminal_safe(&format!("{all:#}")))
-        }
+        Format::Json => json_text(&all.iter().map(to_json).collect()),
     };
     Ok(io::stdout().write_all(text.as_bytes())?)
 }

@@ -1,10 +1,10 @@
 //! `trackevent top`: the hottest functions and call paths, as text, JSON or folded stacks.
 
 use super::functions::{percent, short_name, short_path, short_place};
+use super::format::json_text;
 use super::messages::{say, warn};
 use super::recordings;
 use crate::encoding::marks::NOT_SAMPLED;
-use crate::read::escape::terminal_safe;
 use crate::read::summary::table::{Table, printable, readable, readable_bytes};
 use crate::read::top::paths::{Function, Paths};
 use crate::read::top::{Coverage, allocations, time};
@@ -123,7 +123,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
     match top.arguments.format {
         Format::Text => top.write_text(&mut out)?,
-        Format::Json => writeln!(out, "{}", terminal_safe(&format!("{:#}", top.to_json())))?,
+        Format::Json => write!(out, "{}", json_text(&top.to_json()))?,
         Format::Folded => top.write_folded(&mut out)?,
     }
     Ok(out.flush()?)

@@ -6,9 +6,9 @@
 mod json;
 mod text;
 
+use super::format::{Format, json_text};
 use super::messages::warn;
 use super::recordings;
-use crate::read::escape::terminal_safe;
 use crate::read::explain::Surveying;
 use anyhow::{Context, Result};
 use std::io::{self, Write};
@@ -31,12 +31,6 @@ pub struct Arguments {
     format: Format,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
-}
-
 pub fn run(Arguments { traces, name, over, format }: Arguments) -> Result<()> {
     let recordings = recordings::open(&traces)?;
     let mut surveying = Surveying::new(&name);
@@ -57,10 +51,7 @@ pub fn run(Arguments { traces, name, over, format }: Arguments) -> Result<()> {
         Format::Text => {
             text::Report { explanation: &explanation, name: &name, files: &files }.to_string()
         }
-        Format::Json => {
-            let json = json::of(&explanation, &name, &files);
-            format!("{}\n", terminal_safe(&format!("{json:#}")))
-        }
+        Format::Json => json_text(&json::of(&explanation, &name, &files)),
     };
     Ok(io::stdout().write_all(output.as_bytes())?)
 }

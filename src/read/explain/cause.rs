@@ -11,8 +11,9 @@ use std::sync::Arc;
 /// A slice inside is the place of the cause only if it has this share of all the extra time.
 const SHARE_OF_A_PLACE: f64 = 1.0 / 3.0;
 /// Extra work that is less than this beside the extra wait for a CPU is taken as a result of that
-/// wait, such as cold caches.
-const LEAST_SHARE_OF_A_CPU: f64 = 0.1;
+/// wait, such as cold caches. But those do not cost more than a millisecond.
+const SHARE_OF_COLD_CACHES: f64 = 0.1;
+const MAX_NANOS_OF_COLD_CACHES: f64 = 1e6;
 /// With fewer samples, chance would decide which function stands out.
 const MIN_SAMPLES: u64 = 8;
 /// A function stands out if its share of the extra time passes its typical share by this much.
@@ -67,7 +68,7 @@ impl<'a> Baseline<'a> {
         let has_most = |state| extra_in(state) >= extra / 2.0;
         // More work also means more preemption. So that is the cause only if the work was about usual.
         let has_more_work = extra >= self.typical.mean_at(ROOT).total / 2.0
-            && extra >= extra_in(State::Preempted) * LEAST_SHARE_OF_A_CPU;
+            && extra >= MAX_NANOS_OF_COLD_CACHES.min(extra_in(State::Preempted) * SHARE_OF_COLD_CACHES);
         if extra_in(State::Preempted) > extra.max(0.0) && !has_more_work {
             return Cause { place: ROOT, kind: Kind::Preempted };
         }

@@ -137,16 +137,19 @@ fn weight_of(paths: &[(&Path, u64)]) -> u64 {
     paths.iter().map(|(_, weight)| *weight).fold(0, u64::saturating_add)
 }
 
-/// Goes from the root into the heaviest callee, for as long as that outweighs its caller's own work
-/// and the `smallest` weight. The paths are sorted, and there is at least one.
+/// Goes from the root into the heaviest callee, for as long as that outweighs its caller's own work and
+/// has a quarter of the weight. Where the paths first part, the `smallest` weight is enough. The paths
+/// are sorted, and there is at least one.
 fn follow_heaviest<'a>(mut paths: &[(&'a Path, u64)], smallest: u64) -> &'a [Arc<str>] {
-    let mut depth = 0;
+    let (all, mut depth) = (weight_of(paths), 0);
     loop {
         let (ending_here, deeper) = paths.split_at(usize::from(paths[0].0.len() == depth));
         let callees = deeper.chunk_by(|a, b| a.0[depth] == b.0[depth]);
         let heaviest = callees.map(|callee| (weight_of(callee), callee)).max_by_key(|it| it.0);
-        // The only callee of a function that does nothing itself is followed however light it is.
-        let needed = weight_of(ending_here).max(smallest.min(weight_of(paths) / 2));
+        let here = weight_of(paths);
+        let needed = if here >= all - all / 10 { smallest.min(all / 4) } else { all / 4 };
+        // A caller that only passes the call on is never the end.
+        let needed = needed.min(here).max(weight_of(ending_here));
         match heaviest {
             Some((weight, callee)) if depth == 0 || weight >= needed => paths = callee,
             _ => return &paths[0].0[..depth],
