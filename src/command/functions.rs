@@ -11,8 +11,18 @@ const PATH_CHARS: usize = 120;
 const ARROW: &str = " ← ";
 
 /// How the names start of crates that call a program's code, and so stand outside it in a stack.
-const FRAMEWORKS: &[&str] =
-    &["tokio", "futures", "async_", "smol", "rayon", "crossbeam", "hyper", "axum", "tower", "tracing"];
+const FRAMEWORKS: &[&str] = &[
+    "tokio",
+    "futures",
+    "async_",
+    "smol",
+    "rayon",
+    "crossbeam",
+    "hyper",
+    "axum",
+    "tower",
+    "tracing",
+];
 
 /// Leaves out more and more of a long name: arguments, then the trait, then the outer modules.
 pub fn short_name(name: &str) -> String {
@@ -95,16 +105,22 @@ pub fn short_path(path: &[Arc<str>]) -> String {
     // made-up root, such as that of a cut stack.
     let is_own = |name: &&str| !FRAMEWORKS.iter().any(|framework| name.starts_with(framework));
     let own_crate = calls.iter().rev().filter_map(|name| crate_of(name)).find(is_own);
-    let own = (0..calls.len()).filter(|&at| own_crate.is_some() && crate_of(calls[at]) == own_crate);
-    let ends = (0..calls.len()).filter(|&at| at == 0 || at + 1 == calls.len() && calls[at].starts_with('['));
+    let own =
+        (0..calls.len()).filter(|&at| own_crate.is_some() && crate_of(calls[at]) == own_crate);
+    let ends = (0..calls.len())
+        .filter(|&at| at == 0 || at + 1 == calls.len() && calls[at].starts_with('['));
     let mut shown = BTreeSet::from_iter(own.take(OWN_FUNCTIONS_IN_PATH).chain(ends));
     for at in 0..calls.len() {
-        if !shown.contains(&at) && shown.iter().copied().chain([at]).map(width).sum::<usize>() > PATH_CHARS {
+        if !shown.contains(&at)
+            && shown.iter().copied().chain([at]).map(width).sum::<usize>() > PATH_CHARS
+        {
             break;
         }
         shown.insert(at);
     }
-    let mut parts = Vec::from_iter((0..calls.len()).map(|at| if shown.contains(&at) { &*names[at] } else { "…" }));
+    let mut parts = Vec::from_iter(
+        (0..calls.len()).map(|at| if shown.contains(&at) { &*names[at] } else { "…" }),
+    );
     parts.dedup_by(|part, before| *part == "…" && *before == "…");
     parts.join(ARROW)
 }

@@ -1,7 +1,7 @@
 //! `trackevent slowest`: the longest slices, as text or JSON.
 
-use super::functions::{percent, short_name, short_path, short_place};
 use super::format::{Format, json_text};
+use super::functions::{percent, short_name, short_path, short_place};
 use super::messages::{say, warn};
 use super::{recordings, slowest_task};
 use crate::read::json::record::Value;

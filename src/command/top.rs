@@ -1,7 +1,7 @@
 //! `trackevent top`: the hottest functions and call paths, as text, JSON or folded stacks.
 
-use super::functions::{percent, short_name, short_path, short_place};
 use super::format::json_text;
+use super::functions::{percent, short_name, short_path, short_place};
 use super::messages::{say, warn};
 use super::recordings;
 use crate::encoding::marks::NOT_SAMPLED;

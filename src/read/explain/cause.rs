@@ -68,7 +68,8 @@ impl<'a> Baseline<'a> {
         let has_most = |state| extra_in(state) >= extra / 2.0;
         // More work also means more preemption. So that is the cause only if the work was about usual.
         let has_more_work = extra >= self.typical.mean_at(ROOT).total / 2.0
-            && extra >= MAX_NANOS_OF_COLD_CACHES.min(extra_in(State::Preempted) * SHARE_OF_COLD_CACHES);
+            && extra
+                >= MAX_NANOS_OF_COLD_CACHES.min(extra_in(State::Preempted) * SHARE_OF_COLD_CACHES);
         if extra_in(State::Preempted) > extra.max(0.0) && !has_more_work {
             return Cause { place: ROOT, kind: Kind::Preempted };
         }
@@ -103,8 +104,7 @@ impl<'a> Baseline<'a> {
 
     /// The child of a place with the most extra time, if that is enough, and more than the place's own.
     fn slowest_child(&self, slow: &Sums, parent: u64, all_extra: f64) -> Option<u64> {
-        let children =
-            slow.places.keys().filter(|&&it| self.tables.places.get(it).parent == parent);
+        let children = slow.places.keys().filter(|&&it| self.tables.place(it).parent == parent);
         let extras = children.map(|&child| (self.extra_at(slow, child), child));
         let (extra, child) = extras.max_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)))?;
         let extra_own = slow.mean_at(parent).own - self.typical.mean_at(parent).own;
@@ -131,13 +131,13 @@ impl<'a> Baseline<'a> {
             *nanos >= 0.5 && *nanos >= typical / self.sampled.max(1.0) + RISE_IN_SHARE
         });
         let stands_out = |function: &u64| shares.contains_key(function);
-        let paths = slow.paths.iter().map(|(&id, &nanos)| (nanos, id, self.tables.paths.get(id)));
+        let paths = slow.paths.iter().map(|(&id, &nanos)| (nanos, id, self.tables.path(id)));
         let paths = paths.filter(|(.., path)| path.iter().any(stands_out));
         let (.., path) = paths.max_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)))?;
 
         // What a new function calls stands out too, so the start of such a run is the one to name. But a
         // run from the root says only that the typical slices have no such stack at all.
-        let name = |function: &u64| self.tables.functions.get(*function);
+        let name = |function: &u64| self.tables.function(*function);
         let runs = path.chunk_by(|a, b| stands_out(a) == stands_out(b)).enumerate();
         let candidates = runs.filter(|(_, run)| stands_out(&run[0])).map(|(index, run)| {
             let mut own = run.iter().filter(|it| !is_plumbing(name(it)));
@@ -159,7 +159,7 @@ impl<'a> Baseline<'a> {
 fn time_under_functions(sums: &Sums, tables: &Tables) -> KeyMap<f64> {
     let mut under = KeyMap::<f64>::default();
     for (&path, &nanos) in &sums.paths {
-        for function in KeySet::from_iter(tables.paths.get(path).iter().copied()) {
+        for function in KeySet::from_iter(tables.path(path).iter().copied()) {
             *under.entry(function).or_default() += sums.mean(nanos);
         }
     }

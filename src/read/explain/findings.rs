@@ -124,12 +124,10 @@ impl Pair<'_> {
     fn slices(&self) -> Vec<Difference> {
         let cause = self.cause;
         let mut places = Vec::from_iter(self.slow.places.keys().copied());
-        let has_children =
-            places.iter().any(|&it| self.tables.places.get(it).parent == cause.place);
+        let has_children = places.iter().any(|&it| self.tables.place(it).parent == cause.place);
         places.retain(|&place| self.extra_at(place) >= self.least_listed());
         let is_hidden = |place: u64| {
-            let mut children =
-                places.iter().filter(|&&it| self.tables.places.get(it).parent == place);
+            let mut children = places.iter().filter(|&&it| self.tables.place(it).parent == place);
             children
                 .any(|&it| self.extra_at(it) >= self.extra_at(place) * SHARE_THAT_HIDES_THE_PARENT)
         };

@@ -84,7 +84,9 @@ impl<'a> Gatherer<'a> {
     fn place(&mut self, parent: u64, name: Symbol) -> Option<u64> {
         let Symbol(name) = name.or_other();
         *self.places.entry(parent << 32 | u64::from(name)).or_insert_with(|| {
-            self.comparison.tables.place(Place { parent, name: self.names[name as usize].clone() })
+            self.comparison
+                .tables
+                .id_of_place(Place { parent, name: self.names[name as usize].clone() })
         })
     }
 
@@ -149,9 +151,7 @@ impl<'a> Gatherer<'a> {
         for (stack @ StackId(id), nanos) in found {
             let tables = &mut self.comparison.tables;
             let path = *self.paths.entry(id).or_insert_with(|| {
-                let calls = samples.stacks.calls(stack).into_iter();
-                let functions = calls.map(|call| tables.functions.id(call.function)).collect();
-                tables.paths.id(functions)
+                tables.id_of_path(samples.stacks.calls(stack).into_iter().map(|call| call.function))
             });
             *sums.paths.entry(path).or_default() += nanos as f64;
             sums.samples += 1;

@@ -66,7 +66,7 @@ impl Comparison {
         Self {
             limits,
             distribution,
-            tables: Tables::new(),
+            tables: Tables::default(),
             typical: Sums::default(),
             slow: 0,
             groups: BTreeMap::new(),

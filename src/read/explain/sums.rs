@@ -3,11 +3,10 @@
 //! The figures are floats, because they end as means, and a sum of floats cannot overflow.
 
 use super::values::Values;
+use crate::read::model::stacks::Numbered;
 use crate::read::model::{Outcome, Slice};
 use crate::read::top::paths::Path;
 use crate::vocabulary::hash::KeyMap;
-use std::collections::HashMap;
-use std::hash::Hash;
 use std::sync::Arc;
 
 /// Beyond this many places, a slice's time counts as its parent's own.
@@ -83,11 +82,11 @@ pub struct Sums {
     pub slices: u64,
     /// Of the slices themselves.
     pub root: Times,
-    /// Of the slices inside them, by [place](Tables::places).
+    /// Of the slices inside them, by [place](Tables::place).
     pub places: KeyMap<Times>,
     /// In the order of [`State::ALL`].
     pub states: [f64; State::ALL.len()],
-    /// The sampled time, by [path](Tables::paths).
+    /// The sampled time, by [path](Tables::path).
     pub paths: KeyMap<f64>,
     pub samples: u64,
     pub values: Values,
@@ -142,32 +141,6 @@ impl Sums {
     }
 }
 
-/// Gives equal things one id, counting from zero.
-#[derive(Clone)]
-pub struct Table<T> {
-    things: Vec<T>,
-    ids: HashMap<T, u64>,
-}
-
-impl<T> Default for Table<T> {
-    fn default() -> Self {
-        Self { things: Vec::new(), ids: HashMap::new() }
-    }
-}
-
-impl<T: Clone + Eq + Hash> Table<T> {
-    pub fn id(&mut self, thing: T) -> u64 {
-        *self.ids.entry(thing).or_insert_with_key(|thing| {
-            self.things.push(thing.clone());
-            self.things.len() as u64 - 1
-        })
-    }
-
-    pub fn get(&self, id: u64) -> &T {
-        &self.things[id as usize]
-    }
-}
-
 /// Where a slice is, below the one that is being explained.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Place {
@@ -176,41 +149,50 @@ pub struct Place {
 }
 
 /// What the ids in sums stand for. They hold for all the traces.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Tables {
-    pub places: Table<Place>,
-    pub functions: Table<Arc<str>>,
+    /// Their ids count from one, after [`ROOT`].
+    places: Numbered<Place>,
+    functions: Numbered<Arc<str>>,
     /// The ids of functions, the outermost first.
-    pub paths: Table<Arc<[u64]>>,
+    paths: Numbered<Arc<[u64]>>,
 }
 
 impl Tables {
-    pub fn new() -> Self {
-        let mut places = Table::default();
-        // No slice's place equals this one, since no place is its own parent.
-        places.id(Place { parent: u64::MAX, name: Arc::default() });
-        Self { places, functions: Table::default(), paths: Table::default() }
+    /// `None` if there is no room for it.
+    pub fn id_of_place(&mut self, place: Place) -> Option<u64> {
+        self.places.number_below(MAX_PLACES, place).map(|number| number as u64 + 1)
     }
 
-    /// `None` if there is no room for it.
-    pub fn place(&mut self, place: Place) -> Option<u64> {
-        let has_room =
-            self.places.things.len() < MAX_PLACES || self.places.ids.contains_key(&place);
-        has_room.then(|| self.places.id(place))
+    pub fn id_of_path(&mut self, functions: impl Iterator<Item = Arc<str>>) -> u64 {
+        let ids = functions.map(|function| self.functions.number(function) as u64).collect();
+        self.paths.number(ids) as u64
+    }
+
+    /// Any place but the root.
+    pub fn place(&self, id: u64) -> &Place {
+        self.places.get(id as usize - 1)
+    }
+
+    pub fn function(&self, id: u64) -> &Arc<str> {
+        self.functions.get(id as usize)
+    }
+
+    pub fn path(&self, id: u64) -> &[u64] {
+        self.paths.get(id as usize)
     }
 
     /// The names of the slices that lead to a place, the outermost first.
     pub fn names_of(&self, place: u64) -> Path {
-        let outwards = std::iter::successors(Some(place), |&at| {
-            (at != ROOT).then(|| self.places.get(at).parent)
-        });
+        let outwards =
+            std::iter::successors(Some(place), |&at| (at != ROOT).then(|| self.place(at).parent));
         let mut names: Path =
-            outwards.filter(|&at| at != ROOT).map(|at| self.places.get(at).name.clone()).collect();
+            outwards.filter(|&at| at != ROOT).map(|at| self.place(at).name.clone()).collect();
         names.reverse();
         names
     }
 
     pub fn functions_of(&self, path: u64) -> Path {
-        self.paths.get(path).iter().map(|&id| self.functions.get(id).clone()).collect()
+        self.path(path).iter().map(|&id| self.function(id).clone()).collect()
     }
 }

@@ -59,6 +59,7 @@ impl Call {
 }
 
 /// Numbers things from zero, giving equal things one number.
+#[derive(Clone)]
 pub struct Numbered<T> {
     things: Vec<T>,
     numbers: HashMap<T, usize>,
@@ -76,6 +77,11 @@ impl<T: Clone + Eq + Hash> Numbered<T> {
             self.things.push(thing.clone());
             self.things.len() - 1
         })
+    }
+
+    /// `None` for a new thing, once there are `limit` things.
+    pub fn number_below(&mut self, limit: usize, thing: T) -> Option<usize> {
+        (self.things.len() < limit || self.numbers.contains_key(&thing)).then(|| self.number(thing))
     }
 
     pub fn get(&self, number: usize) -> &T {
