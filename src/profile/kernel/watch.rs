@@ -17,7 +17,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 /// A ring has room for this many bytes, if the system lets it.
-const STACKS_RING_BYTES: usize = 4 << 20;
+const STACKS_RING_BYTES: usize = 2 << 20;
 const STATES_RING_BYTES: usize = 512 << 10;
 const MIN_RING_BYTES: usize = 64 << 10;
 /// Beyond the 512 KiB a CPU that any user may lock, rings together take at most this.
