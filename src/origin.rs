@@ -14,7 +14,13 @@ pub fn new_trace(label: &ProcessLabel) -> (TraceIds, Vec<u8>) {
     let (pid, is_named) = (os::process_id(), label.name.is_some());
     let track = Track::process(pid, label.name.clone().unwrap_or_else(os::process_name))
         .edit(|track| track.rank = label.rank);
-    let process = Process { pid, track, identity: os::identity::process_identity(), is_named };
+    let process = Process {
+        pid,
+        track,
+        identity: os::identity::process_identity(),
+        is_named,
+        id_offset: label.id_offset,
+    };
     let ids = TraceIds::new(os::random(), Some(process));
     let wall = os::wall_time().and_then(|now| {
         let unix_nanos = now.duration_since(UNIX_EPOCH).ok()?.as_nanos() as u64;

@@ -31,10 +31,7 @@ pub fn start(
     match &output.target {
         #[cfg(has_daemon)]
         Target::System => {
-            let of_session = Box::new(move |wants_cpu_time: bool| {
-                extensions_for(if wants_cpu_time { profile.cpu_time() } else { profile })
-            });
-            return crate::system::start(settings, of_session, output.never_blocks);
+            return crate::system::start(settings, profile, extensions_for, output.never_blocks);
         }
         #[cfg(has_mirrors)]
         Target::Mirror(viewer) => {

@@ -21,6 +21,8 @@ pub struct Process {
     pub identity: u64,
     /// Whether the program chose the track's name, which then holds against any other.
     pub is_named: bool,
+    /// Is added to its pid and tids wherever the trace has them.
+    pub id_offset: u32,
 }
 
 /// Where the ids of one trace come from.
@@ -76,6 +78,11 @@ impl TraceIds {
         }
     }
 
+    /// The number that the trace gives to a process, or to one of its threads.
+    pub fn shown_id(&self, pid: u32, id: u32) -> u32 {
+        id.wrapping_add(self.own(pid).map_or(0, |own| own.id_offset))
+    }
+
     /// The process that writes the trace, if it has this pid.
     fn own(&self, pid: u32) -> Option<&Process> {
         self.process.as_ref().filter(|own| own.pid == pid)
@@ -116,7 +123,7 @@ impl TraceIds {
                 let chosen = self.own(*pid).filter(|own| own.is_named);
                 let process_name = chosen.map(|own| own.track.0.name.clone()).or(known_name);
                 descriptor.process = Some(ProcessDescriptor {
-                    pid: Some(*pid as i32),
+                    pid: Some(self.shown_id(*pid, *pid) as i32),
                     process_name,
                     ..Default::default()
                 });
@@ -125,7 +132,8 @@ impl TraceIds {
             Role::Thread { pid, tid } => {
                 // Perfetto would otherwise give the thread to whichever process had its pid first.
                 descriptor.parent_uuid = self.own(*pid).map(|own| self.uuid(&own.track));
-                let (pid, tid) = (Some(*pid as i32), Some((*tid).into()));
+                let tid = Some(self.shown_id(*pid, *tid).into());
+                let pid = Some(self.shown_id(*pid, *pid) as i32);
                 descriptor.thread = Some(ThreadDescriptor {
                     pid,
                     tid,

@@ -70,6 +70,17 @@ impl Socket {
     /// The user of the process at the other end.
     #[cfg(has_daemon)]
     pub fn peer_user(&self) -> io::Result<u32> {
+        Ok(self.peer()?.uid)
+    }
+
+    /// Whether that process has no pid in our namespace, as when we are in a container and it is not.
+    #[cfg(has_daemon)]
+    pub fn is_peer_outside(&self) -> bool {
+        self.peer().is_ok_and(|peer| peer.pid == 0)
+    }
+
+    #[cfg(has_daemon)]
+    fn peer(&self) -> io::Result<libc::ucred> {
         let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
         let (value, mut len) = ((&raw mut peer).cast(), size_of_val(&peer) as _);
         // SAFETY: `peer` is valid for the given length.
@@ -82,7 +93,7 @@ impl Socket {
                 &mut len,
             )
         } as isize)?;
-        Ok(peer.uid)
+        Ok(peer)
     }
 
     /// Ends the connection, and wakes a thread that waits in [`receive`](Self::receive).

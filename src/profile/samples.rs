@@ -49,8 +49,8 @@ impl SampleWriter {
         });
         let packet = PerfSample {
             cpu: Some(at.cpu),
-            pid: Some(at.pid),
-            tid: Some(at.tid),
+            pid: Some(out.to.ids.shown_id(at.pid, at.pid)),
+            tid: Some(out.to.ids.shown_id(at.pid, at.tid)),
             callstack_iid: Some(table.id(&frames, out)),
             cpu_mode: Some(mode.into()),
             unwind_error: is_cut.then_some(StackUnwindError::UnwindErrorUnknown.into()),

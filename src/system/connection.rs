@@ -2,6 +2,7 @@
 
 use super::memory::Memory;
 use super::messages::{Awaited, Command, MAX_FRAME_BYTES, Message, Methods, Parser};
+use super::neighbours::SchedulerSessions;
 use crate::encoding::schema::commit_data_request::ChunksToMove;
 use crate::encoding::schema::*;
 use crate::os::{self, socket::Socket};
@@ -23,6 +24,8 @@ const MAX_PORTABLE_WRITER_ID: u16 = 1023;
 
 pub struct Connection {
     socket: Socket,
+    /// Whether we want to hear of the sessions that have ftrace.
+    asks_for_ftrace: bool,
     methods: OnceLock<Methods>,
     /// Is set with the first session.
     route: OnceLock<Route>,
@@ -54,9 +57,10 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Connection {
-    pub fn new(socket: Socket) -> Self {
+    pub fn new(socket: Socket, asks_for_ftrace: bool) -> Self {
         Self {
             socket,
+            asks_for_ftrace,
             methods: OnceLock::new(),
             route: OnceLock::new(),
             unsent: Mutex::new(Methods::request()),
@@ -106,6 +110,13 @@ impl Connection {
         };
         self.call("InitializeConnection", &hello, Some(Awaited::Initialization));
         self.call("GetAsyncCommand", &(), Some(Awaited::Commands));
+        if self.asks_for_ftrace {
+            // This goes first, so that we also hear of it first in a session that runs already.
+            let request = RegisterDataSourceRequest {
+                data_source_descriptor: Some(SchedulerSessions::source()),
+            };
+            self.call("RegisterDataSource", &request, None);
+        }
         let request = RegisterDataSourceRequest { data_source_descriptor: Some(describe([])) };
         self.call("RegisterDataSource", &request, Some(Awaited::Registration));
     }
@@ -167,6 +178,10 @@ impl Connection {
         self.socket.shut_down();
     }
 
+    pub fn is_daemon_outside_container(&self) -> bool {
+        self.socket.is_peer_outside()
+    }
+
     pub fn is_closed(&self) -> bool {
         self.is_closed.load(Relaxed)
     }
@@ -221,5 +236,6 @@ fn describe<'a>(categories: impl IntoIterator<Item = &'a str>) -> DataSourceDesc
         handles_incremental_state_clear: Some(true),
         track_event_descriptor: Some(TrackEventDescriptor { available_categories }),
         id: Some(1),
+        no_flush: None,
     }
 }

@@ -14,6 +14,7 @@ mod chunks;
 mod connection;
 mod memory;
 pub mod messages;
+mod neighbours;
 mod packets;
 mod patterns;
 mod privacy;

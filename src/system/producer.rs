@@ -6,6 +6,7 @@ use super::address::Address;
 use super::chunks::{Chunks, Control};
 use super::connection::{Connection, Inbox};
 use super::messages::Command;
+use super::neighbours::{self, SchedulerSessions};
 use super::patterns::Patterns;
 use super::privacy::Privacy;
 use super::sink::{Daemon, RESTART_BYTES};
@@ -23,6 +24,7 @@ use crate::recording::registry::Sharing;
 use crate::recording::running::{Running, Settings};
 use crate::recording::{categories, thread};
 use crate::vocabulary::error::{Error, Result};
+use crate::vocabulary::profile::Profile;
 use crate::vocabulary::totals::Totals;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -36,8 +38,8 @@ const RETRY: Duration = Duration::from_millis(250);
 const POLL: Duration = Duration::from_millis(50);
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Gives the optional features of one session. The argument says whether that has asked for threads' CPU time.
-pub type Extensions = Box<dyn Fn(bool) -> Vec<Arc<dyn Extension>> + Send + Sync>;
+/// Gives the optional features of one session, for the profile that it is to have.
+pub type Extensions = fn(Profile) -> Vec<Arc<dyn Extension>>;
 
 /// The program's side of the producer.
 struct ProducerHandle(Arc<Producer>);
@@ -50,6 +52,7 @@ struct Producer {
     never_blocks: bool,
     /// Each session has these, with a filter of its own.
     settings: Settings,
+    profile: Profile,
     extensions: Extensions,
     /// Has the warnings that belong to no session.
     tally: Tally,
@@ -76,6 +79,7 @@ struct Session {
 /// Each session gets the settings and the extensions.
 pub fn start(
     settings: Settings,
+    profile: Profile,
     extensions: Extensions,
     never_blocks: bool,
 ) -> Result<Box<dyn Running>> {
@@ -94,6 +98,7 @@ pub fn start(
         changed: Condvar::new(),
         never_blocks,
         settings,
+        profile,
         extensions,
         tally: Tally::default(),
     });
@@ -193,7 +198,9 @@ impl Producer {
         use io::ErrorKind::{BrokenPipe, ConnectionReset};
         loop {
             let served = address.connect().and_then(|socket| {
-                socket.map_or(Ok(()), |socket| self.serve(Arc::new(Connection::new(socket))))
+                socket.map_or(Ok(()), |socket| {
+                    self.serve(Arc::new(Connection::new(socket, self.profile.has_states)))
+                })
             });
             if let Some(error) =
                 served.err().filter(|it| !matches!(it.kind(), BrokenPipe | ConnectionReset))
@@ -228,6 +235,7 @@ impl Producer {
 
     fn follow_commands(&self, connection: &Arc<Connection>) -> io::Result<()> {
         let mut inbox = Inbox::default();
+        let mut scheduled = SchedulerSessions::default();
         // The revision of the categories that the daemon has.
         let mut listed = None;
         while !connection.is_closed() {
@@ -240,18 +248,29 @@ impl Producer {
                 state.is_registered = !state.is_finished;
             }
             self.lock().activate_triggers();
-            commands.into_iter().for_each(|command| self.obey(command, connection));
+            commands.into_iter().for_each(|command| self.obey(command, connection, &mut scheduled));
         }
         Ok(())
     }
 
-    fn obey(&self, command: Command, connection: &Arc<Connection>) {
+    fn obey(
+        &self,
+        command: Command,
+        connection: &Arc<Connection>,
+        scheduled: &mut SchedulerSessions,
+    ) {
         match command {
+            Command::SetupDataSource(setup) => {
+                scheduled.set_up(setup.new_instance_id(), &setup.config.unwrap_or_default())
+            }
             Command::StartDataSource(start) => {
                 let id = start.new_instance_id();
-                if let Err(error) =
-                    self.start_session(id, start.config.unwrap_or_default(), connection)
-                {
+                let config = start.config.unwrap_or_default();
+                if SchedulerSessions::is_our_source(&config) {
+                    return;
+                }
+                let profile = scheduled.narrow(self.profile, &config);
+                if let Err(error) = self.start_session(id, config, profile, connection) {
                     let cause = match error {
                         Error::TooManyRecordings => "too many run at once".to_owned(),
                         other => other.to_string(),
@@ -260,6 +279,7 @@ impl Producer {
                 }
                 connection.say_started(id);
             }
+            Command::StopDataSource(stop) if scheduled.stop(stop.instance_id()) => {}
             Command::StopDataSource(stop) => {
                 let sessions = self.sessions(|id| *id == stop.instance_id());
                 self.stop(sessions, Started::finish);
@@ -285,6 +305,7 @@ impl Producer {
         &self,
         id: u64,
         config: DataSourceConfig,
+        profile: Profile,
         connection: &Arc<Connection>,
     ) -> Result<()> {
         let when_behind = match config.buffer_exhausted_policy() {
@@ -304,7 +325,13 @@ impl Producer {
             hides_annotations: config.filter_debug_annotations(),
             hides_chosen_names: config.filter_dynamic_event_names(),
         };
-        let mut extensions = (self.extensions)(config.enable_thread_time_sampling());
+        let profile =
+            if config.enable_thread_time_sampling() { profile.cpu_time() } else { profile };
+        let mut process = self.settings.process.clone();
+        if connection.is_daemon_outside_container() {
+            process.id_offset = neighbours::id_offset_in_container(profile);
+        }
+        let mut extensions = (self.extensions)(profile);
         extensions.push(Arc::new(privacy));
         let patterns =
             Patterns { enabled: config.enabled_categories, disabled: config.disabled_categories };
@@ -314,7 +341,11 @@ impl Producer {
         if !state.is_finished && !state.sessions.contains_key(&id) {
             let recording = Started::new(
                 Sharing::FromOutside,
-                Settings { filter: patterns.narrow(&state.filter), ..self.settings.clone() },
+                Settings {
+                    filter: patterns.narrow(&state.filter),
+                    process,
+                    ..self.settings.clone()
+                },
                 extensions,
                 |_, tally| {
                     let chunks = Chunks::new(connection.clone(), control.clone(), target_buffer);

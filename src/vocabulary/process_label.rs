@@ -5,4 +5,6 @@
 pub struct ProcessLabel {
     pub name: Option<String>,
     pub rank: Option<i32>,
+    /// Is added to its pid and tids, where the true ones would be taken for another process's.
+    pub id_offset: u32,
 }

@@ -8,6 +8,7 @@ mod failures;
 mod false_daemon;
 mod heap;
 mod markers;
+mod neighbours;
 mod relayed;
 mod sessions;
 #[path = "../support/mod.rs"]

@@ -2,14 +2,12 @@
 
 use crate::support::{Imported, counts, example, on_thread, program, run, wait_until};
 use crate::traced::{Process, Session, Sockets};
-use std::process::Stdio;
 use trackevent::*;
 
 /// Returns when the kernel is tracing.
-fn kernel_session(sockets: &Sockets, other_sources: &str) -> (Session, [Process; 2]) {
+pub fn kernel_session(sockets: &Sockets, other_sources: &str) -> (Session, [Process; 2]) {
     let daemon = sockets.start_daemon();
-    let probes = Process(sockets.tool("sbin/traced_probes").stderr(Stdio::null()).spawn().unwrap());
-    wait_until(|| sockets.query().contains("linux.ftrace"));
+    let probes = sockets.start_probes("linux.ftrace");
     let session = sockets.session_of(&format!(
         "buffers {{ size_kb: 65536 }} {other_sources} data_sources {{ config {{ name: 'linux.ftrace'
             ftrace_config {{ ftrace_events: 'ftrace/print' ftrace_events: 'sched/sched_switch' }} }} }}"

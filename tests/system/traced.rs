@@ -55,6 +55,14 @@ impl Sockets {
         daemon
     }
 
+    /// Returns once they offer this source.
+    pub fn start_probes(&self, source: &str) -> Process {
+        let probes =
+            Process(self.tool("sbin/traced_probes").stderr(Stdio::null()).spawn().unwrap());
+        wait_until(|| self.query().contains(source));
+        probes
+    }
+
     pub fn query(&self) -> String {
         String::from_utf8(run(self.tool("bin/perfetto").args(["--query", "--long"])).stdout)
             .unwrap()

@@ -146,7 +146,7 @@ impl Heap {
 
     fn write(&mut self, now: u64) {
         let dump = ProcessHeapSamples {
-            pid: Some(os::process_id().into()),
+            pid: Some(self.out.to.ids.shown_id(os::process_id(), os::process_id()).into()),
             samples: self.totals.values().copied().collect(),
             timestamp: Some(now.saturating_sub(self.clock_offset)),
             heap_name: Some(marks::HEAP_NAME.to_owned()),

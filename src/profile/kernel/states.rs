@@ -37,10 +37,10 @@ impl StateWriter {
     /// `threads` are as they stand `now`, after these updates.
     pub fn write(&mut self, updates: Updates, threads: &Threads, now: u64) {
         updates.names.into_iter().for_each(|naming| self.declare(naming));
-        for Change { time, tid, cpu, state, .. } in updates.changes {
+        for Change { time, pid, tid, cpu, state } in updates.changes {
             let event = GenericKernelTaskStateEvent {
                 cpu: Some(cpu as i32),
-                tid: Some(tid.into()),
+                tid: Some(self.out.to.ids.shown_id(pid, tid).into()),
                 state: Some(state.into()),
                 prio: Some(ORDINARY_PRIORITY),
             };
@@ -76,10 +76,11 @@ impl StateWriter {
 
     /// Perfetto prefers the name that a thread's own track has.
     fn declare(&mut self, Naming { time, pid, what }: Naming) {
-        let (mut tree, pid) = (ProcessTree::default(), Some(pid as i32));
+        let shown = |id| Some(self.out.to.ids.shown_id(pid, id) as i32);
+        let (mut tree, pid) = (ProcessTree::default(), shown(pid));
         match what {
             Named::Thread { tid, name } => tree.threads.push(process_tree::Thread {
-                tid: Some(tid as i32),
+                tid: shown(tid),
                 name: Some(name),
                 tgid: pid,
             }),
