@@ -127,10 +127,3 @@ pub fn with_local<T, R>(key: &'static std::thread::LocalKey<T>, work: impl FnOnc
 #[cold]
 #[inline(always)]
 pub fn cold_path() {}
-
-/// The user whose rights this process has.
-#[cfg(has_profiler)]
-pub fn user_id() -> u32 {
-    // SAFETY: the call has no arguments, and cannot fail.
-    unsafe { libc::geteuid() }
-}

@@ -16,7 +16,9 @@ pub struct Destination {
     pub ids: TraceIds,
     /// No other sequence of the recording has the same.
     pub index: u64,
+    /// A piece of packets ends once it has this many bytes.
     pub piece_bytes: usize,
+    /// Each file repeats the declarations, so a sequence should start afresh when they pass this size.
     pub declaration_budget: usize,
 }
 
@@ -24,7 +26,9 @@ pub struct Destination {
 pub struct Outbox {
     pub to: Destination,
     pieces: Vec<Vec<u8>>,
+    /// The latest time that was written, from which the next packet's is a step.
     clock: u64,
+    /// Since the sequence last started afresh.
     declared_bytes: usize,
     /// Encodes the track events, from the first on.
     events: Option<Sequence>,
@@ -35,6 +39,7 @@ impl Outbox {
         Self { to, pieces: Vec::new(), clock: 0, declared_bytes: 0, events: None }
     }
 
+    /// The piece to which the next packet is appended.
     fn piece(&mut self) -> &mut Vec<u8> {
         if self.pieces.last().is_none_or(|it| it.len() >= self.to.piece_bytes) {
             self.pieces.push(Vec::new());
@@ -56,7 +61,8 @@ impl Outbox {
     }
 
     fn start_with(&mut self, sampling: Option<PerfSampleDefaults>) {
-        (self.clock, self.declared_bytes) = (0, 0);
+        self.clock = 0;
+        self.declared_bytes = 0;
         let mut start = header::sequence_start(self.to.ids.sequence_id(self.to.index), None);
         start.trace_packet_defaults.get_or_insert_default().perf_sample_defaults = sampling;
         start.append_to(self.piece());
@@ -66,6 +72,7 @@ impl Outbox {
         self.declared_bytes
     }
 
+    /// Writes a packet without a time that later ones depend on. A restart of the sequence repeats it.
     pub fn declare(&mut self, packet: TracePacket) {
         let packet = TracePacket {
             trusted_packet_sequence_id: Some(self.to.ids.sequence_id(self.to.index)),

@@ -72,7 +72,8 @@ fn perfetto_gets_the_lines_that_addr2line_gives() {
     let folder = Scratch::new();
     compile(&folder, "entry", "-g -O2");
     record(&folder, |_| call_through(&folder.join("entry.so"), "entry"));
-    assert!(folded(&folder, "raw.pt").contains(WHOLE_PATH));
+    let asker = format!("{WHOLE_PATH}profile::names::keep_a_block {BLOCK_BYTES}\n");
+    assert!(folded(&folder, "raw.pt").contains(&asker));
     let flat =
         shell(&folder, "trackevent top raw.pt --allocations --no-inline --format folded").stdout;
     assert!(String::from_utf8(flat).unwrap().contains(";entry;hidden;profile::"));
@@ -231,4 +232,45 @@ fn an_allocation_is_named_by_the_library_that_was_loaded_at_its_time() {
         }
     });
     assert_eq!(names.map(|name| heap_under(&trace, name)[1] / BLOCK_BYTES as i64), [10, 20]);
+}
+
+/// The program is stripped, and its debug file is gone by the time of the question.
+#[test]
+#[ignore = "needs perf events: run .ci/system"]
+fn record_keeps_the_hot_line_in_the_trace() {
+    let folder = Scratch::new();
+    let program = "static inline __attribute__((always_inline)) void count(void) {
+        for (volatile long i = 0; i < 200000000; i++); }
+        int main(void) { count(); }";
+    std::fs::write(folder.join("hot.c"), program).unwrap();
+    shell(&folder, "cc -g -O1 -Wl,--build-id hot.c -o hot");
+    shell(&folder, "objcopy --only-keep-debug hot hot.debug");
+    shell(&folder, "objcopy --strip-all hot");
+    shell(&folder, "trackevent record -o hot.pt --compress --profile states,stacks -- ./hot");
+    std::fs::remove_file(folder.join("hot.debug")).unwrap();
+
+    let top = shell(&folder, "trackevent top hot.pt --format json").stdout;
+    let top: serde_json::Value = serde_json::from_slice(&top).unwrap();
+    let hottest = &top["functions"][0];
+    assert!(
+        hottest["name"] == "count" && hottest["source"].as_str().unwrap().ends_with("/hot.c:2"),
+        "{top}"
+    );
+    let inlined =
+        "select count(*) from stack_profile_symbol where name = 'count' and line_number = 2";
+    assert!(Imported::file(&folder.join("hot.pt")).int(inlined) > 0);
+}
+
+#[test]
+#[ignore = "needs perf events: run .ci/system"]
+fn a_slice_that_began_before_the_first_sample_has_its_samples() {
+    let (_, scratch) = profiled(Profile::new().stacks(), |recording| {
+        wait_until(|| std::fs::read_to_string("/proc/self/maps").unwrap().contains("[perf_event]"));
+        scope!("first");
+        recording.flush().unwrap();
+        (0..20_000_000_u32).for_each(|step| _ = black_box(step));
+    });
+    let top = shell(&scratch, "trackevent top test.perfetto-trace --in first --format json").stdout;
+    let top: serde_json::Value = serde_json::from_slice(&top).unwrap();
+    assert!(top["samples"].as_u64().unwrap() > 0, "{top}");
 }

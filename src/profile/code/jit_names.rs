@@ -30,7 +30,7 @@ impl JitNames {
         let mut options = File::options();
         options.read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
         let mut file = options.open(perf_map::path(pid)).ok()?;
-        let (found, user) = (file.metadata().ok()?, crate::os::user_id());
+        let (found, user) = (file.metadata().ok()?, crate::os::user::own_user());
         if !found.is_file() || user != 0 && ![0, user].contains(&found.uid()) {
             return None;
         }

@@ -203,7 +203,9 @@ impl<A: Analysis> Pass<A> {
         } else if let (true, Some(time)) = (self.wants_stacks, decoder.profile_time)
             && samples.take(packet, time)?
         {
-            samples.moments.is_inexact |= time < self.latest_before_profile;
+            // A slice that began before the first sample has no thread, and may still be open.
+            samples.moments.is_inexact |= self.latest_before_profile > 0 && !self.has_profile
+                || time < self.latest_before_profile;
             profile_time = Some(time);
         }
         if let Some(time) = profile_time {

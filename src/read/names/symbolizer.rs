@@ -52,19 +52,20 @@ impl Symbolizer {
 
     /// From the innermost function out. It is empty if there is nothing to add to the frame's own name.
     pub fn functions_at(&mut self, frame: &Frame, lifetime: &Lifetime) -> Vec<Function> {
-        if !frame.is_exact {
+        // For compiled code, a name from the time of the sample is the best: memory may have been reused.
+        let is_compiled = perf_map::pid_of(&frame.module.path_text()).is_some();
+        if !frame.is_exact || is_compiled && !frame.name.is_empty() {
             return Vec::new();
         }
         let Self { files, modules } = self;
         let opened = modules.entry(frame.module.clone());
         match &opened.or_insert_with(|| open(files, &frame.module, lifetime)).source {
             Source::Elf(loader) => look_up(loader, frame),
-            // A name from the time of the sample is better: the compiler may have reused the memory.
-            Source::PerfMap(map) if frame.name.is_empty() => {
+            Source::PerfMap(map) => {
                 let named = |name: &str| Function { name: name.into(), file: None, line: None };
                 map.name_at(frame.address).map(named).into_iter().collect()
             }
-            Source::PerfMap(_) | Source::Nothing => Vec::new(),
+            Source::Nothing => Vec::new(),
         }
     }
 

@@ -4,8 +4,8 @@
 //! during a slice. But each slice's end gives its bytes exactly, and there the paths are of slices.
 
 use super::Coverage;
-use super::paths::{Path, Paths};
-use crate::read::model::stacks::Numbered;
+use super::paths::{Path, Paths, is_plumbing};
+use crate::read::model::stacks::{Call, Numbered};
 use crate::read::model::{Analysis, Facts, Model, Question, Slice};
 use crate::read::pairing::{Edge, Open};
 use crate::read::symbols::Symbol;
@@ -28,7 +28,7 @@ pub fn add(
 
     let samples = &model.facts().samples;
     for (stack, bytes) in samples.heaps.allocated() {
-        paths.add(samples.stacks.calls(stack), bytes);
+        paths.add(up_to_the_asker(samples.stacks.calls(stack)), bytes);
         coverage.has_data = true;
     }
     let InSlices { places, bytes, slices, .. } = answer.analysis;
@@ -43,6 +43,21 @@ pub fn add(
     coverage.slices += slices;
     coverage.warnings = answer.warnings;
     Ok(())
+}
+
+/// Leaves out the allocator, and the standard library's calls that lead to it. Otherwise every stack would
+/// end in the same function.
+fn up_to_the_asker(mut calls: Vec<Call>) -> Vec<Call> {
+    let is_entry = |call: &Call| {
+        ["__rust_alloc", "__rust_realloc"].iter().any(|it| call.function.contains(it))
+    };
+    let outside_allocator = calls.iter().position(is_entry).unwrap_or(calls.len());
+    if let Some(asker) =
+        calls[..outside_allocator].iter().rposition(|it| !is_plumbing(&it.function))
+    {
+        calls.truncate(asker + 1);
+    }
+    calls
 }
 
 /// A path of slices, from one that has the name.
