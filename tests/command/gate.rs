@@ -79,6 +79,28 @@ fn one_odd_run_in_five_changes_no_verdict() {
     assert!(code == 4 && said.contains("Record more"), "{said}");
 }
 
+#[test]
+fn runs_that_took_turns_are_compared_in_pairs() {
+    // The machine's speed changes from one turn to the next.
+    let (scratch, micros) = (Scratch::new(), [80, 140, 80, 80, 140]);
+    for (side, percent, turn) in
+        [("old", 100, 0), ("same", 101, 1), ("slow", 130, 1), ("later", 101, 10)]
+    {
+        for (run, micros) in (0_u64..).zip(micros) {
+            let start = (2 * run + turn) << 30;
+            let trace =
+                written(|it| it.slice("app", "parse", start..start + micros * percent * 10).emit());
+            std::fs::write(scratch.join(&format!("{side}{run}")), trace).unwrap();
+        }
+    }
+    let files = |side: &str| [3, 0, 4, 1, 2].map(|run| format!("{side}{run}")).join(" ");
+    for (side, code) in [("same", 0), ("slow", 3), ("later", 4)] {
+        let line =
+            format!("{} --baseline old0 old1 old2 old3 old4 --fail-if p50>+10%", files(side));
+        assert_eq!(outcome(&scratch, &line).0, code, "{side}");
+    }
+}
+
 /// A trace in which each name has one slice of so many microseconds.
 fn named(slices: &[(&str, u64)]) -> Vec<u8> {
     written(|trace| {
@@ -222,6 +244,27 @@ fn every_column_can_be_gated_and_sorted_and_the_table_shows_it() {
     assert_eq!(outcome(&scratch, "profile --fail-if allocated>1GiB").0, 0);
     let (code, said) = outcome(&scratch, "file --fail-if running>1s");
     assert!(code == 4 && said.contains("TRACKEVENT_PROFILE=states"), "{said}");
+}
+
+#[test]
+fn a_column_that_suits_only_some_rows_is_checked_in_those() {
+    let saved = |ready: &str| {
+        let row = |name, ready| {
+            let times = ["total", "self", "mean", "p50", "p99", "max", "sum"];
+            let times = times.map(|key| format!(r#""{key}_ns": 9"#)).join(",");
+            format!(r#"{{"name": "{name}", "count": 1, {times}, "ready_ns": {ready}}}"#)
+        };
+        format!("[{},{},{}]", row("scope", "null"), row("task", "5"), row("fetch", ready))
+            .into_bytes()
+    };
+    let scratch =
+        folder_of(&[("old", &saved("5")), ("slow", &saved("8")), ("unknown", &saved("null"))]);
+    for (new, code) in [("old", 0), ("slow", 3), ("unknown", 4)] {
+        assert_eq!(
+            outcome(&scratch, &format!("{new} --baseline old --fail-if ready>+10%")).0,
+            code
+        );
+    }
 }
 
 #[test]

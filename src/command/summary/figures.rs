@@ -123,4 +123,6 @@ pub struct Run {
     pub entries: Vec<Entry>,
     /// A sentence, if its trace lacks events. Its figures may then be too low.
     pub damage: Option<String>,
+    /// The time of its first slice. A saved summary does not say.
+    pub start: Option<u64>,
 }

@@ -56,6 +56,11 @@ impl<'a> Side<'a> {
         self.runs.iter().flatten().copied()
     }
 
+    /// A column in one run, if that has finished slices of the row.
+    pub fn value_in(&self, run: usize, column: ColumnId) -> Option<u128> {
+        self.runs[run].filter(|entry| entry.figures.count() > 0)?.figures[column]
+    }
+
     /// A column in each run, in rising order. `None` if some run does not know it.
     ///
     /// A run without finished slices counts as zero in a column that adds slices up, and is left
@@ -72,7 +77,7 @@ impl<'a> Side<'a> {
 }
 
 /// Of values that are in order.
-pub fn median(values: &[u128]) -> Option<u128> {
+fn median(values: &[u128]) -> Option<u128> {
     let upper = values.get(values.len() / 2)?;
     Some(upper.midpoint(values[(values.len() - 1) / 2]))
 }

@@ -219,7 +219,7 @@ impl Arguments {
             .chain(&input.warnings)
             .find(is_loss)
             .map(|it| format!("in {input}, {it}"));
-        Run { entries: Entry::all_of(self.rows(summary)), damage }
+        Run { entries: Entry::all_of(self.rows(summary)), damage, start: Some(summary.start) }
     }
 
     fn rows<'a>(&self, summary: &'a Summary) -> &'a [Row] {

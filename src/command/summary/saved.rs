@@ -57,7 +57,11 @@ pub fn read(input: &Input, is_tree: bool, has_category: bool) -> Result<Vec<Run>
         );
     }
     let count = rows.iter().map(|row| row.runs.len()).max().unwrap_or(1);
-    let run = |run| Run { entries: level(&mut rows.iter().peekable(), run, 0), damage: None };
+    let run = |run| Run {
+        entries: level(&mut rows.iter().peekable(), run, 0),
+        damage: None,
+        start: None,
+    };
     Ok((0..count).map(run).collect())
 }
 

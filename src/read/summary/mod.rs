@@ -53,6 +53,9 @@ pub struct Summary {
     tree: Vec<Row>,
     unfinished: u64,
     warnings: Vec<Warning>,
+    /// The time of the trace's first slice.
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
+    pub(crate) start: u64,
 }
 
 impl Summary {

@@ -63,6 +63,7 @@ impl Summary {
                 tree: Vec::new(),
                 unfinished: answer.analysis.unfinished,
                 warnings: answer.warnings,
+                start: answer.start,
             });
         }
         let answer = model.run(&mut trace, || Tally::new(since, None))?;
@@ -81,7 +82,8 @@ impl Summary {
     }
 
     pub(super) fn of(answer: Answer<Tally>, options: &Options) -> Self {
-        let Answer { analysis: tally, names, categories, groups, known, warnings, .. } = answer;
+        let Answer { analysis: tally, names, categories, groups, known, warnings, start, .. } =
+            answer;
         let has_row = |figures: &Figures| options.has_row(figures);
         let of_group = |group: Symbol, figures: &Figures| {
             let (name, category) = groups.label(group, &names, &categories);
@@ -102,6 +104,7 @@ impl Summary {
             tree: tally.tree.into_rows(|group| groups.name_of(group), has_row, of_group),
             unfinished: tally.unfinished,
             warnings,
+            start,
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use super::rule::{Bound, Growth, Rule};
 use super::spread::{Spread, odd_runs};
+use super::turns::Pair;
 use crate::command::summary::lines::{Line, Side};
 use crate::read::summary::columns::Measure;
 use crate::read::summary::table::readable_in;
@@ -23,11 +24,20 @@ const MARGIN: f64 = 2.0;
 const ACCEPT: &str = "If that is meant, add --accept with its name";
 
 /// `is_accepted` says that the row may be new, gone or unfinished.
-pub fn judge(rule: &Rule, line: &Line<'_>, is_accepted: bool) -> Verdict {
+pub fn judge(rule: &Rule, line: &Line<'_>, pairs: &[Pair], is_accepted: bool) -> Verdict {
+    let sides = if rule.needs_baseline() { &[&line.now, &line.before][..] } else { &[&line.now] };
+    let lacks_figure = sides.iter().any(|side| side.values(rule.column).is_none());
+    let has_figure = |side: &&Side<'_>| side.entries().any(|it| it.figures[rule.column].is_some());
     let verdict = match rule.bound {
+        // A column need not suit every row: only tasks are ever ready.
+        _ if lacks_figure && !sides.iter().any(has_figure) => Verdict::Exempt,
+        _ if lacks_figure => Verdict::Unsure(format!(
+            "has a `{}` in only some of the runs. Record them all in the same way",
+            rule.column.name
+        )),
         Bound::Limit(limit) if is_about_every_slice(rule) => every_slice(rule, &line.now, limit),
         Bound::Limit(limit) => typical_run(rule, &line.now, limit),
-        Bound::Growth(growth) => change(rule, line, growth, is_accepted),
+        Bound::Growth(growth) => change(rule, line, growth, pairs, is_accepted),
     };
     match verdict {
         Verdict::Exempt | Verdict::Fine if !is_accepted && has_hung(rule, line) => Verdict::Unsure(
@@ -82,7 +92,13 @@ fn typical_run(rule: &Rule, now: &Side<'_>, limit: f64) -> Verdict {
     }
 }
 
-fn change(rule: &Rule, line: &Line<'_>, growth: Growth, is_accepted: bool) -> Verdict {
+fn change(
+    rule: &Rule,
+    line: &Line<'_>,
+    growth: Growth,
+    pairs: &[Pair],
+    is_accepted: bool,
+) -> Verdict {
     let is_new = is_only_in(&line.now, &line.before);
     let is_gone = is_only_in(&line.before, &line.now);
     // Any number of slices is more than none. But no time is a share of none, nor typical of none.
@@ -100,42 +116,77 @@ fn change(rule: &Rule, line: &Line<'_>, growth: Growth, is_accepted: bool) -> Ve
             "is new, so there is nothing to compare it with. {ACCEPT}, or save a new baseline"
         ))
     } else {
-        match spread(rule, &line.now).zip(spread(rule, &line.before)) {
-            Some((now, before)) => compare(rule, &now, &before, growth),
-            None => Verdict::Exempt,
-        }
+        compare(rule, line, growth, pairs)
     }
 }
 
-fn compare(rule: &Rule, now: &Spread, before: &Spread, growth: Growth) -> Verdict {
+fn compare(rule: &Rule, line: &Line<'_>, growth: Growth, pairs: &[Pair]) -> Verdict {
+    let Some((now, before)) = spread(rule, &line.now).zip(spread(rule, &line.before)) else {
+        return Verdict::Exempt;
+    };
     let allowed = match growth {
         Growth::Amount(amount) => amount,
         Growth::Percent(percent) => before.median * percent / 100.0,
     };
+    let rise = Spread {
+        low: now.low - before.high,
+        median: now.median - before.median,
+        high: now.high - before.low,
+    };
     let unit = rule.column.unit;
     let figures = format!("is {}, and was {}", now.show(unit), before.show(unit));
-    let is_over = now.median - before.median > allowed;
-    if is_over && now.low - before.high > allowed / MARGIN {
-        Verdict::Broken(figures)
-    } else if !is_over && now.high - before.low <= allowed * MARGIN {
-        Verdict::Fine
-    } else {
-        too_noisy(rule, &figures)
+    match is_too_much(&rise, allowed) {
+        Some(true) => Verdict::Broken(figures),
+        Some(false) => Verdict::Fine,
+        None => match is_too_much_in_pairs(rule, line, growth, pairs) {
+            Some(true) => Verdict::Broken(format!("{figures}, judged by the runs that took turns")),
+            Some(false) => Verdict::Fine,
+            None => too_noisy(rule, &figures),
+        },
     }
 }
 
+/// `None` if one cannot tell.
+fn is_too_much(rise: &Spread, allowed: f64) -> Option<bool> {
+    let is_over = rise.median > allowed;
+    let is_sure = if is_over { rise.low > allowed / MARGIN } else { rise.high <= allowed * MARGIN };
+    is_sure.then_some(is_over)
+}
+
+/// The same, by the rise within each pair of runs.
+fn is_too_much_in_pairs(
+    rule: &Rule,
+    line: &Line<'_>,
+    growth: Growth,
+    pairs: &[Pair],
+) -> Option<bool> {
+    let rise = |pair: &Pair| {
+        let now = line.now.value_in(pair.now, rule.column)? as f64;
+        let before = line.before.value_in(pair.before, rule.column)? as f64;
+        match growth {
+            Growth::Amount(_) => Some(now - before),
+            Growth::Percent(_) => (before > 0.0).then(|| (now - before) / before * 100.0),
+        }
+    };
+    let (Growth::Amount(allowed) | Growth::Percent(allowed)) = growth;
+    is_too_much(&Spread::of(pairs.iter().map(rise).collect::<Option<Vec<_>>>()?)?, allowed)
+}
+
 fn too_noisy(rule: &Rule, figures: &str) -> Verdict {
+    let in_turn = if rule.needs_baseline() { ", old and new in turn" } else { "" };
     let steadier = match rule.column.name {
         "total" | "self" | "sum" | "mean" => {
             ", or gate on a steadier column such as p50 or running"
         }
         _ => "",
     };
-    Verdict::Unsure(format!("{figures}: the runs differ too much. Record more of them{steadier}"))
+    Verdict::Unsure(format!(
+        "{figures}: the runs differ too much. Record more of them{in_turn}{steadier}"
+    ))
 }
 
 fn spread(rule: &Rule, side: &Side<'_>) -> Option<Spread> {
-    Spread::of(&side.values(rule.column)?)
+    Spread::of(side.values(rule.column)?.into_iter().map(|value| value as f64))
 }
 
 fn runs_with_slices(side: &Side<'_>) -> usize {

@@ -1,12 +1,14 @@
 //! `--fail-if`: says of each row that it is fine, that it broke a rule, or that one cannot tell.
 //!
 //! A [rule] names a column and what it allows. The runs of each side give a [spread] of that column,
-//! and [judge] holds the spreads against the rule. This file goes through the rules and the rows, and
+//! and [judge] holds the spreads against the rule. Runs that took [turns] can settle what those leave
+//! open. This file goes through the rules and the rows, and
 //! adds what concerns whole runs. The gate passes only if nothing is left in doubt.
 
 mod judge;
 mod rule;
 mod spread;
+mod turns;
 
 pub use rule::Rule;
 
@@ -50,7 +52,7 @@ impl Gate<'_> {
         for rule in self.rules {
             // A gate that checks nothing would pass for ever.
             ensure!(!lines.is_empty(), "the rule `{rule}` has nothing to check: there is no row");
-            match self.lack_of_column(rule, lines) {
+            match self.lack_of_column(rule) {
                 Some(lack) => outcome.doubts.push(format!("{rule}: {lack}")),
                 None => self.check_rows(rule, lines, &mut outcome),
             }
@@ -69,12 +71,12 @@ impl Gate<'_> {
     }
 
     fn check_rows(&self, rule: &Rule, lines: &[Line<'_>], outcome: &mut Outcome) {
-        let mut has_checked = false;
+        let (mut has_checked, pairs) = (false, turns::pairs(self.now, self.before));
         for line in lines {
             let mut names = line.callers.iter().chain([&line.name]);
             let is_accepted = names.any(|name| self.accepted.iter().any(|it| it == name));
             let sentence = |text| format!("{rule}: `{}` {text}", printable(&line.label()));
-            match judge::judge(rule, line, is_accepted) {
+            match judge::judge(rule, line, &pairs, is_accepted) {
                 Verdict::Exempt => continue,
                 Verdict::Fine => {}
                 Verdict::Broken(text) => outcome.failures.push(sentence(text)),
@@ -88,14 +90,14 @@ impl Gate<'_> {
     }
 
     /// Says which side has no figures for the rule's column.
-    fn lack_of_column(&self, rule: &Rule, lines: &[Line<'_>]) -> Option<String> {
+    fn lack_of_column(&self, rule: &Rule) -> Option<String> {
         let column = rule.column;
         let Shown::With(source) = column.shown else { return None };
         let name = column.name;
-        if lines.iter().any(|line| line.now.values(column).is_none()) {
+        let lacks = |run: &Run| !run.entries.iter().any(|entry| entry.has_figure(column));
+        if self.now.iter().any(lacks) {
             Some(format!("some of the runs have no `{name}`. Record them with {source}"))
-        } else if rule.needs_baseline() && lines.iter().any(|it| it.before.values(column).is_none())
-        {
+        } else if rule.needs_baseline() && self.before.iter().any(lacks) {
             Some(format!(
                 "the baseline has no `{name}` for each run. Save a new one, with {source}"
             ))

@@ -3,7 +3,6 @@
 //! The figure is their median. How far that can be trusted is read from the runs on either side of
 //! it, so an odd run at one end has no say, however odd it is.
 
-use crate::command::summary::lines::median;
 use crate::read::summary::columns::Unit;
 use crate::read::summary::table::readable_in;
 
@@ -22,11 +21,13 @@ pub struct Spread {
 }
 
 impl Spread {
-    /// Of values that are in order. `None` if there are none.
-    pub fn of(values: &[u128]) -> Option<Self> {
-        let median = median(values)? as f64;
-        let odd = odd_runs(values.len());
-        Some(Self { low: values[odd] as f64, median, high: values[values.len() - 1 - odd] as f64 })
+    /// `None` if there are no values.
+    pub fn of(values: impl IntoIterator<Item = f64>) -> Option<Self> {
+        let mut values = Vec::from_iter(values);
+        values.sort_by(f64::total_cmp);
+        let (last, odd) = (values.len().checked_sub(1)?, odd_runs(values.len()));
+        let median = values[last / 2].midpoint(values[last.div_ceil(2)]);
+        Some(Self { low: values[odd], median, high: values[last - odd] })
     }
 
     pub fn show(&self, unit: Unit) -> String {
