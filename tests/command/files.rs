@@ -106,3 +106,29 @@ fn what_is_made_of_a_private_trace_is_private() {
         assert_eq!(output.metadata().unwrap().permissions().mode() & 0o777, mode, "{line}");
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_command_that_is_killed_leaves_no_file() {
+    let scratch = folder_of(&[("trace", &random_trace(1, 20_000))]);
+    let folder = scratch.dir.path().canonicalize().unwrap();
+    let has_output_open = |pid: u32| {
+        let descriptors = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+        let mut files = descriptors.filter_map(|it| fs::read_link(it.path()).ok());
+        files.any(|file| file.starts_with(&folder) && !file.ends_with("trace"))
+    };
+    let before = scratch.files();
+    // On a loaded machine, a command can be done before it is seen at work.
+    for _ in 0..10 {
+        let mut child = command(&scratch, "json trace -o out").spawn().unwrap();
+        while !has_output_open(child.id()) && child.try_wait().unwrap().is_none() {
+            std::thread::yield_now();
+        }
+        child.kill().unwrap();
+        child.wait().unwrap();
+        if fs::remove_file(scratch.join("out")).is_err() {
+            return assert_eq!(scratch.files(), before);
+        }
+    }
+    panic!("the command was never caught at work");
+}
