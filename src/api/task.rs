@@ -5,7 +5,7 @@
 
 use crate::recording::emit;
 use crate::tasks::relay::LastRelay;
-use crate::tasks::{Name, OpenPoll, TaskSite, Timeline};
+use crate::tasks::{Name, TaskSite, Timeline};
 use crate::vocabulary::annotation::Arg;
 use std::borrow::Cow;
 use std::pin::Pin;
@@ -101,9 +101,9 @@ impl Task {
             timeline.skip_poll();
             return None;
         }
-        let poll = timeline.begin_poll(true);
+        timeline.begin_poll(true);
         let relay = timeline.wakes().map(|wakes| relay.waker_for(executor, wakes));
-        Some(Polling { timeline, poll, relay })
+        Some(Polling { timeline, relay })
     }
 
     /// Ends the task as one that has finished. Without a poll, that leaves nothing in the trace.
@@ -148,14 +148,13 @@ impl Drop for Task {
 /// Ends a poll, even one that panics.
 struct Polling<'a> {
     timeline: &'a mut Timeline,
-    poll: OpenPoll,
     relay: Option<Waker>,
 }
 
 impl Drop for Polling<'_> {
     #[inline(never)]
     fn drop(&mut self) {
-        self.timeline.end_poll(&mut self.poll);
+        self.timeline.end_poll();
     }
 }
 

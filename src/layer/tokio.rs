@@ -11,7 +11,7 @@ use crate::os::PerProcess;
 use crate::recording::emit;
 use crate::recording::recipients::Epoch;
 use crate::tasks::wakes::Wakes;
-use crate::tasks::{Name, OpenPoll, Timeline};
+use crate::tasks::{Name, Timeline};
 use crate::vocabulary::annotation::Arg;
 use crate::vocabulary::hash::KeyMap;
 use crate::vocabulary::text::Text;
@@ -55,7 +55,6 @@ struct Task {
 }
 
 struct Poll {
-    open: OpenPoll,
     outer: Option<Box<Task>>,
     /// How often the task has entered its own span again, through `Span::current`.
     entered_again: u32,
@@ -108,7 +107,7 @@ pub fn enter(key: Key) {
         task.timeline.skip_poll();
     }
     let had_wakes = task.timeline.wakes().is_some();
-    let open = task.timeline.begin_poll(task.has_reported_waker);
+    task.timeline.begin_poll(task.has_reported_waker);
     if !had_wakes && let Some(wakes) = task.timeline.wakes() {
         with_table(key, |table| {
             let slot = table.get_mut(&key.word())?;
@@ -117,7 +116,7 @@ pub fn enter(key: Key) {
         });
     }
     task.surrounding = Some(surrounding);
-    task.poll = Some(Poll { open, outer, entered_again: 0 });
+    task.poll = Some(Poll { outer, entered_again: 0 });
     replace_polling(Some(task));
 }
 
@@ -125,14 +124,14 @@ pub fn enter(key: Key) {
 pub fn exit(id: &Id) {
     let Some(mut task) = replace_polling(None) else { return };
     let is_own = task.key.id == id.into_u64();
-    let Some(mut poll) = task.poll.take_if(|poll| is_own && poll.entered_again == 0) else {
+    let Some(poll) = task.poll.take_if(|poll| is_own && poll.entered_again == 0) else {
         if let Some(poll) = task.poll.as_mut().filter(|_| is_own) {
             poll.entered_again -= 1;
         }
         replace_polling(Some(task));
         return;
     };
-    task.timeline.end_poll(&mut poll.open);
+    task.timeline.end_poll();
     replace_polling(poll.outer);
     let (key, mut task) = (task.key, Some(task));
     with_table(key, |table| table.get_mut(&key.word()).map(|slot| slot.task = task.take()));

@@ -18,4 +18,4 @@ mod timeline;
 pub mod wakes;
 
 pub use site::{Name, TaskSite};
-pub use timeline::{OpenPoll, Timeline, new_correlation_id};
+pub use timeline::{Timeline, new_correlation_id};

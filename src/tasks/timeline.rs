@@ -39,12 +39,8 @@ pub struct Timeline {
     wakes: Option<Arc<Wakes>>,
     /// The end of the last poll during which the task was woken. It cannot be ready before that.
     busy_until: u64,
-}
-
-/// A poll that has begun, for [`Timeline::end_poll`].
-#[derive(Debug)]
-pub struct OpenPoll {
-    slice: Option<ScopedSlice>,
+    /// During a poll, its slice and the poll that it runs inside.
+    poll: Option<ScopedSlice>,
     outer: Option<Polled>,
 }
 
@@ -61,6 +57,8 @@ impl Timeline {
             epoch: Epoch::default(),
             wakes: None,
             busy_until: 0,
+            poll: None,
+            outer: None,
         }
     }
 
@@ -69,7 +67,7 @@ impl Timeline {
         self.creator = polled::with(|it| it.life.map(|_| it.name.clone())).flatten();
         let Some(poll) = self.site.poll.category() else { return };
         let (flow, name) = (*self.origin.insert(Flow::new()), self.name.text().as_str());
-        // The polls' site has its own template, which would give this instant their name and keys.
+        // Fixed texts would come from the site's template, which has the name and the keys of the polls.
         let named = Content::named(poll.text, Text::Static("new task"));
         let args = &[Arg::new(Text::Static("task"), &name)];
         let instant =
@@ -91,7 +89,7 @@ impl Timeline {
 
     /// `hears_wakes` says that the caller will report the next wake-up to [`wakes`](Self::wakes).
     #[inline]
-    pub fn begin_poll(&mut self, hears_wakes: bool) -> OpenPoll {
+    pub fn begin_poll(&mut self, hears_wakes: bool) {
         if self.epoch != emit::running().epoch() {
             self.begin_life();
         }
@@ -102,16 +100,16 @@ impl Timeline {
             self.wakes = Some(emit::muted(|| Arc::new(Wakes::new(self.site))));
         }
         let origin = self.origin.take().map(|flow| FlowStep::new(flow, true));
-        let slice = poll.and_then(|poll| {
+        self.poll = poll.and_then(|poll| {
             let Delay { nanos, end_of_arrow } = readiness.measure();
             let ready = nanos.as_ref().map(|nanos| Arg::fixed(marks::READY, nanos));
             let arrow = end_of_arrow.or(origin);
             let (args, flows) = (ready.as_slice(), arrow.as_slice());
             ScopedSlice::here(poll.recipients, &Content { args, flows, ..self.poll_begin() })
         });
-        let began = slice.map_or(0, ScopedSlice::opened);
+        let began = self.poll.map_or(0, ScopedSlice::opened);
         let polled = Polled { life: self.life, name: self.name.clone(), began, readiness };
-        OpenPoll { slice, outer: polled::replace(Some(polled)) }
+        self.outer = polled::replace(Some(polled));
     }
 
     #[inline]
@@ -126,9 +124,9 @@ impl Timeline {
     }
 
     #[inline]
-    pub fn end_poll(&mut self, poll: &mut OpenPoll) {
-        polled::replace(poll.outer.take());
-        if let Some(slice) = poll.slice.take().filter(|slice| !slice.end_at_once()) {
+    pub fn end_poll(&mut self) {
+        polled::replace(self.outer.take());
+        if let Some(slice) = self.poll.take().filter(|slice| !slice.end_at_once()) {
             slice.end_with(Recipients::ANY, Content::EMPTY, Some(&self.poll_begin()));
         }
         if self.wakes.as_deref().is_some_and(Wakes::is_woken) {
@@ -171,7 +169,13 @@ impl Timeline {
             earlier: self.life,
             ..LaneRequest::on(&TASKS)
         };
-        self.life = LaneSlice::open(recipients, &self.life_begin(), &request);
+        let begin = &self.life_begin();
+        self.life = match request {
+            LaneRequest { parent: None, parent_name: None, earlier: None, .. } => {
+                LaneSlice::open_now(recipients, begin, &TASKS)
+            }
+            _ => LaneSlice::open(recipients, begin, &request),
+        };
     }
 
     #[inline]
