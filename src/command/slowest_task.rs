@@ -65,8 +65,9 @@ fn write_ready(ready: &Ready, line: &mut impl FnMut(&str, String)) {
     for (name, nanos) in ready.slices.iter().filter(|(_, nanos)| matters(*nanos)) {
         line("worker in", format!("{:>7}  {name}", time(*nanos)));
     }
-    for (path, nanos) in ready.paths.hottest(PATHS_SHOWN) {
-        if matters(nanos) {
+    let running = ready.paths.total();
+    for (index, (path, nanos)) in ready.paths.hottest(PATHS_SHOWN).into_iter().enumerate() {
+        if matters(running) && (index == 0 || percent(nanos, running) >= MIN_PERCENT) {
             line("worker ran", format!("{:>7}  {}", time(nanos), short_path(&path)));
         }
     }

@@ -1,7 +1,8 @@
 //! The spans that a thread is inside, each with its slice.
 
 use super::notes;
-use super::spans::{self, Arrow, Data, Key, MAX_WAITING_FLOWS, Parent, Span, Visit};
+use super::span::{Arrow, Description, Key, Parent, Span, Visit};
+use super::spans::{self, MAX_WAITING_FLOWS};
 use crate::encoding::marks;
 use crate::os::{self, exit::FreedAtExit};
 use crate::recording::emit::{self, Content, LaneRequest, LaneSlice, ScopedSlice};
@@ -19,7 +20,7 @@ use std::sync::Arc;
 const MAX_PREPARED_ARROWS: usize = 64;
 
 #[derive(Default)]
-struct Inside {
+struct Entered {
     entries: Vec<Entry>,
     /// For each child that was made inside one of the entries and has not nested there: the parent,
     /// and the flow that its end starts. Most children nest at once, and take theirs back.
@@ -27,8 +28,8 @@ struct Inside {
 }
 
 thread_local! {
-    static INSIDE: FreedAtExit<RefCell<Inside>> =
-        const { FreedAtExit::new(RefCell::new(Inside { entries: Vec::new(), prepared: Vec::new() })) };
+    static ENTERED: FreedAtExit<RefCell<Entered>> =
+        const { FreedAtExit::new(RefCell::new(Entered { entries: Vec::new(), prepared: Vec::new() })) };
 }
 
 #[derive(Clone, Copy)]
@@ -56,11 +57,11 @@ impl Slice {
 struct Entry {
     key: Key,
     slice: Option<Slice>,
-    /// [`Key::amendments`] when the slice began.
+    /// [`spans::amendments`] when the slice began.
     amendments: u64,
-    /// For the end of the slice.
+    /// The steps of arrows that go on the end of the slice.
     flows: Vec<FlowStep>,
-    /// How many of the prepared flows are its own.
+    /// How many of the thread's prepared flows start at this entry.
     prepared: usize,
 }
 
@@ -74,7 +75,7 @@ impl Entry {
 /// The parent of a span that is being made: the given one, or else the layer's innermost entry.
 #[inline(always)]
 pub fn parent_of_new(layer: u32, given: Option<Key>) -> Option<Parent> {
-    let inside = with_inside(|Inside { entries, prepared }| {
+    let nearest = with_entered(|Entered { entries, prepared }| {
         let is_parent =
             |entry: &&mut Entry| given.map_or(entry.key.layer == layer, |key| entry.key == key);
         let entry = entries.iter_mut().rfind(is_parent)?;
@@ -89,10 +90,10 @@ pub fn parent_of_new(layer: u32, given: Option<Key>) -> Option<Parent> {
         };
         Some(Parent { key: entry.key, arrow })
     });
-    inside.or(given.map(|key| Parent { key, arrow: Arrow::Missing }))
+    nearest.or(given.map(|key| Parent { key, arrow: Arrow::Missing }))
 }
 
-impl Inside {
+impl Entered {
     /// For a child that nests in its parent or has closed, and so needs no arrow yet.
     #[inline(always)]
     fn take_back(&mut self, parent: &mut Parent) -> Option<()> {
@@ -108,20 +109,24 @@ impl Inside {
 #[inline(always)]
 pub fn forget_child(parent: Option<Parent>) {
     if let Some(mut parent @ Parent { arrow: Arrow::Prepared(_), .. }) = parent {
-        with_inside(|inside| inside.take_back(&mut parent));
+        with_entered(|entered| entered.take_back(&mut parent));
     }
 }
 
 /// Enters the span if that takes no waiting and no allocation, so that it can be done under the span's lock.
 #[inline(always)]
 pub fn try_enter(key: Key, span: &mut Span) -> bool {
-    let enter = |inside: &mut Inside| {
-        let has_room = inside.entries.len() < inside.entries.capacity();
-        (has_room && span.flows.is_empty() && span.data.fields.track().is_none()).then_some(())?;
+    let enter = |entered: &mut Entered| {
+        let has_room = entered.entries.len() < entered.entries.capacity();
+        if !has_room || !span.flows.is_empty() || span.data.fields.track().is_some() {
+            return None;
+        }
         if let Some(parent) = &mut span.parent {
-            let outer = inside.entries.last().filter(|outer| outer.key == parent.key)?;
-            outer.slice.is_none_or(|slice| slice.is_on(None)).then_some(())?;
-            inside.take_back(parent);
+            let outer = entered.entries.last().filter(|outer| outer.key == parent.key)?;
+            if outer.slice.is_some_and(|slice| !slice.is_on(None)) {
+                return None;
+            }
+            entered.take_back(parent);
         }
         let slice = match span.data.recipients() {
             Some(recipients) if is_entered_again_in_life(span) => {
@@ -133,11 +138,13 @@ pub fn try_enter(key: Key, span: &mut Span) -> bool {
             )),
             None => None,
         };
-        slice.inspect(|slice| note_visit(span, *slice));
-        inside.entries.push(Entry::new(key, slice, key.amendments()));
+        if let Some(slice) = slice {
+            note_visit(span, slice);
+        }
+        entered.entries.push(Entry::new(key, slice, spans::amendments(key)));
         Some(())
     };
-    with_inside(enter).is_some()
+    with_entered(enter).is_some()
 }
 
 /// Such an entry says how long the span was ready, as the poll of a task does.
@@ -164,19 +171,19 @@ fn enter_again_at_once(span: &Span, recipients: Recipients) -> Option<ScopedSlic
 pub fn enter(key: Key) {
     let take = |span: &mut Span| {
         let flows = std::mem::take(&mut span.flows);
-        (span.data.clone(), flows, span.parent, readiness(span), key.amendments())
+        (span.data.clone(), flows, span.parent, readiness(span), spans::amendments(key))
     };
     let Some((data, mut flows, mut parent, readiness, amendments)) = spans::update(key, take)
     else {
         return;
     };
     let (recipients, track) = (data.recipients(), data.fields.track());
-    let entered = with_inside(|inside| {
-        INSIDE.with(|it| it.arm(|| INSIDE.with(|it| _ = it.disarm().take()))).then_some(())?;
+    let was_noted = with_entered(|entered| {
+        ENTERED.with(|it| it.arm(|| ENTERED.with(|it| _ = it.disarm().take()))).then_some(())?;
         let slice = recipients.and_then(|recipients| {
             let distant =
-                parent.as_mut().and_then(|parent| link(inside, parent, track, &mut flows));
-            let parent_name = distant.as_deref().map(Data::name);
+                parent.as_mut().and_then(|parent| link(entered, parent, track, &mut flows));
+            let parent_name = distant.as_deref().map(Description::name);
             let Some(track) = track else {
                 let Delay { nanos, end_of_arrow } = readiness.measure();
                 flows.extend(end_of_arrow);
@@ -189,7 +196,7 @@ pub fn enter(key: Key) {
                 let slice = ScopedSlice::here(recipients, &begin);
                 return slice.map(|slice| Slice::OnThread(slice, recipients));
             };
-            let parent = inside.entries.iter().rev().find_map(|entry| match entry.slice? {
+            let parent = entered.entries.iter().rev().find_map(|entry| match entry.slice? {
                 Slice::OnLane(slice) if slice.is_on(track) => Some(slice),
                 _ => None,
             });
@@ -199,26 +206,28 @@ pub fn enter(key: Key) {
         });
         spans::update(key, |span| {
             span.parent = parent;
-            slice.inspect(|slice| note_visit(span, *slice));
+            if let Some(slice) = slice {
+                note_visit(span, slice);
+            }
         });
-        inside.entries.push(Entry::new(key, slice, amendments));
+        entered.entries.push(Entry::new(key, slice, amendments));
         Some(())
     });
-    if let (None, Some(recipients)) = (entered, recipients) {
+    if let (None, Some(recipients)) = (was_noted, recipients) {
         emit::count_dropped(recipients, 2);
     }
 }
 
 /// Returns the parent if the child will not nest in it. The first such entry gets an arrow, in `flows`.
 fn link(
-    inside: &mut Inside,
+    entered: &mut Entered,
     parent: &mut Parent,
     track: Option<&Track>,
     flows: &mut Vec<FlowStep>,
-) -> Option<Arc<Data>> {
-    let outer = inside.entries.iter().rfind(|entry| entry.key == parent.key);
+) -> Option<Arc<Description>> {
+    let outer = entered.entries.iter().rfind(|entry| entry.key == parent.key);
     if outer.is_some_and(|outer| outer.slice.is_none_or(|slice| slice.is_on(track))) {
-        inside.take_back(parent);
+        entered.take_back(parent);
         return None;
     }
     let (data, visit) =
@@ -231,7 +240,7 @@ fn link(
             flows.push(step);
             match visit {
                 Some(_) => notes::write(&data, visit, &[step], false),
-                None => _ = spans::update(parent.key, |span| span.add_flow(step)),
+                None => spans::add_flow(parent.key, step),
             }
         }
         Arrow::Drawn => {}
@@ -246,16 +255,16 @@ fn note_visit(span: &mut Span, slice: Slice) {
         Slice::OnLane(slice) => slice.opened(),
     };
     span.last_visit = Some(Visit { epoch: emit::running().epoch(), thread: os::thread_id(), time });
-    span.has_news = false;
+    span.has_unshown_fields = false;
 }
 
 /// Returns whether the thread was inside the span.
 #[inline(always)]
 pub fn exit(key: Key) -> bool {
-    with_inside(|inside| {
-        let innermost = inside.entries.last()?;
+    with_entered(|entered| {
+        let innermost = entered.entries.last()?;
         let is_simple = innermost.key == key
-            && innermost.amendments == key.amendments()
+            && innermost.amendments == spans::amendments(key)
             && innermost.flows.is_empty()
             && innermost.prepared == 0;
         if is_simple
@@ -263,16 +272,16 @@ pub fn exit(key: Key) -> bool {
                 .slice
                 .is_none_or(|it| matches!(it, Slice::OnThread(slice, _) if slice.end_at_once()))
         {
-            inside.entries.truncate(inside.entries.len() - 1);
+            entered.entries.truncate(entered.entries.len() - 1);
             return Some(());
         }
-        exit_any(key, inside)
+        exit_any(key, entered)
     })
     .is_some()
 }
 
 #[inline(never)]
-fn exit_any(key: Key, Inside { entries, prepared }: &mut Inside) -> Option<()> {
+fn exit_any(key: Key, Entered { entries, prepared }: &mut Entered) -> Option<()> {
     // An entry of a layer that has been replaced is ended by the layer that took its place.
     let is_orphan =
         |entry: &Entry| entry.key.id == key.id && spans::update(entry.key, |_| ()).is_none();
@@ -282,35 +291,22 @@ fn exit_any(key: Key, Inside { entries, prepared }: &mut Inside) -> Option<()> {
     entry.flows.extend(own.map(|(_, flow)| FlowStep::new(flow, false)));
     let Some(slice) = entry.slice else { return Some(()) };
     let found = spans::update(entry.key, |span| {
-        span.has_news = false;
-        (span.data.clone(), [span.amended_at, span.renamed_at].map(|at| at > entry.amendments))
+        span.has_unshown_fields = false;
+        (span.data.clone(), span.changes_since(entry.amendments))
     });
     let end = Content { flows: &entry.flows, ..*Content::EMPTY };
     match found {
         Some((data, changes)) => {
-            with_changes(&data, changes, &end, |end| slice.end(end, Some(&data.content())))
+            changes.add_to(&end, &data, |end| slice.end(end, Some(&data.content())))
         }
         None => slice.end(&end, None),
     }
     Some(())
 }
 
-/// Gives `emit` the end of a slice, with what has been recorded since its begin.
-pub fn with_changes(
-    data: &Data,
-    [is_amended, is_renamed]: [bool; 2],
-    end: &Content<'_>,
-    emit: impl FnOnce(&Content<'_>),
-) {
-    // Perfetto shows the last value of a key, once.
-    let (list, name) = (is_amended.then_some(&data.fields.args), data.name());
-    let renamed = is_renamed.then(|| Arg::new(Text::Static(marks::RENAMED), &name));
-    emit(&Content { list, args: renamed.as_slice(), ..*end });
-}
-
 /// Ends the calling thread's entries of a layer that will hear of no more exits.
 pub fn end_all(layer: u32, end: &Content<'_>) {
-    with_inside(|Inside { entries, prepared }| {
+    with_entered(|Entered { entries, prepared }| {
         prepared.retain(|(parent, _)| parent.layer != layer);
         let own: Vec<_> = entries.extract_if(.., |entry| entry.key.layer == layer).collect();
         own.iter().rev().filter_map(|entry| entry.slice).for_each(|slice| slice.end(end, None));
@@ -320,20 +316,20 @@ pub fn end_all(layer: u32, end: &Content<'_>) {
 
 /// Returns whether the calling thread is inside the span.
 pub fn add_flow_to_exit(key: Key, step: FlowStep) -> bool {
-    with_inside(|inside| {
+    with_entered(|entered| {
         let entry =
-            inside.entries.iter_mut().rfind(|entry| entry.key == key && entry.slice.is_some())?;
+            entered.entries.iter_mut().rfind(|entry| entry.key == key && entry.slice.is_some())?;
         (entry.flows.len() < MAX_WAITING_FLOWS).then(|| entry.flows.push(step))
     })
     .is_some()
 }
 
-/// `None` if they are in use, which only an allocator can find.
+/// `None` if the thread's entries are already borrowed. Only an allocator that makes spans finds them so.
 #[inline(always)]
-fn with_inside<R>(work: impl FnOnce(&mut Inside) -> Option<R>) -> Option<R> {
+fn with_entered<R>(work: impl FnOnce(&mut Entered) -> Option<R>) -> Option<R> {
     os::with_local(
-        &INSIDE,
+        &ENTERED,
         #[inline(always)]
-        |inside| work(&mut *inside.try_borrow_mut().ok()?),
+        |entered| work(&mut *entered.try_borrow_mut().ok()?),
     )
 }

@@ -19,10 +19,10 @@ const MAX_ERROR_SOURCES: usize = 64;
 
 #[derive(Clone, Default)]
 pub struct Fields {
-    /// Those of the call site that is being visited.
+    /// What each field of the call site that is being visited stands for.
     meanings: &'static [Meaning],
     pub args: ArgList,
-    /// Kept as a string even when unused, for its memory.
+    /// It is left over from an earlier event while `naming` is `Site`, so that its memory is reused.
     name: String,
     pub naming: Naming,
     /// Few call sites have any, so the others pay for one test.

@@ -4,7 +4,7 @@
 //! wants it and what its fields mean. [`fields`] encodes the values of a span or an event, and
 //! [`events`] writes an event at once.
 //!
-//! A span waits in the table of [`spans`] until it closes. Each entry opens a slice on its thread
+//! A [`span`] waits in the table of [`spans`] until it closes. Each entry opens a slice on its thread
 //! ([`entries`]), and its whole life can be one more on a lane ([`lives`]). A begin cannot change once it
 //! is written, so what a span is told after its last exit goes into [`notes`]. The spans of Tokio's
 //! tasks are kept apart, in [`tokio`].
@@ -20,6 +20,7 @@ mod lives;
 mod log_level;
 mod notes;
 mod on_demand;
+mod span;
 mod spans;
 mod tokio;
 
@@ -32,7 +33,8 @@ use crate::vocabulary::flow::{Flow, FlowStep};
 use crate::vocabulary::text::Text;
 use callsites::{Callsite, HAS_TRACKS, Role};
 use fields::Fields;
-use spans::{Data, Key, Span};
+use span::{Description, Key, Span};
+use spans::Removed;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use tracing_core::span::{Attributes, Id, Record};
 use tracing_core::{Event, Subscriber};
@@ -145,7 +147,7 @@ impl Layer {
         let key = self.key(id);
         match callsite.role {
             Role::Ordinary => {
-                let data = Data::new(callsite, self.new_correlation_id(), |_| {});
+                let data = Description::new(callsite, self.new_correlation_id(), |_| {});
                 spans::insert(key, || Span::new(key, data, Epoch::default()));
             }
             Role::TokioTask => tokio::enter(key),
@@ -169,7 +171,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
                 || attributes.is_contextual() && context.current_span().id().is_none();
             (!is_root).then(|| self.parent_key(id, &context))?
         };
-        let data = Data::new(callsite, self.new_correlation_id(), |fields| {
+        let data = Description::new(callsite, self.new_correlation_id(), |fields| {
             attributes.record(fields);
             if !self.name_fields.is_empty() {
                 fields.name_from(&self.name_fields, |finder| attributes.record(finder));
@@ -244,17 +246,24 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
     }
 
     fn on_close(&self, id: Id, _: Context<'_, S>) {
-        let closed = spans::remove(self.key(&id), |span| match &span.life {
-            Some(life) => lives::end(life, span),
-            None if span.last_visit.is_some() && (span.has_news || !span.flows.is_empty()) => {
-                notes::write(&span.data, span.last_visit, &span.flows, span.has_news);
+        let key = self.key(&id);
+        let write_rest = |span: &Span| match &span.life {
+            Some(life) => lives::end_with_changes(life, span),
+            None if span.last_visit.is_some()
+                && (span.has_unshown_fields || !span.flows.is_empty()) =>
+            {
+                notes::write(&span.data, span.last_visit, &span.flows, span.has_unshown_fields);
             }
             None => {}
-        });
-        match closed {
-            Some(parent) => entries::forget_child(parent),
-            None => tokio::close(self.key(&id)),
+        };
+        let Some(Removed { data, parent, life }) = spans::remove(key, write_rest) else {
+            return tokio::close(key);
+        };
+        if let Some(life) = &life {
+            lives::end(life, &data);
         }
+        span::recycle(data);
+        entries::forget_child(parent);
     }
 
     fn on_follows_from(&self, id: &Id, follows: &Id, _: Context<'_, S>) {
@@ -273,7 +282,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
             notes::write(&data, visit, &[step], false);
         }
         if !entries::add_flow_to_exit(effect, step) {
-            spans::update(effect, |span| span.add_flow(step));
+            spans::add_flow(effect, step);
         }
     }
 

@@ -1,24 +1,20 @@
-//! What the layer keeps for each span.
+//! The table of the spans that are open, and of those that have closed lately.
 //!
 //! The registry's extensions would cost more than the rest of the layer. Nothing may wait for the
 //! output under a lock here, since the output's own writer may use spans.
 
 use super::callsites::Callsite;
 use super::fields::{Fields, Naming};
-use crate::os::exit::FreedAtExit;
+use super::span::{Description, Key, Parent, SHARDS, Span, Visit};
 use crate::os::{Held, PerProcess};
-use crate::recording::emit::{self, Content, LaneSlice};
-use crate::recording::recipients::{Epoch, Recipients};
-use crate::vocabulary::flow::{Flow, FlowStep};
-use crate::vocabulary::hash::{self, KeyMap};
-use crate::vocabulary::text::Text;
+use crate::recording::emit::{self, LaneSlice};
+use crate::vocabulary::flow::FlowStep;
+use crate::vocabulary::hash::KeyMap;
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use tracing_core::span::Id;
 
-pub const SHARDS: usize = 64;
 const CLOSED_PER_SHARD: usize = 128;
 /// A span that is never entered again must not collect flows for ever.
 pub const MAX_WAITING_FLOWS: usize = 4096;
@@ -43,82 +39,8 @@ static TABLE: [Shard; SHARDS] =
     [const { Shard { spans: PerProcess::new(), amendments: AtomicU64::new(0) } }; SHARDS];
 
 thread_local! {
-    /// The memory of the last span that closed here.
-    static SPARE: FreedAtExit<Cell<Option<Arc<Data>>>> = const { FreedAtExit::new(Cell::new(None)) };
     /// Whether this thread holds a lock of the table, and may be inside its allocator.
     static IS_ALLOCATING: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Names a span. Subscribers number their spans alike, so it also says which layer saw it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Key {
-    pub id: u64,
-    pub layer: u32,
-    shard: u32,
-}
-
-impl Key {
-    #[inline]
-    pub fn new(layer: u32, id: &Id) -> Self {
-        // The registry reuses the low bits of an id on one thread, which keeps its shard in cache.
-        let shard = hash::mix(id.into_u64() & ((1 << 48) - 1), 0) as usize % SHARDS;
-        Self { id: id.into_u64(), layer, shard: shard as u32 }
-    }
-
-    #[inline(always)]
-    pub fn shard_index(self) -> usize {
-        self.shard as usize % SHARDS
-    }
-
-    #[inline(always)]
-    fn shard(self) -> &'static Shard {
-        &TABLE[self.shard_index()]
-    }
-
-    /// Multiplying spreads the layer's number over all the bits.
-    #[inline(always)]
-    pub fn word(self) -> u64 {
-        self.id ^ u64::from(self.layer).wrapping_mul(0x9E37_79B9_7F4A_7C15)
-    }
-
-    /// At least the `amended_at` of this span.
-    #[inline]
-    pub fn amendments(self) -> u64 {
-        self.shard().amendments.load(Relaxed)
-    }
-}
-
-pub struct Span {
-    pub data: Arc<Data>,
-    /// For the next entry.
-    pub flows: Vec<FlowStep>,
-    pub life: Option<LaneSlice>,
-    /// When `life` was last checked.
-    pub life_epoch: Epoch,
-    /// The count of amendments after this span's last, or zero.
-    pub amended_at: u64,
-    /// The same, for the last amendment that gave it another name.
-    pub renamed_at: u64,
-    /// Whether it has fields that no slice shows yet.
-    pub has_news: bool,
-    pub last_visit: Option<Visit>,
-    pub parent: Option<Parent>,
-    layer: u32,
-}
-
-#[derive(Clone, Copy)]
-pub struct Parent {
-    pub key: Key,
-    pub arrow: Arrow,
-}
-
-/// The arrow from a parent to the first entry of its child that does not nest in it.
-#[derive(Clone, Copy)]
-pub enum Arrow {
-    /// The child was made inside its parent, whose slice is to carry this flow.
-    Prepared(Flow),
-    Missing,
-    Drawn,
 }
 
 struct Closed {
@@ -126,92 +48,27 @@ struct Closed {
     callsite: &'static Callsite,
     visit: Visit,
     /// Kept only if it has a name or a track of its own.
-    data: Option<Arc<Data>>,
+    data: Option<Arc<Description>>,
 }
 
-impl Span {
-    #[inline(always)]
-    pub fn new(key: Key, data: Arc<Data>, life_epoch: Epoch) -> Self {
-        let (flows, life, amended_at, renamed_at, has_news, last_visit, parent) =
-            Default::default();
-        Self {
-            data,
-            flows,
-            life,
-            life_epoch,
-            amended_at,
-            renamed_at,
-            has_news,
-            last_visit,
-            parent,
-            layer: key.layer,
+#[inline(always)]
+fn shard_of(key: Key) -> &'static Shard {
+    &TABLE[key.shard_index()]
+}
+
+/// Counts up whenever this span, or another of its shard, gets more fields.
+#[inline]
+pub fn amendments(key: Key) -> u64 {
+    shard_of(key).amendments.load(Relaxed)
+}
+
+/// Leaves the step of an arrow for the span's next entry.
+pub fn add_flow(key: Key, step: FlowStep) {
+    update(key, |span| {
+        if span.flows.len() < MAX_WAITING_FLOWS {
+            allocating(|| span.flows.push(step));
         }
-    }
-
-    pub fn add_flow(&mut self, step: FlowStep) {
-        if self.flows.len() < MAX_WAITING_FLOWS {
-            allocating(|| self.flows.push(step));
-        }
-    }
-}
-
-/// Where and when a span was entered.
-#[derive(Clone, Copy)]
-pub struct Visit {
-    pub epoch: Epoch,
-    pub thread: u32,
-    pub time: u64,
-}
-
-/// A span's fields at one time. Recording more of them makes a new one.
-#[derive(Clone)]
-pub struct Data {
-    pub fields: Fields,
-    pub callsite: &'static Callsite,
-    /// Ties the entries to the life, if the layer shows lives.
-    pub correlation: Option<u64>,
-}
-
-impl Data {
-    #[inline(always)]
-    pub fn new(
-        callsite: &'static Callsite,
-        correlation: Option<u64>,
-        record: impl FnOnce(&mut Fields),
-    ) -> Arc<Self> {
-        let spare = SPARE.with(|spare| spare.take());
-        let mut data = spare
-            .unwrap_or_else(|| Arc::new(Self { fields: Fields::default(), callsite, correlation }));
-        let fresh = Arc::make_mut(&mut data);
-        fresh.callsite = callsite;
-        fresh.correlation = correlation;
-        fresh.fields.start(callsite);
-        record(&mut fresh.fields);
-        data
-    }
-
-    pub fn name(&self) -> &str {
-        self.fields.name_or(self.callsite.metadata.name()).as_str()
-    }
-
-    /// What its slices begin with.
-    #[inline(always)]
-    pub fn content(&self) -> Content<'_> {
-        let Callsite { site, metadata, .. } = self.callsite;
-        let named =
-            Content::named(Text::Fixed(metadata.target()), self.fields.name_or(metadata.name()));
-        Content {
-            site: Some(site.id()),
-            correlation: self.correlation,
-            list: Some(&self.fields.args),
-            ..named
-        }
-    }
-
-    #[inline(always)]
-    pub fn recipients(&self) -> Option<Recipients> {
-        self.callsite.site.recipients()
-    }
+    });
 }
 
 /// `make` builds the span in its place, since moving one costs as much as the lock.
@@ -230,7 +87,7 @@ pub fn insert(key: Key, make: impl FnOnce() -> Span) {
 
 #[inline(always)]
 fn lock(key: Key) -> Option<Held<'static, Spans>> {
-    lock_unless_allocating(&key.shard().spans)
+    lock_unless_allocating(&shard_of(key).spans)
 }
 
 /// `None` for a span that an allocator makes while this thread may hold the lock.
@@ -260,57 +117,68 @@ pub fn update<R>(key: Key, change: impl FnOnce(&mut Span) -> R) -> Option<R> {
 
 pub fn amend(key: Key, later: &Fields) {
     update(key, |span| {
-        span.amended_at = key.shard().amendments.fetch_add(1, Relaxed) + 1;
-        span.has_news = true;
+        span.amended_at = shard_of(key).amendments.fetch_add(1, Relaxed) + 1;
+        span.has_unshown_fields = true;
         if later.naming != Naming::Site {
             span.renamed_at = span.amended_at;
         }
         allocating(|| {
-            span.data = Arc::new(Data { fields: span.data.fields.amended(later), ..*span.data })
+            span.data =
+                Arc::new(Description { fields: span.data.fields.amended(later), ..*span.data })
         });
     });
 }
 
-/// Returns the span's parent, or `None` if the table lacks the span. `close` is called only for a span that may have something left to write.
+/// What is left to do for a span that has closed.
+pub struct Removed {
+    pub data: Arc<Description>,
+    pub parent: Option<Parent>,
+    /// A life that is still to be ended, with nothing to add.
+    pub life: Option<LaneSlice>,
+}
+
+/// Takes a span out of the table. If it has fields or flows that no slice shows yet, it is first given
+/// to `write_rest`, which must also end its life.
 #[inline(always)]
-pub fn remove(key: Key, close: impl FnOnce(&Span)) -> Option<Option<Parent>> {
+pub fn remove(key: Key, write_rest: impl FnOnce(&Span)) -> Option<Removed> {
     let mut spans = lock(key)?;
-    let is_done = |(word, span): &mut (u64, Span)| {
-        *word == key.word() && span.life.is_none() && span.flows.is_empty() && !span.has_news
+    let is_complete = |(word, span): &mut (u64, Span)| {
+        *word == key.word() && span.flows.is_empty() && span.amended_at == 0
     };
-    // Of most spans only these fields are needed, which saves moving the rest.
-    let (data, parent) = match spans.first.take_if(is_done) {
-        Some((_, Span { data, parent, last_visit, flows, .. })) => {
-            last_visit.inspect(|&visit| spans.remember(key, &data, visit));
-            drop(spans);
-            drop(flows);
-            (data, parent)
-        }
-        None => remove_any(key, spans, close)?,
+    // Of most spans only these fields are needed, which saves moving the others.
+    let Some((_, Span { data, parent, life, last_visit, flows, .. })) =
+        spans.first.take_if(is_complete)
+    else {
+        return remove_any(key, spans, write_rest);
     };
-    if SPARE.with(|spare| spare.arm(|| SPARE.with(|spare| spare.disarm().set(None)))) {
-        SPARE.with(|spare| spare.set(Some(data)));
+    if let Some(visit) = last_visit {
+        spans.remember(key, &data, visit);
     }
-    Some(parent)
+    // Memory is not freed under the lock.
+    drop(spans);
+    drop(flows);
+    Some(Removed { data, parent, life })
 }
 
 #[inline(never)]
 fn remove_any(
     key: Key,
     mut spans: Held<'static, Spans>,
-    close: impl FnOnce(&Span),
-) -> Option<(Arc<Data>, Option<Parent>)> {
+    write_rest: impl FnOnce(&Span),
+) -> Option<Removed> {
     let first = spans.first.take_if(|(first, _)| *first == key.word());
     let span = first.map(|(_, span)| span).or_else(|| spans.rest.remove(&key.word()))?;
-    span.last_visit.inspect(|&visit| spans.remember(key, &span.data, visit));
+    if let Some(visit) = span.last_visit {
+        spans.remember(key, &span.data, visit);
+    }
     drop(spans);
-    close(&span);
-    Some((span.data, span.parent))
+    write_rest(&span);
+    Some(Removed { data: span.data, parent: span.parent, life: None })
 }
 
 impl Spans {
     #[inline(always)]
-    fn remember(&mut self, key: Key, data: &Arc<Data>, visit: Visit) {
+    fn remember(&mut self, key: Key, data: &Arc<Description>, visit: Visit) {
         let is_special = data.fields.naming != Naming::Site || data.fields.track().is_some();
         let closed = Closed {
             word: key.word(),
@@ -329,14 +197,14 @@ impl Spans {
 }
 
 /// A span's fields and its last entry. If it has closed lately, its annotations are gone.
-pub fn last_seen(key: Key) -> Option<(Arc<Data>, Option<Visit>)> {
+pub fn last_seen(key: Key) -> Option<(Arc<Description>, Option<Visit>)> {
     update(key, |span| (span.data.clone(), span.last_visit)).or_else(|| {
         let spans = lock(key)?;
         let &Closed { callsite, visit, ref data, .. } =
             spans.closed.iter().rfind(|it| it.word == key.word())?;
         let data = data.clone();
         drop(spans);
-        Some((data.unwrap_or_else(|| Data::new(callsite, None, |_| {})), Some(visit)))
+        Some((data.unwrap_or_else(|| Description::new(callsite, None, |_| {})), Some(visit)))
     })
 }
 

@@ -6,7 +6,8 @@
 //! bury the program's own, and are left out.
 
 use super::callsites::TOKIO_TASKS;
-use super::spans::{self, Key, SHARDS};
+use super::span::{Key, SHARDS};
+use super::spans;
 use crate::os::PerProcess;
 use crate::recording::emit;
 use crate::recording::recipients::Epoch;

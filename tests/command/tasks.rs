@@ -96,7 +96,7 @@ fn slowest_says_who_ended_the_wait_and_what_kept_the_worker() {
         [3, 7 * MS, 27 * MS, 25 * MS]
     );
     let waker = json!({ "thread": "other", "tid": 12, "slices": ["unlock"] });
-    assert_eq!(task["longest_wait"], json!({ "duration_ns": 28 * MS, "woken_by": waker }));
+    assert_eq!(task["longest_wait"], json!({ "duration_ns": 27 * MS, "woken_by": waker }));
     let ready = &task["longest_ready"];
     assert_eq!(ready["slices"], json!([{ "name": "hog", "total_ns": 24 * MS }]));
     assert_eq!(ready["paths"][0], json!({ "path": ["run", "burn"], "total_ns": 24 * MS }));
@@ -105,7 +105,7 @@ fn slowest_says_who_ended_the_wait_and_what_kept_the_worker() {
     let text = printed(&scratch, "slowest trace victim");
     for line in [
         "7.00 ms in 3 polls, 27.0 ms waiting, 25.0 ms ready",
-        "28.0 ms, until unlock woke it, on other (tid 12)",
+        "27.0 ms, until unlock woke it, on other (tid 12)",
         "24.0 ms  burn ← run",
     ] {
         assert!(text.contains(line), "{line}\n{text}");

@@ -90,9 +90,10 @@ fn ready_before(poll: &Poll) -> Range<u64> {
 fn longest_wait(life: &Slice, polls: &Polls) -> Option<(u64, Option<u64>)> {
     let (mut waits, mut since) = (Vec::new(), life.begin.time);
     for (number, poll) in polls.listed.iter().enumerate() {
-        // A poll for the sake of another future does not end the wait.
+        // A poll for the sake of another future does not end the wait, and is no part of it.
         let was_not_woken = poll.wake_up.ready == Some(0) && poll.wake_up.flow.is_none();
         if was_not_woken && number + 1 < polls.listed.len() {
+            since = since.saturating_add(poll.times.end - poll.times.start);
             continue;
         }
         // The life of a task begins with its first poll, but a span may wait for its first entry.
