@@ -3,50 +3,30 @@
 use super::function_name::{function_name, shorten};
 use super::future::TracedFuture;
 use super::task::Task;
-use crate::os::{Link, Linked, StaticList};
+use crate::os::RaceCell;
 use crate::recording::emit;
 use std::marker::PhantomData;
 use std::pin::Pin;
 
 /// Remembers the name of one function: `function` or `Type::method`, with no traits, paths or generics.
-///
-/// Threads that race here each add the name. Waiting for the first could hang a forked child.
 #[doc(hidden)]
-#[allow(missing_debug_implementations, reason = "only the attribute names it")]
-pub struct ShortName(StaticList<KeptName>);
-
-struct KeptName {
-    text: String,
-    next: Link<Self>,
-}
-
-impl Linked for KeptName {
-    fn link(&self) -> &Link<Self> {
-        &self.next
-    }
-}
+#[derive(Debug)]
+pub struct ShortName(RaceCell<String>);
 
 #[doc(hidden)]
 impl ShortName {
     #[expect(clippy::new_without_default, reason = "it is only made for a static")]
     pub const fn new() -> Self {
-        Self(StaticList::new())
+        Self(RaceCell::new())
     }
 
     /// `item_path` is what the compiler calls an item inside the function, which is in `module`.
     #[inline]
-    pub fn get(&self, item_path: &'static str, module: &str) -> &'static str {
-        &self.0.find(|_| true).unwrap_or_else(|| self.keep(item_path, module)).text
-    }
-
-    #[cold]
-    fn keep(&self, item_path: &'static str, module: &str) -> &'static KeptName {
-        let name = emit::muted(|| {
-            let text = shorten(function_name(item_path, module));
-            Box::leak(Box::new(KeptName { text, next: Link::new() }))
-        });
-        self.0.push(name);
-        name
+    pub fn get(&'static self, item_path: &'static str, module: &str) -> &'static str {
+        // An allocator that is itself traced must not come back here.
+        let make =
+            || emit::muted(|| self.0.get_or_init(|| shorten(function_name(item_path, module))));
+        self.0.get().unwrap_or_else(make)
     }
 }
 

@@ -3,12 +3,13 @@
 use super::notes;
 use super::span::{Arrow, Description, Key, Parent, Span, Visit};
 use super::spans::{self, MAX_WAITING_FLOWS};
+use crate::clock;
 use crate::encoding::marks;
 use crate::os::{self, exit::FreedAtExit};
 use crate::recording::emit::{self, Content, LaneRequest, LaneSlice, ScopedSlice};
 use crate::recording::recipients::Recipients;
 use crate::tasks::polled;
-use crate::tasks::wakes::{Delay, Readiness};
+use crate::tasks::wakes::{Readiness, WakeUp};
 use crate::vocabulary::annotation::Arg;
 use crate::vocabulary::flow::{Flow, FlowStep};
 use crate::vocabulary::text::Text;
@@ -160,9 +161,29 @@ fn readiness(span: &Span) -> Readiness {
     }
 }
 
+/// What the begin of an entry says of the wake-up before it.
+struct Delay {
+    nanos: Option<u64>,
+    end_of_arrow: Option<FlowStep>,
+}
+
+impl Delay {
+    /// For an entry that begins now.
+    fn of(readiness: Readiness) -> Self {
+        match readiness {
+            Readiness::Unknown => Self { nanos: None, end_of_arrow: None },
+            Readiness::NotWoken => Self { nanos: Some(0), end_of_arrow: None },
+            Readiness::Woken(WakeUp { time, flow }) => Self {
+                nanos: Some(clock::now().saturating_sub(time)),
+                end_of_arrow: Some(FlowStep::new(flow, true)),
+            },
+        }
+    }
+}
+
 #[inline(never)]
 fn enter_again_at_once(span: &Span, recipients: Recipients) -> Option<ScopedSlice> {
-    let Delay { nanos, end_of_arrow } = readiness(span).measure();
+    let Delay { nanos, end_of_arrow } = Delay::of(readiness(span));
     let ready = nanos.as_ref().map(|nanos| Arg::new(Text::Static(marks::READY), nanos));
     let (args, flows) = (ready.as_slice(), end_of_arrow.as_slice());
     ScopedSlice::here_at_once(recipients, &Content { args, flows, ..span.data.content() })
@@ -185,7 +206,7 @@ pub fn enter(key: Key) {
                 parent.as_mut().and_then(|parent| link(entered, parent, track, &mut flows));
             let parent_name = distant.as_deref().map(Description::name);
             let Some(track) = track else {
-                let Delay { nanos, end_of_arrow } = readiness.measure();
+                let Delay { nanos, end_of_arrow } = Delay::of(readiness);
                 flows.extend(end_of_arrow);
                 // An annotation whose value is `None` is left out.
                 let args = &[

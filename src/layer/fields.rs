@@ -1,15 +1,15 @@
 //! Collects the fields of a span or an event. This runs the user's `Debug` code, under no lock.
 
 use super::callsites::{COUNTER_PREFIX, Callsite, Meaning};
-use crate::os::exit::FreedAtExit;
+use crate::os::spare::{Spare, SpareSlot};
 use crate::recording::emit::ArgList;
 use crate::vocabulary::annotation::{Annotate, Arg, ArgValue};
 use crate::vocabulary::counter::CounterValue;
 use crate::vocabulary::counter::sealed::Number;
 use crate::vocabulary::text::Text;
 use crate::vocabulary::track::Track;
-use std::cell::Cell;
 use std::fmt::{self, Write};
+use std::thread::LocalKey;
 use tracing_core::Event;
 use tracing_core::field::{Field, Visit};
 
@@ -56,14 +56,17 @@ impl RareFields {
 /// Visits an event with the thread's spare `Fields`, or with fresh ones while those are in use.
 #[inline(always)]
 pub fn of_event(event: &Event<'_>, callsite: &'static Callsite, emit: impl FnOnce(&mut Fields)) {
-    thread_local!(static SPARE: FreedAtExit<Cell<Option<Box<Fields>>>> = const { FreedAtExit::new(Cell::new(None)) });
-    let mut fields = SPARE.with(|spare| spare.take()).unwrap_or_default();
+    let mut fields = Box::<Fields>::take_spare().unwrap_or_default();
     fields.start(callsite);
     event.record(&mut *fields);
     emit(&mut fields);
-    if SPARE.with(|spare| spare.arm(|| SPARE.with(|spare| spare.disarm().set(None)))) {
-        SPARE.with(|spare| spare.set(Some(fields)));
-    }
+    fields.keep_as_spare();
+}
+
+thread_local!(static SPARE: SpareSlot<Box<Fields>> = const { SpareSlot::new() });
+
+impl Spare for Box<Fields> {
+    const SLOT: &'static LocalKey<SpareSlot<Self>> = &SPARE;
 }
 
 impl Fields {

@@ -25,6 +25,7 @@ mod spans;
 mod tokio;
 
 use crate::encoding::marks;
+use crate::os::spare::Spare;
 use crate::recording::emit::{self, Content};
 use crate::recording::recipients::Epoch;
 use crate::tasks;
@@ -262,7 +263,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
         if let Some(life) = &life {
             lives::end(life, &data);
         }
-        span::recycle(data);
+        data.keep_as_spare();
         entries::forget_child(parent);
     }
 

@@ -3,23 +3,25 @@
 use super::callsites::Callsite;
 use super::fields::Fields;
 use crate::encoding::marks;
-use crate::os::exit::FreedAtExit;
+use crate::os::spare::{Spare, SpareSlot};
 use crate::recording::emit::{Content, LaneSlice};
 use crate::recording::recipients::{Epoch, Recipients};
 use crate::vocabulary::annotation::Arg;
 use crate::vocabulary::flow::{Flow, FlowStep};
 use crate::vocabulary::hash;
 use crate::vocabulary::text::Text;
-use std::cell::Cell;
 use std::sync::Arc;
+use std::thread::LocalKey;
 use tracing_core::span::Id;
 
 /// Tables of spans are split into this many parts, each with its own lock.
 pub const SHARDS: usize = 64;
 
-thread_local! {
-    /// The memory of the last span that closed here.
-    static SPARE: FreedAtExit<Cell<Option<Arc<Description>>>> = const { FreedAtExit::new(Cell::new(None)) };
+thread_local!(static SPARE: SpareSlot<Arc<Description>> = const { SpareSlot::new() });
+
+/// A thread's next span gets the memory of the last that closed there.
+impl Spare for Arc<Description> {
+    const SLOT: &'static LocalKey<SpareSlot<Self>> = &SPARE;
 }
 
 /// Names a span. Subscribers number their spans alike, so it also says which layer saw it.
@@ -149,7 +151,7 @@ impl Description {
         correlation: Option<u64>,
         record: impl FnOnce(&mut Fields),
     ) -> Arc<Self> {
-        let spare = SPARE.with(|spare| spare.take());
+        let spare = Arc::<Self>::take_spare();
         let mut data = spare
             .unwrap_or_else(|| Arc::new(Self { fields: Fields::default(), callsite, correlation }));
         let fresh = Arc::make_mut(&mut data);
@@ -181,13 +183,5 @@ impl Description {
     #[inline(always)]
     pub fn recipients(&self) -> Option<Recipients> {
         self.callsite.site.recipients()
-    }
-}
-
-/// Keeps the memory of a closed span's fields for the thread's next span.
-#[inline(always)]
-pub fn recycle(data: Arc<Description>) {
-    if SPARE.with(|spare| spare.arm(|| SPARE.with(|spare| spare.disarm().set(None)))) {
-        SPARE.with(|spare| spare.set(Some(data)));
     }
 }

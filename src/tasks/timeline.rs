@@ -2,7 +2,7 @@
 
 use super::polled::{self, Polled};
 use super::site::{Name, TaskSite};
-use super::wakes::{Delay, Readiness, WakeUp, Wakes};
+use super::wakes::{Readiness, WakeUp, Wakes};
 use crate::clock;
 use crate::encoding::marks;
 use crate::recording::call::Category;
@@ -100,16 +100,38 @@ impl Timeline {
             self.wakes = Some(emit::muted(|| Arc::new(Wakes::new(self.site))));
         }
         let origin = self.origin.take().map(|flow| FlowStep::new(flow, true));
-        self.poll = poll.and_then(|poll| {
-            let Delay { nanos, end_of_arrow } = readiness.measure();
-            let ready = nanos.as_ref().map(|nanos| Arg::fixed(marks::READY, nanos));
-            let arrow = end_of_arrow.or(origin);
-            let (args, flows) = (ready.as_slice(), arrow.as_slice());
-            ScopedSlice::here(poll.recipients, &Content { args, flows, ..self.poll_begin() })
-        });
+        self.poll = poll.and_then(|poll| self.open_slice(poll.recipients, readiness, origin));
         let began = self.poll.map_or(0, ScopedSlice::opened);
         let polled = Polled { life: self.life, name: self.name.clone(), began, readiness };
         self.outer = polled::replace(Some(polled));
+    }
+
+    #[inline(always)]
+    fn open_slice(
+        &self,
+        recipients: Recipients,
+        readiness: Readiness,
+        origin: Option<FlowStep>,
+    ) -> Option<ScopedSlice> {
+        let begin = self.poll_begin();
+        match readiness {
+            Readiness::Unknown => {
+                ScopedSlice::here(recipients, &Content { flows: origin.as_slice(), ..begin })
+            }
+            Readiness::NotWoken => {
+                let args = &[Arg::fixed(marks::READY, &0_u64)];
+                ScopedSlice::here(recipients, &Content { args, ..begin })
+            }
+            Readiness::Woken(WakeUp { time, flow }) => {
+                // The arrow must point forward, even if the wake-up was on another thread.
+                clock::wait_for_earlier_loads();
+                let now = clock::now_unordered();
+                let ready = now.get().saturating_sub(time);
+                let (args, flows) =
+                    (&[Arg::fixed(marks::READY, &ready)], &[FlowStep::new(flow, true)]);
+                ScopedSlice::since(now, recipients, &Content { args, flows, ..begin })
+            }
+        }
     }
 
     #[inline]

@@ -19,7 +19,8 @@ thread_local! {
 pub struct WakeUp {
     /// From when the task counts as ready.
     pub time: u64,
-    /// Starts at the instant that marks the wake-up.
+    /// Starts at the instant that marks the wake-up. Polls inside each other all end it, and Perfetto
+    /// draws the arrow to the first.
     pub flow: Flow,
 }
 
@@ -31,29 +32,6 @@ pub enum Readiness {
     /// The task is polled for the sake of another future.
     NotWoken,
     Woken(WakeUp),
-}
-
-impl Readiness {
-    /// What to write on the begin of a poll that starts now.
-    #[inline(always)]
-    pub fn measure(self) -> Delay {
-        match self {
-            Self::Unknown => Delay { nanos: None, end_of_arrow: None },
-            Self::NotWoken => Delay { nanos: Some(0), end_of_arrow: None },
-            Self::Woken(WakeUp { time, flow }) => Delay {
-                nanos: Some(clock::now_unordered().get().saturating_sub(time)),
-                end_of_arrow: Some(FlowStep::new(flow, true)),
-            },
-        }
-    }
-}
-
-/// The time from a wake-up to its poll.
-pub struct Delay {
-    /// The value for [`marks::READY`].
-    pub nanos: Option<u64>,
-    /// Polls inside each other end the same flow, and Perfetto draws the arrow to the first.
-    pub end_of_arrow: Option<FlowStep>,
 }
 
 /// The first wake-up of one task since its last poll began. Any thread may report one.

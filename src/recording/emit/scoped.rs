@@ -34,13 +34,20 @@ impl ScopedSlice {
     pub fn here(recipients: Recipients, content: &Content<'_>) -> Option<Self> {
         #[inline(never)]
         fn open(recipients: Recipients, content: &Content<'_>) -> Option<SliceKey> {
-            let now = access::now_for(content);
-            match fast::with_content(&mut Opening::Scope, recipients, content, now) {
-                true => Some(now),
-                false => general::open_scope_here(recipients, content, now),
-            }
+            ScopedSlice::since(access::now_for(content), recipients, content).map(|it| it.opened)
         }
         open(recipients, content).map(Self::on_own_track)
+    }
+
+    /// As [`here`](Self::here), for a caller that needs the slice's time in its content. `now` must be the
+    /// thread's latest reading of the clock.
+    #[inline(always)]
+    pub fn since(now: SliceKey, recipients: Recipients, content: &Content<'_>) -> Option<Self> {
+        let opened = match fast::with_content(&mut Opening::Scope, recipients, content, now) {
+            true => Some(now),
+            false => general::open_scope_here(recipients, &{ *content }, now),
+        };
+        opened.map(Self::on_own_track)
     }
 
     /// As [`here`](Self::here), but it gives up unless that is simple. It never waits.
