@@ -4,7 +4,7 @@
 //! first wants the task.
 
 use crate::recording::emit;
-use crate::tasks::relay::LastRelay;
+use crate::tasks::relay::OwnRelay;
 use crate::tasks::{Name, TaskSite, Timeline};
 use crate::vocabulary::annotation::Arg;
 use std::borrow::Cow;
@@ -24,7 +24,7 @@ pub struct Task {
 #[derive(Debug)]
 struct Recorded {
     timeline: Timeline,
-    relay: LastRelay,
+    relay: Option<OwnRelay>,
 }
 
 #[doc(hidden)]
@@ -102,7 +102,7 @@ impl Task {
             return None;
         }
         timeline.begin_poll(true);
-        let relay = timeline.wakes().map(|wakes| relay.waker_for(executor, wakes));
+        let relay = timeline.wakes().map(|wakes| OwnRelay::waker_for(relay, executor, wakes));
         Some(Polling { timeline, relay })
     }
 
@@ -127,8 +127,7 @@ impl Task {
     #[inline(never)]
     fn start_recording(&mut self, site: &'static TaskSite) {
         let name = self.name.take().unwrap_or_else(|| Name::OfSite((site.name)()));
-        let recorded =
-            Recorded { timeline: Timeline::new(site, name), relay: LastRelay::default() };
+        let recorded = Recorded { timeline: Timeline::new(site, name), relay: None };
         // The memory is ours, and a muted thread's allocations do not count as the program's.
         self.recorded = Some(emit::muted(|| Box::new(recorded)));
     }

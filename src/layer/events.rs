@@ -54,7 +54,10 @@ fn write_instant(callsite: &Callsite, category: Category<'_>, fields: &mut Field
     let is_line = fields.naming == Naming::Message && fields.track().is_none();
     let log = is_line.then(|| priority(*metadata.level()));
     let instant = Content { site: category.site, list: Some(&fields.args), log, ..named };
-    emit::write_instant(category.recipients, &instant, fields.track(), None);
+    match fields.track() {
+        None => emit::write_instant_inline(category.recipients, &instant),
+        track => emit::write_instant(category.recipients, &{ instant }, track, None),
+    };
 }
 
 #[inline(always)]

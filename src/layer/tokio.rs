@@ -169,7 +169,7 @@ pub fn waker_event(layer: u32, event: &Event<'_>) {
     if used.is_wake && used.span != 0 {
         let key = Key::new(layer, &Id::from_u64(used.span));
         if let Some(wakes) = with_table(key, |it| it.get(&key.word())?.wakes.clone()).flatten() {
-            wakes.report(|| ());
+            wakes.report();
         }
     }
 }

@@ -51,19 +51,16 @@ impl Wakes {
         Self { site, time: AtomicU64::new(0), flow: AtomicU64::new(0) }
     }
 
-    /// Records a wake-up, and then calls `wake_executor`. If that wakes a traced task around this one,
-    /// the two share one instant.
+    /// Records a wake-up, unless the task is ready already, and returns it for [`pass_on`].
     #[inline]
-    pub fn report(&self, wake_executor: impl FnOnce()) {
+    pub fn report(&self) -> Option<WakeUp> {
         let mut wake_up = PASSED_ON.take();
         if !self.is_woken() {
             let WakeUp { time, flow } = *wake_up.get_or_insert_with(|| self.write_instant());
             self.flow.store(flow.id(), Relaxed);
             self.time.store(time, Release);
         }
-        PASSED_ON.set(wake_up);
-        wake_executor();
-        PASSED_ON.set(None);
+        wake_up
     }
 
     #[inline]
@@ -73,7 +70,7 @@ impl Wakes {
             let named = Content::named(category.text, Text::Fixed(marks::WAKE));
             let flows = &[FlowStep::new(flow, false)];
             let instant = Content { site: category.site, flows, ..named };
-            emit::write_instant(category.recipients, &instant, None, None)
+            emit::write_instant_inline(category.recipients, &instant)
         });
         WakeUp { time: written.unwrap_or_else(clock::now_unordered).get(), flow }
     }
@@ -91,4 +88,13 @@ impl Wakes {
         self.time.store(0, Relaxed);
         Some(WakeUp { time, flow })
     }
+}
+
+/// Calls `wake_executor`. If that wakes a traced task around the one that has reported `wake_up`, the
+/// two share its instant.
+#[inline]
+pub fn pass_on(wake_up: Option<WakeUp>, wake_executor: impl FnOnce()) {
+    PASSED_ON.set(wake_up);
+    wake_executor();
+    PASSED_ON.set(None);
 }

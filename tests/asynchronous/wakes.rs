@@ -6,7 +6,7 @@ use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
-use trackevent::{Traced, now, scope};
+use trackevent::{Output, Recording, Traced, now, scope};
 
 /// Stands for an executor's task, and counts its wake-ups.
 #[derive(Default)]
@@ -156,4 +156,35 @@ fn a_waker_outlives_the_task_and_the_recording_and_no_task_keeps_its_own() {
     let _turn = turn();
     on_thread("late", || gate.open().wake());
     assert_eq!((executor.0.load(Relaxed), Arc::strong_count(&executor)), (1, 1));
+}
+
+#[test]
+fn wakers_on_other_threads_race_with_the_polls_and_none_is_lost_or_leaked() {
+    const POLLS: usize = 20_000;
+    let executors = <[Arc<Executor>; 2]>::default();
+    let (_turn, _recording) = (turn(), Recording::start(Output::writer(std::io::sink())).unwrap());
+    std::thread::scope(|scope| {
+        let (sender, receiver) = std::sync::mpsc::channel::<Waker>();
+        scope.spawn(move || {
+            for (number, waker) in receiver.iter().enumerate() {
+                if number % 3 == 0 { waker.wake_by_ref() } else { waker.wake() }
+            }
+        });
+        let mut polls = 0;
+        let poll = move |context: &mut Context<'_>| {
+            polls += 1;
+            match polls % 2 {
+                0 => sender.send(context.waker().clone()).unwrap(),
+                _ => drop(context.waker().clone()),
+            }
+            Poll::<()>::Pending
+        };
+        let mut task = pin!(poll_fn(poll).traced("racing"));
+        for number in 0..POLLS {
+            assert!(!executors[number / 10 % 2].is_done(task.as_mut()));
+        }
+    });
+    for executor in &executors {
+        assert_eq!((executor.0.load(Relaxed), Arc::strong_count(executor)), (POLLS / 4, 1));
+    }
 }

@@ -177,6 +177,12 @@ pub fn write_instant(
     None
 }
 
+/// As [`write_instant`] here and now, but compiled into the caller, for the shape of its content alone.
+#[inline(always)]
+pub fn write_instant_inline(recipients: Recipients, content: &Content<'_>) -> Option<SliceKey> {
+    open_here(Opening::Instant, recipients, content)
+}
+
 #[inline(always)]
 pub fn interval(call: &Call<'_>, times: [Timestamp; 2]) {
     #[inline(never)]
