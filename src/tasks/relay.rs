@@ -70,7 +70,8 @@ impl OwnRelay {
             return None;
         }
         let one_more = |count| (count != FUTURE).then(|| count + WAKER);
-        if relay.count.fetch_update(Acquire, Acquire, one_more).is_err() {
+        let is_first = relay.count.fetch_update(Acquire, Acquire, one_more).is_err();
+        if is_first {
             // SAFETY: the relay has no wakers, and the last has taken the earlier value away.
             unsafe { relay.executor.get().write(MaybeUninit::new(executor.clone())) };
             relay.count.store(FUTURE + WAKER, Relaxed);
@@ -78,7 +79,8 @@ impl OwnRelay {
         let address = self.0.as_ptr().cast_const().cast();
         // SAFETY: this waker has just been counted, and keeps `executor` valid.
         let (waker, kept) = unsafe { (Waker::new(address, &FUNCTIONS), executor_of(address)) };
-        kept.will_wake(executor).then_some(waker)
+        // `will_wake` may be false even of a waker and its own clone.
+        (is_first || kept.will_wake(executor)).then_some(waker)
     }
 }
 
