@@ -1,11 +1,16 @@
-//! What `build.rs` generates from `protos/`.
+//! Perfetto's messages as prost's types. `tests/schema.rs` generates them from `protos/`, and they are
+//! checked in so that no user has to build a compiler for protobuf.
 #![allow(dead_code, clippy::all, reason = "generated code")]
 
-include!(concat!(env!("OUT_DIR"), "/perfetto.protos.rs"));
+include!("generated/trace.rs.in");
+#[cfg(feature = "system")]
+include!("generated/ipc.rs.in");
 
 /// Field numbers, in a module for each message.
 pub mod field {
-    include!(concat!(env!("OUT_DIR"), "/field_numbers.rs"));
+    include!("generated/trace_fields.rs.in");
+    #[cfg(feature = "system")]
+    include!("generated/ipc_fields.rs.in");
 }
 
 impl TracePacket {

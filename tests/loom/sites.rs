@@ -85,7 +85,8 @@ fn a_late_reset_lets_no_old_answer_in() {
         let late = spawn(world, |world| world.start(1));
         let caller = spawn(world, |world| _ = world.call());
         world.start(2);
+        world.start(3);
         [late, caller].into_iter().for_each(|it| it.join().unwrap());
-        assert_eq!(world.registry.get().unwrap().len(), 2);
+        assert_eq!(world.registry.get().unwrap().len(), 3);
     });
 }
