@@ -30,7 +30,7 @@ pub struct Arguments {
     /// The categories to record, such as `db,net` or `-noisy`
     #[arg(long, allow_hyphen_values = true)]
     filter: Option<String>,
-    /// Any of `states`, `stacks`, `cpu-time`, `allocations` and `process`, with commas between, or `all`
+    /// Any of `states`, `stacks`, `waits`, `cpu-time`, `allocations` and `process`, with commas between, or `all`
     #[arg(long, value_name = "WORDS")]
     profile: Option<String>,
     /// Profiles this running process and its children, instead of starting a program

@@ -31,6 +31,7 @@ mod templates;
 mod tests;
 mod tracks;
 pub mod values;
+pub mod waits;
 pub mod wire;
 
 pub use tracks::{Process, TraceIds};

@@ -6,6 +6,8 @@
 //! thread-local that still works in the destructors of others.
 #![allow(unsafe_code)]
 
+#[cfg(has_profiler)]
+pub mod blocked;
 #[cfg(any(feature = "record", feature = "cli"))]
 pub mod draft;
 #[cfg(feature = "record")]

@@ -17,6 +17,7 @@ const LANDMARK_BYTES: usize = 1 << 10;
 const MIN_PAGE_BYTES: usize = 4 << 10;
 
 /// This is private memory of the program. Only the return addresses in it may reach a trace.
+#[derive(Clone)]
 pub struct StackCopy {
     pub instruction: u64,
     pub stack_pointer: u64,
@@ -26,6 +27,14 @@ pub struct StackCopy {
     pub link: u64,
     /// From the stack pointer up.
     pub bytes: Vec<u8>,
+}
+
+impl StackCopy {
+    /// `None` outside the copy.
+    pub fn word_at(&self, address: u64) -> Option<u64> {
+        let offset = usize::try_from(address.checked_sub(self.stack_pointer)?).ok()?;
+        Some(u64::from_ne_bytes(*self.bytes.get(offset..)?.first_chunk()?))
+    }
 }
 
 /// A point in the calling thread's stack. It exists only inside [`at_this_call`].
@@ -64,7 +73,7 @@ impl Position {
     pub fn copy_stack(&self) -> io::Result<StackCopy> {
         let Self { instruction, stack_pointer, frame_pointer, link, .. } = *self;
         let len = self.bytes_to_top().map_or(STACK_BYTES, |len| len.min(MAX_OWN_STACK_BYTES));
-        let bytes = read_memory(stack_pointer, len)?;
+        let bytes = read_memory(std::process::id(), stack_pointer, len)?;
         Ok(StackCopy { instruction, stack_pointer, frame_pointer, link, bytes })
     }
 
@@ -149,13 +158,13 @@ pub fn own_code() -> Range<u64> {
 
 /// As much as is mapped from `address` on. Nobody knows where a coroutine's stack ends, but the kernel
 /// stops there without a fault.
-fn read_memory(address: u64, len: usize) -> io::Result<Vec<u8>> {
+pub fn read_memory(pid: u32, address: u64, len: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::<u8>::with_capacity(len);
     let to = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: len };
     let from =
         libc::iovec { iov_base: std::ptr::without_provenance_mut(address as usize), iov_len: len };
     // SAFETY: the vector has room for `len` bytes.
-    let read = unsafe { libc::process_vm_readv(libc::getpid(), &to, 1, &from, 1, 0) };
+    let read = unsafe { libc::process_vm_readv(pid as i32, &to, 1, &from, 1, 0) };
     let read = usize::try_from(read).map_err(|_| io::Error::last_os_error())?;
     // SAFETY: the call has written that many.
     unsafe { bytes.set_len(read) };

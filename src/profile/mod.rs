@@ -3,7 +3,7 @@
 //! There is one [`profiler`], which is given a process: its own, when a profile attaches to a recording
 //! as an [`extension`], or another, when `trackevent record` runs it. It learns what the threads do
 //! from the [`kernel`], and has their stacks unwound by what it knows of their [`code`]. It then writes
-//! the [`samples`], the [`heap`] and the counters of each [`process`], each on a sequence of its own.
+//! the [`samples`], the [`waits`], the [`heap`] and the counters of each [`process`], each on a sequence of its own.
 //! A [`stack_table`] declares the stacks that a sequence uses.
 //!
 //! Two things can be measured only inside a program, on the thread that does the work. The [`meter`] is
@@ -34,3 +34,5 @@ mod samples;
 mod stack_table;
 #[cfg(all(test, has_profiler))]
 mod tests;
+#[cfg(has_profiler)]
+mod waits;

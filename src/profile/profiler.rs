@@ -16,6 +16,8 @@ use super::kernel::queue::{Queue, Work};
 use super::kernel::watch::{self, Target, Wanted, Watch};
 use super::process::ProcessCounters;
 use super::samples::SampleWriter;
+use super::waits::sleepers::{self, Sleepers};
+use super::waits::writer::WaitWriter;
 use crate::os::{self, procfs::Procfs};
 use crate::outputs::tally::Tally;
 use crate::recording::extension::{Given, Occasion, Source};
@@ -58,6 +60,7 @@ struct Reader {
 struct Writer {
     unwinder: Unwinder,
     samples: Option<SampleWriter>,
+    waits: Option<WaitWriter>,
     heap: Option<Heap>,
 }
 
@@ -75,6 +78,7 @@ fn kernel_parts(profile: &Profile, target: Target) -> Option<String> {
     let parts = [
         (profile.has_states, "`states`"),
         (profile.samples_per_second.is_some(), "`stacks`"),
+        (profile.has_waits, "`waits`"),
         (profile.has_process && target != Target::Own, "`process`"),
     ];
     let names: Vec<_> = parts.iter().filter(|(is_on, _)| *is_on).map(|(_, name)| *name).collect();
@@ -97,6 +101,7 @@ impl Profiler {
             tally.warn("the profile has no `allocations`: make `trackevent::Allocator` the global allocator".to_owned());
         }
         let parts = kernel_parts(&profile, target);
+        profile.has_states |= profile.has_waits;
         // Allocations are named by the code that was mapped at their time, which the records tell.
         let needs_records = parts.is_some() || profile.has_allocations;
         if !needs_records && !profile.has_process {
@@ -120,9 +125,13 @@ impl Profiler {
             ),
             parts,
         });
+        if let (true, Some(reader)) = (profile.has_waits, &mut reader) {
+            reader.follower.sleepers = Some(Sleepers::new(procfs, tally.clone()));
+        }
         let writer = Writer {
             unwinder: Unwinder::new(procfs),
             samples: period_nanos.map(|period| SampleWriter::new(new_sequence(), period)),
+            waits: profile.has_waits.then(|| WaitWriter::new(new_sequence(), procfs)),
             heap: profile.has_allocations.then(|| Heap::new(new_sequence(), tally.clone())),
         };
         let counters = Mutex::new(Some(ProcessCounters::new(new_sequence(), profile, procfs)));
@@ -246,7 +255,9 @@ impl Stages {
             self.read(reader, Occasion::Routine);
             // Until there are rings, we cannot know how small they will be.
             let time_to_fill = reader.feed.time_to_fill().unwrap_or(LONGEST_PAUSE);
-            (!reader.feed.is_refused()).then_some(time_to_fill / READINGS_PER_FILL)
+            let for_waits =
+                reader.follower.sleepers.as_ref().map_or(Duration::MAX, |_| sleepers::PAUSE);
+            (!reader.feed.is_refused()).then_some(for_waits.min(time_to_fill / READINGS_PER_FILL))
         });
         self.count(lock(&self.counters).as_mut()?, false);
         Some(pause.flatten().map_or(LONGEST_PAUSE, |pause| pause.min(LONGEST_PAUSE)))
@@ -300,6 +311,11 @@ impl Stages {
                     samples.write(sample, &mut writer.unwinder)
                 }
                 (Work::Sample(_), None) => {}
+                (Work::Wait(report), _) => {
+                    if let Some(waits) = &mut writer.waits {
+                        waits.write(report, &mut writer.unwinder);
+                    }
+                }
             }
         }
         writer.unwinder.end_round();
@@ -342,6 +358,6 @@ impl Writer {
     fn outboxes(&mut self) -> impl Iterator<Item = &mut Outbox> {
         let samples = self.samples.as_mut().map(|it| &mut it.out);
         let heap = self.heap.as_mut().map(|it| &mut it.out);
-        samples.into_iter().chain(heap)
+        samples.into_iter().chain(heap).chain(self.waits.as_mut().map(WaitWriter::outbox))
     }
 }

@@ -48,6 +48,7 @@ fn samples_of_busy_cpus(batches: u64) -> Vec<PerfSample> {
             0 => Happened::SwitchedIn,
             _ if tick % 4 == 2 => return None,
             _ => Happened::Sampled {
+                call_registers: [0; 4],
                 is_in_kernel: false,
                 stack: Some(StackCopy { bytes: stack.bytes.clone(), ..stack }),
             },
@@ -70,6 +71,7 @@ fn samples_of_busy_cpus(batches: u64) -> Vec<PerfSample> {
         match work {
             Work::Code(pid, change) => unwinder.follow(pid, change),
             Work::Sample(sample) => writer.write(sample, &mut unwinder),
+            Work::Wait(_) => unreachable!("no waits were asked for"),
         }
     }
     let mut pieces = Vec::new();

@@ -26,6 +26,7 @@ const MAX_SAMPLES_PER_SECOND: u32 = 20_000;
 pub struct Profile {
     pub(crate) has_states: bool,
     pub(crate) samples_per_second: Option<u32>,
+    pub(crate) has_waits: bool,
     pub(crate) has_cpu_time: bool,
     pub(crate) has_allocations: bool,
     pub(crate) has_process: bool,
@@ -39,7 +40,7 @@ impl Profile {
 
     /// Every part.
     pub fn all() -> Self {
-        Self::new().states().stacks().cpu_time().allocations().process()
+        Self::new().states().stacks().waits().cpu_time().allocations().process()
     }
 
     /// When each thread ran, slept or was preempted. Selecting a slice in the UI shows its split.
@@ -55,6 +56,12 @@ impl Profile {
     /// As [`stacks`](Self::stacks), at another rate from 1 to 20,000.
     pub fn stacks_per_second(self, rate: u32) -> Self {
         Self { samples_per_second: Some(rate.clamp(1, MAX_SAMPLES_PER_SECOND)), ..self }
+    }
+
+    /// Where each thread was blocked for 3 ms or more, and which thread woke it. It includes
+    /// [`states`](Self::states).
+    pub fn waits(self) -> Self {
+        Self { has_waits: true, ..self }
     }
 
     /// The CPU time of each slice on a thread's own track. It costs two system calls a slice.
@@ -75,7 +82,7 @@ impl Profile {
 }
 
 /// Takes the words of `TRACKEVENT_PROFILE`, with commas between: `states`, `stacks` or `stacks=RATE`,
-/// `cpu-time`, `allocations`, `process` and `all`.
+/// `waits`, `cpu-time`, `allocations`, `process` and `all`.
 impl FromStr for Profile {
     type Err = Error;
 
@@ -86,15 +93,16 @@ impl FromStr for Profile {
             Ok(match (word, rate) {
                 (_, Some(rate @ 1..=MAX_SAMPLES_PER_SECOND)) => profile.stacks_per_second(rate),
                 ("" | "0" | "off" | "false" | "no" | "none", _) => profile,
-                ("all" | "1" | "on" | "true" | "yes", _) => profile.states().stacks().cpu_time().allocations().process(),
+                ("all" | "1" | "on" | "true" | "yes", _) => profile.states().stacks().waits().cpu_time().allocations().process(),
                 ("states", _) => profile.states(),
                 ("stacks", _) => profile.stacks(),
+                ("waits", _) => profile.waits(),
                 ("cpu-time", _) => profile.cpu_time(),
                 ("allocations", _) => profile.allocations(),
                 ("process", _) => profile.process(),
                 _ => {
                     return Err(Error::BadSetting(format!(
-                        "bad profile at `{word}`: give `all`, or any of `states`, `stacks`, `cpu-time`, \
+                        "bad profile at `{word}`: give `all`, or any of `states`, `stacks`, `waits`, `cpu-time`, \
                          `allocations` and `process` with commas between; `stacks=RATE` takes 1 to {MAX_SAMPLES_PER_SECOND}"
                     )));
                 }

@@ -7,7 +7,13 @@ use std::os::fd::{AsRawFd, FromRawFd};
 
 /// The registers that a sample has. `record.rs` reads them in the order of their numbers.
 #[cfg(target_arch = "x86_64")]
-const REGISTERS: u64 = 1 << PERF_REG_X86_BP | 1 << PERF_REG_X86_SP | 1 << PERF_REG_X86_IP;
+const REGISTERS: u64 = 1 << PERF_REG_X86_AX
+    | 1 << PERF_REG_X86_DX
+    | 1 << PERF_REG_X86_SI
+    | 1 << PERF_REG_X86_DI
+    | 1 << PERF_REG_X86_BP
+    | 1 << PERF_REG_X86_SP
+    | 1 << PERF_REG_X86_IP;
 #[cfg(target_arch = "aarch64")]
 const REGISTERS: u64 = 1 << PERF_REG_ARM64_X29
     | 1 << PERF_REG_ARM64_LR
@@ -19,8 +25,14 @@ const REGISTERS: u64 = 1 << PERF_REG_ARM64_X29
 pub enum Kind {
     /// Nothing else. Such an event serves to own a ring.
     Quiet,
+    /// The same, for a ring that breakpoints write to.
+    QuietForBreakpoints,
     /// The starts and ends of threads, the code that they map, and what the fields ask for.
     Activity { switches: bool, sampling: Option<Sampling> },
+    /// A sample each time that the thread is about to run this instruction. It uses a debug register,
+    /// so the code is not changed and no signal is sent. It does nothing until it is [enabled](enable).
+    /// Its times are on the monotonic clock, since the kernel refuses it the boot clock.
+    Breakpoint { address: u64, stack_bytes: usize },
 }
 
 /// A timer that runs while its thread does, and copies the stack at each tick.
@@ -55,6 +67,9 @@ pub fn open(kind: Kind, inheritance: Inheritance, tid: u32, cpu: u32) -> io::Res
         clockid: libc::CLOCK_BOOTTIME,
         ..Default::default()
     };
+    if matches!(kind, Kind::QuietForBreakpoints | Kind::Breakpoint { .. }) {
+        attr.clockid = libc::CLOCK_MONOTONIC;
+    }
     attr.set_use_clockid(1);
     attr.set_sample_id_all(1);
     attr.set_exclude_kernel(1);
@@ -81,6 +96,18 @@ pub fn open(kind: Kind, inheritance: Inheritance, tid: u32, cpu: u32) -> io::Res
             attr.set_exclude_kernel((!includes_kernel).into());
         }
     }
+    if let Kind::Breakpoint { address, stack_bytes } = kind {
+        (attr.type_, attr.config) = (PERF_TYPE_BREAKPOINT, 0);
+        attr.bp_type = HW_BREAKPOINT_X;
+        attr.bp_addr = address;
+        attr.bp_len = size_of::<libc::c_long>() as u64;
+        attr.sample_period = 1;
+        attr.sample_type |= u64::from(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
+        attr.sample_regs_user = REGISTERS;
+        attr.sample_stack_user = stack_bytes as u32;
+        attr.set_disabled(1);
+        attr.set_remove_on_exec(1);
+    }
     let (no_group, flags) = (-1, PERF_FLAG_FD_CLOEXEC.into());
     // SAFETY: the attributes are live and have their size. Nothing else owns the new descriptor.
     unsafe {
@@ -99,6 +126,19 @@ pub fn redirect(event: &File, to_descriptor: i32) -> io::Result<()> {
     match unsafe { perf_event_open_sys::ioctls::SET_OUTPUT(event.as_raw_fd(), to_descriptor) } {
         0 => Ok(()),
         _ => Err(io::Error::last_os_error()),
+    }
+}
+
+/// Switches an event on or off, with all its inherited copies.
+pub fn enable(event: &File, is_on: bool) {
+    use perf_event_open_sys::ioctls::{DISABLE, ENABLE};
+    // SAFETY: the calls take any numbers. They fail only for a descriptor of another kind.
+    unsafe {
+        if is_on {
+            ENABLE(event.as_raw_fd(), 0)
+        } else {
+            DISABLE(event.as_raw_fd(), 0)
+        };
     }
 }
 

@@ -8,7 +8,7 @@ mod record;
 mod ring;
 
 pub use event::{
-    Inheritance, Kind, Sampling, cause_record, cpus, open, own_descriptor_table, redirect,
+    Inheritance, Kind, Sampling, cause_record, cpus, enable, open, own_descriptor_table, redirect,
 };
 pub use record::{Happened, Record};
 pub use ring::{Ring, page_bytes};

@@ -23,10 +23,12 @@ pub enum Happened {
     SwitchedOut {
         was_preempted: bool,
     },
-    /// The timer has ticked. There is no stack if the thread has left user space for good.
+    /// The timer has ticked, or a breakpoint was hit. There is no stack if the thread has left user space for good.
     Sampled {
         is_in_kernel: bool,
         stack: Option<StackCopy>,
+        /// On x86-64, the registers that hold a system call's number and its first three arguments.
+        call_registers: [u64; 4],
     },
     /// The kernel has stopped the timer, or restarted it, to limit the rate of samples.
     Throttled(bool),
@@ -81,10 +83,14 @@ pub fn parse(bytes: &[u8], cpu: u32) -> Option<Record> {
         PERF_RECORD_SWITCH => {
             Happened::SwitchedOut { was_preempted: misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT != 0 }
         }
-        PERF_RECORD_SAMPLE => Happened::Sampled {
-            is_in_kernel: misc & PERF_RECORD_MISC_CPUMODE_MASK != PERF_RECORD_MISC_USER,
-            stack: parse_stack(fields),
-        },
+        PERF_RECORD_SAMPLE => {
+            let (call_registers, stack) = parse_stack(fields).unzip();
+            Happened::Sampled {
+                is_in_kernel: misc & PERF_RECORD_MISC_CPUMODE_MASK != PERF_RECORD_MISC_USER,
+                stack,
+                call_registers: call_registers.unwrap_or_default(),
+            }
+        }
         PERF_RECORD_THROTTLE => Happened::Throttled(true),
         PERF_RECORD_UNTHROTTLE => Happened::Throttled(false),
         PERF_RECORD_FORK => {
@@ -117,12 +123,17 @@ fn parse_region(mut fields: Fields<'_>) -> Option<Region> {
     Some(Region::new(start..start + len, file_offset, inode, true, fields.text()?))
 }
 
-fn parse_stack(mut fields: Fields<'_>) -> Option<StackCopy> {
+fn parse_stack(mut fields: Fields<'_>) -> Option<([u64; 4], StackCopy)> {
     fields.u64().filter(|&abi| abi != u64::from(PERF_SAMPLE_REGS_ABI_NONE))?;
+    let mut call_registers = [0; 4];
+    if cfg!(target_arch = "x86_64") {
+        let (ax, dx, si, di) = (fields.u64()?, fields.u64()?, fields.u64()?, fields.u64()?);
+        call_registers = [ax, di, si, dx];
+    }
     let frame_pointer = fields.u64()?;
     let link = if cfg!(target_arch = "aarch64") { fields.u64()? } else { 0 };
     let (stack_pointer, instruction, room) = (fields.u64()?, fields.u64()?, fields.u64()?);
     let bytes = fields.0.split_off(..room as usize)?;
     let bytes = bytes.get(..fields.u64().unwrap_or(0) as usize)?.to_vec();
-    Some(StackCopy { instruction, stack_pointer, frame_pointer, link, bytes })
+    Some((call_registers, StackCopy { instruction, stack_pointer, frame_pointer, link, bytes }))
 }

@@ -47,6 +47,7 @@ pub struct Declarations {
     categories: KeyMap<String>,
     names: KeyMap<String>,
     keys: KeyMap<String>,
+    values: KeyMap<String>,
     locations: KeyMap<SourceLocation>,
     tracks: KeyMap<Box<TrackDescriptor>>,
     /// The uuids of processes, by pid.
@@ -66,6 +67,9 @@ impl Declarations {
             all.keys.extend(
                 strings.debug_annotation_names.into_iter().filter_map(|it| it.iid.zip(it.name)),
             );
+            for value in strings.debug_annotation_string_values {
+                all.values.insert(value.iid(), String::from_utf8_lossy(value.str()).into_owned());
+            }
             let locations = strings.source_locations.into_iter();
             all.locations
                 .extend(locations.map(|it| (it.iid(), SourceLocation { iid: None, ..it })));
@@ -110,6 +114,10 @@ impl Declarations {
                 event.source_location_iid.take().and_then(|iid| self.locations.get(&iid).cloned());
             for it in &mut event.debug_annotations {
                 it.name = text(&self.keys, it.name_iid.take()).or(it.name.take());
+                if let Some(debug_annotation::Value::StringValueIid(iid)) = it.value {
+                    it.value =
+                        text(&self.values, Some(iid)).map(debug_annotation::Value::StringValue);
+                }
             }
             if original.len() > MAX_CARRIED_BYTES {
                 let mark = debug_annotation::Value::StringValue(marks::TOO_LARGE.to_owned());

@@ -109,6 +109,17 @@ impl Module {
         }
     }
 
+    /// Fills `code` from the module's file, which outlasts the processes that have mapped it.
+    pub fn read_code(&self, address: u64, code: &mut [u8]) -> Option<()> {
+        let Names::InFile { file, version, .. } = self.names.as_ref()? else { return None };
+        let offset = self.segments.iter().find_map(|segment| {
+            let skipped = address.checked_sub(segment.address).filter(|&it| it < segment.bytes)?;
+            segment.file_offset.checked_add(skipped)
+        })?;
+        let (file, now) = file.even_if_deleted()?;
+        file.read_exact_at(code, offset).ok().filter(|()| FileVersion::of(&now) == *version)
+    }
+
     pub fn function_name(&self, address: u64) -> Option<String> {
         if let Some(pid) = self.jit_pid {
             return self.jit_names.lock().ok()?.name_at(pid, address);

@@ -13,6 +13,8 @@ use crate::vocabulary::hash::KeyMap;
 /// A deeper stack keeps this many of its innermost and outermost frames.
 const INNER_FRAMES: usize = 192;
 const OUTER_FRAMES: usize = 64;
+/// An address that is further above the stack pointer is in no stack.
+const LARGEST_STACK_BYTES: u64 = 1 << 32;
 
 /// What has happened to the code of a process.
 pub enum CodeChange {
@@ -28,6 +30,14 @@ pub enum CodeChange {
     ForkedFrom(u32),
     /// The process has exited, or has executed another program.
     Gone,
+}
+
+/// The last frame of a stack that does not reach the root.
+pub struct Stuck {
+    pub frame: Frame,
+    /// These are addresses in the process.
+    pub function_start: u64,
+    pub stack_pointer: u64,
 }
 
 pub struct Unwinder {
@@ -83,6 +93,26 @@ impl Unwinder {
         self.unwind_with(pid, Some(tid), time, stack)
     }
 
+    /// Where [`unwind`](Self::unwind) stops, unless that is only where the copy of a deep stack ends.
+    pub fn stuck_at(&mut self, pid: u32, time: u64, stack: &StackCopy) -> Option<Stuck> {
+        let space = self.spaces.get_mut(&pid.into())?;
+        let mut code = Code { space, time, loader: &mut self.loader, cache: &mut self.cache };
+        let mut walk = Walk::start(stack, &mut code)?;
+        let mut last_read = 0;
+        walk.finish(&mut code, &mut |address| {
+            last_read = address;
+            stack.word_at(address)
+        });
+        let is_past_copy = stack.word_at(last_read).is_none()
+            && (stack.stack_pointer..stack.stack_pointer + LARGEST_STACK_BYTES)
+                .contains(&last_read);
+        if is_past_copy {
+            return None;
+        }
+        let (function_start, stack_pointer) = (walk.function_start()?, walk.stack_pointer());
+        Some(Stuck { frame: walk.frames.pop()?, function_start, stack_pointer })
+    }
+
     pub fn end_round(&mut self) {
         self.live_stacks.end_round();
     }
@@ -98,10 +128,7 @@ impl Unwinder {
         let Some(space) = self.spaces.get_mut(&pid.into()) else { return vec![cut] };
         let mut code = Code { space, time, loader: &mut self.loader, cache: &mut self.cache };
         let Some(mut walk) = Walk::start(stack, &mut code) else { return vec![cut] };
-        let mut read = |address: u64| {
-            let offset = usize::try_from(address.checked_sub(stack.stack_pointer)?).ok()?;
-            Some(u64::from_ne_bytes(*stack.bytes.get(offset..)?.first_chunk()?))
-        };
+        let mut read = |address: u64| stack.word_at(address);
         let is_whole = match (walk.finish(&mut code, &mut read), live_tid) {
             (Stop::EndOfCopy, Some(tid)) => {
                 self.live_stacks.complete(pid, tid, &mut walk, &mut code)

@@ -82,6 +82,10 @@ impl Walk {
         self.place.address()
     }
 
+    pub fn stack_pointer(&self) -> u64 {
+        self.registers.sp()
+    }
+
     /// Where the last frame's function starts in the process.
     pub fn function_start(&self) -> Option<u64> {
         let Frame::Code { module, address } = self.frames.last()? else { return None };

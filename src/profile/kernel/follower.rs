@@ -12,6 +12,7 @@ use crate::os;
 use crate::os::perf::{Happened, Record};
 use crate::os::procfs::Procfs;
 use crate::profile::code::unwinder::CodeChange;
+use crate::profile::waits::sleepers::Sleepers;
 use crate::recording::outbox::{Destination, Outbox};
 
 const MAX_COMMAND_LINE_BYTES: usize = 4 << 10;
@@ -21,6 +22,8 @@ const RECOVERY_PAUSE_NANOS: u64 = 200_000_000;
 pub struct Follower {
     pub threads: Threads,
     pub queue: Queue,
+    /// `None` unless waits are wanted.
+    pub sleepers: Option<Sleepers>,
     target: Target,
     procfs: Procfs,
     writer: StateWriter,
@@ -47,6 +50,7 @@ impl Follower {
         Self {
             threads: Threads::default(),
             queue: Queue::default(),
+            sleepers: None,
             target,
             procfs,
             writer: StateWriter::new(to, target == Target::Own),
@@ -64,6 +68,7 @@ impl Follower {
     /// `is_last` if the profile ends with this batch.
     pub fn follow(&mut self, batch: Batch, is_last: bool) {
         let Batch { now, records, processes, threads, samples_kernel } = batch;
+        let batch_start = self.queue.work.len();
         if let Some(ticks) = &mut self.ticks {
             ticks.samples_kernel = samples_kernel;
         }
@@ -102,6 +107,13 @@ impl Follower {
                 }
             }
             None => updates.changes.clear(),
+        }
+        if let Some(sleepers) = &mut self.sleepers {
+            sleepers.follow(&updates, &self.threads, now);
+            if is_last {
+                sleepers.end_all(now);
+            }
+            sleepers.hand_over(&mut self.queue, batch_start);
         }
         self.writer.write(updates, &self.threads, now);
     }
@@ -146,6 +158,11 @@ impl Follower {
     fn follow_record(&mut self, record: Record) {
         let at = Moment::of(&record);
         let Moment { time, pid, tid, cpu } = at;
+        if let (Happened::Lost(_) | Happened::RingWasFull, Some(sleepers)) =
+            (&record.what, &mut self.sleepers)
+        {
+            sleepers.note_loss(time);
+        }
         match &record.what {
             Happened::Lost(count) => {
                 (self.queue.lost, self.has_lost_records) = (self.queue.lost + count, true);
@@ -170,7 +187,7 @@ impl Follower {
             Happened::SwitchedOut { was_preempted } => {
                 self.threads.set_state(change(at, if was_preempted { RUNNABLE } else { ASLEEP }))
             }
-            Happened::Sampled { is_in_kernel, stack } => self.add_sample(Sample {
+            Happened::Sampled { is_in_kernel, stack, .. } => self.add_sample(Sample {
                 at,
                 innermost: is_in_kernel.then_some(marks::KERNEL),
                 stack,

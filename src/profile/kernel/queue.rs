@@ -3,6 +3,7 @@
 use super::ticks::Moment;
 use crate::os::stack::StackCopy;
 use crate::profile::code::unwinder::CodeChange;
+use crate::profile::waits::report::Report;
 
 /// Past this many bytes of stacks, a sample keeps only its innermost function. So when the unwinder
 /// is behind, the shares of the functions themselves stay right.
@@ -14,6 +15,7 @@ pub enum Work {
     /// With the pid.
     Code(u32, CodeChange),
     Sample(Sample),
+    Wait(Report),
 }
 
 /// Stands for one period of a thread's running time.
@@ -42,13 +44,26 @@ impl Queue {
             self.lost += 1;
             return;
         }
-        if let Some(stack) = &mut sample.stack {
+        self.admit(sample.stack.as_mut());
+        self.work.push(Work::Sample(sample));
+    }
+
+    /// Puts it ahead of its process's end, if that is among the entries from `batch_start` on.
+    pub fn add_wait(&mut self, mut report: Report, batch_start: usize) {
+        self.admit(report.stack_mut());
+        let is_end =
+            |it: &Work| matches!(it, Work::Code(pid, CodeChange::Gone) if *pid == report.pid);
+        let end = self.work[batch_start..].iter().position(is_end);
+        self.work.insert(end.map_or(self.work.len(), |it| batch_start + it), Work::Wait(report));
+    }
+
+    fn admit(&mut self, stack: Option<&mut StackCopy>) {
+        if let Some(stack) = stack {
             if self.stack_bytes > MAX_STACK_BYTES {
                 stack.bytes = Vec::new();
             }
             self.stack_bytes += stack.bytes.len();
         }
-        self.work.push(Work::Sample(sample));
     }
 
     /// Whether not even changes to the code should be added.

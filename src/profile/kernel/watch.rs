@@ -214,7 +214,7 @@ impl Opener {
         let samples = (ring_bytes / stack_bytes) as u64;
         let time_to_fill =
             period_nanos.map_or(Duration::MAX, |it| Duration::from_nanos(it * samples));
-        let clock_offset = clock_offset(&mut rings);
+        let clock_offset = clock_offset(&mut rings, os::boot_time);
         self.tell(Discovery::Rings(Rings { rings, sampling, time_to_fill, clock_offset }));
         Ok(())
     }
@@ -304,12 +304,13 @@ fn describe(pid: u32, tid: u32, folder: &Folder) -> Option<FoundThread> {
     })
 }
 
-/// Causes a few records between two readings of our clock, and takes the closest pair.
-fn clock_offset(rings: &mut [Ring]) -> i64 {
+/// What to add to a record's time to get that of `clock`, for rings that the calling thread's events own.
+/// It causes a few records between two readings of the clock, and takes the closest pair.
+pub fn clock_offset(rings: &mut [Ring], clock: fn() -> u64) -> i64 {
     let mut measure = |_| {
-        let before = os::boot_time();
+        let before = clock();
         perf::cause_record();
-        let after = os::boot_time();
+        let after = clock();
         let mut records = Vec::new();
         rings.iter_mut().for_each(|ring| ring.read(&mut records));
         Some((before..=after, records.pop()?.time))

@@ -4,7 +4,7 @@
 //! next packet that stays.
 
 use super::input::{Failure, PacketSet};
-use super::recording::Recording;
+use super::recording::{Recording, is_observed};
 use super::rewrite::{Changes, rewrite_packet};
 use super::snapshots::{self, Syncs};
 use crate::encoding::header::WALL_CLOCK;
@@ -162,9 +162,12 @@ impl Copier<'_> {
         if let Some(track) = packet.descriptor.map(Descriptor::parse).transpose()? {
             self.incremental
                 .extend(track.counter().filter(|it| it.is_incremental).map(|_| track.uuid));
-            return Ok(!described_ahead.contains(&track.uuid)
-                || packet.has_state()
-                || packet.timestamp.is_some());
+            // A profile from outside gives its descriptions a time, but no later time depends on it.
+            let is_timed = match is_observed(&track) {
+                true => self.decoder.clock_moved_by(packet).is_some(),
+                false => packet.timestamp.is_some(),
+            };
+            return Ok(!described_ahead.contains(&track.uuid) || packet.has_state() || is_timed);
         }
         Ok(match packet.note {
             // After two of these, Perfetto expects no earlier event, and discards any that comes.
