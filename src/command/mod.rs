@@ -18,6 +18,7 @@ mod slowest_task;
 mod summary;
 mod symbolize;
 mod top;
+mod waits;
 
 use anyhow::Result;
 use clap::Parser;

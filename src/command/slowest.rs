@@ -3,7 +3,7 @@
 use super::format::{Format, json_text};
 use super::functions::{percent, short_name, short_path, short_place};
 use super::messages::{say, warn};
-use super::{recordings, slowest_task};
+use super::{recordings, slowest_task, waits};
 use crate::read::json::record::Value;
 use crate::read::model::Outcome;
 use crate::read::slowest::{Slow, slowest};
@@ -113,6 +113,7 @@ fn to_text(Listed { slice, file }: &Listed) -> String {
             [split.running, split.sleeping, split.preempted].map(time);
         line("split", format!("{running} running, {sleeping} sleeping, {preempted} preempted"));
     }
+    waits::write_lines(&slice.waits, slice.duration, &mut line);
     if let Some(bytes) = slice.allocated {
         line("allocated", readable_bytes(bytes));
     }
@@ -177,6 +178,7 @@ fn to_json(Listed { slice, file }: &Listed) -> serde_json::Value {
         "preempted_ns": slice.split.map(|it| it.preempted),
         "allocated_bytes": slice.allocated,
         "task": slice.task.as_ref().map(slowest_task::to_json),
+        "waits": Vec::from_iter(slice.waits.iter().map(waits::blocked_to_json)),
         "samples": slice.samples,
         "functions": Vec::from_iter(functions),
         "line": slice.paths.hottest_place().map(|(place, function, nanos)| {

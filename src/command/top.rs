@@ -3,10 +3,11 @@
 use super::format::json_text;
 use super::functions::{percent, short_name, short_path, short_place};
 use super::messages::{say, warn};
-use super::recordings;
+use super::{recordings, waits};
 use crate::encoding::marks::NOT_SAMPLED;
 use crate::read::summary::table::{Table, printable, readable, readable_bytes};
 use crate::read::top::paths::{Function, Paths};
+use crate::read::top::waits::{self as waiting, Places};
 use crate::read::top::{Coverage, allocations, time};
 use anyhow::{Result, ensure};
 use serde_json::json;
@@ -26,6 +27,9 @@ pub struct Arguments {
     /// Counts only what happened inside the slices of this name
     #[arg(long = "in", value_name = "NAME")]
     inside: Option<String>,
+    /// Counts the time that threads were blocked, and ranks the places. Idle threads are listed apart
+    #[arg(long, conflicts_with = "allocations")]
+    waits: bool,
     /// Counts the bytes that were allocated, and not the time
     #[arg(long)]
     allocations: bool,
@@ -61,6 +65,7 @@ enum Format {
 #[derive(Clone, Copy, PartialEq)]
 enum Measure {
     Time,
+    Waits,
     Allocations,
 }
 
@@ -69,6 +74,7 @@ impl Measure {
     fn profile_words(self) -> &'static str {
         match self {
             Self::Time => "states,stacks",
+            Self::Waits => "waits",
             Self::Allocations => "allocations",
         }
     }
@@ -87,17 +93,25 @@ struct Top {
     arguments: Arguments,
     measure: Measure,
     paths: Paths,
+    /// Only for waits.
+    places: Places,
     coverage: Coverage,
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    let measure = if arguments.allocations { Measure::Allocations } else { Measure::Time };
+    let measure = match arguments {
+        Arguments { waits: true, .. } => Measure::Waits,
+        Arguments { allocations: true, .. } => Measure::Allocations,
+        _ => Measure::Time,
+    };
+    let mut places = Places::default();
     let mut paths = if arguments.no_inline { Paths::without_inlined() } else { Paths::default() };
     let mut coverage = Coverage::default();
     let inside = arguments.inside.as_deref();
     for recording in recordings::open(&arguments.traces)? {
         recording.read(|trace| match measure {
             Measure::Time => time::add(trace, inside, &mut paths, &mut coverage),
+            Measure::Waits => waiting::add(trace, inside, &mut paths, &mut places, &mut coverage),
             Measure::Allocations => allocations::add(trace, inside, &mut paths, &mut coverage),
         })?;
         warn(&recording, &coverage.warnings);
@@ -109,17 +123,15 @@ pub fn run(arguments: Arguments) -> Result<()> {
         );
     }
     let words = measure.profile_words();
-    ensure!(
-        coverage.has_data,
-        "the trace has no samples for this: record it with the profile `{words}`"
-    );
+    let data = if measure == Measure::Waits { "waits" } else { "samples for this" };
+    ensure!(coverage.has_data, "the trace has no {data}: record it with the profile `{words}`");
     if measure == Measure::Time && !coverage.has_states {
         say(
             "warning: the trace has no thread states, so time that gave no sample is missing: record it with the profile `states,stacks`",
         );
     }
 
-    let top = Top { arguments, measure, paths, coverage };
+    let top = Top { arguments, measure, paths, places, coverage };
     let mut out = BufWriter::new(io::stdout().lock());
     match top.arguments.format {
         Format::Text => top.write_text(&mut out)?,
@@ -156,6 +168,7 @@ impl Top {
         });
         match self.measure {
             Measure::Time => format!("{total} running{inside}, from {samples} samples"),
+            Measure::Waits => format!("{total} blocked{inside}"),
             Measure::Allocations if self.is_of_slices() => {
                 format!(
                     "{total} allocated{inside}, by slice: a heap profile's stacks have no times"
@@ -171,6 +184,10 @@ impl Top {
             [format!("{:.1}%", percent(weight, total)), self.measure.readable(weight)]
         };
         writeln!(out, "{}\n", self.heading())?;
+        if self.measure == Measure::Waits {
+            let limit = self.arguments.limit.unwrap_or(FUNCTIONS_IN_TEXT);
+            return waits::write_places(&self.places, limit, out);
+        }
 
         let functions = self.functions(FUNCTIONS_IN_TEXT);
         let last_heading = if self.is_of_slices() { "slice" } else { "function" };
@@ -207,13 +224,18 @@ impl Top {
         let paths = self.paths.hottest(HOTTEST_PATHS).into_iter().map(|(path, weight)| {
             json!({ "path": Vec::from_iter(path.iter().map(|it| &**it)), &total: weight })
         });
-        json!({
+        let mut all = json!({
             &total: self.paths.total(),
             "samples": (self.measure == Measure::Time).then_some(self.coverage.samples),
             "slices": self.arguments.inside.as_ref().map(|_| self.coverage.slices),
             "functions": Vec::from_iter(functions),
             "paths": Vec::from_iter(paths),
-        })
+        });
+        if self.measure == Measure::Waits {
+            all["places"] = waits::places_to_json(&self.places.busy);
+            all["idle"] = waits::places_to_json(&self.places.idle);
+        }
+        all
     }
 
     fn write_folded(&self, out: &mut impl Write) -> io::Result<()> {

@@ -33,6 +33,7 @@ fn group(group: &Group, files: &[String]) -> Value {
     let (cause, function) = match &group.kind {
         Kind::MoreOften => ("more_often", None),
         Kind::Blocked => ("blocked", None),
+        Kind::BlockedIn(call) => ("blocked", call.last().map(|name| &**name)),
         Kind::Preempted => ("preempted", None),
         Kind::Ready => ("ready", None),
         Kind::Waiting => ("waiting", None),
@@ -74,6 +75,9 @@ fn difference(difference: &Difference) -> Value {
         Subject::OwnTime(place) => json!({ "kind": "self", "place": names(place) }),
         Subject::State(state) => json!({ "kind": "state", "state": state }),
         Subject::Calls(path) => json!({ "kind": "path", "path": names(path) }),
+        Subject::Waits { call, waker } => {
+            json!({ "kind": "wait", "path": names(call), "woken_by": waker.as_deref() })
+        }
     };
     object["slow_ns"] = nanos(difference.slow).into();
     object["typical_ns"] = nanos(difference.typical).into();

@@ -109,6 +109,7 @@ impl Report<'_> {
         match &group.kind {
             Kind::MoreOften => format!("{place} ran {}", how_often(group.counts_at_place)),
             Kind::Blocked => format!("{place} was blocked"),
+            Kind::BlockedIn(call) => format!("{place} was blocked in {}", short_path(call)),
             Kind::Preempted => format!("{place} waited for a CPU"),
             Kind::Ready => format!("{place} was ready, and waited to be polled"),
             Kind::Waiting => format!("{place} waited to be woken"),
@@ -150,6 +151,10 @@ impl Report<'_> {
             Subject::OwnTime(ref names) => format!("{}, outside its children", self.place(names)),
             Subject::State(state) => state.to_owned(),
             Subject::Calls(ref path) => short_path(path),
+            Subject::Waits { ref call, ref waker } => {
+                let waker = waker.as_ref().map(|name| format!("; woken by \"{name}\""));
+                format!("blocked in {}{}", short_path(call), waker.unwrap_or_default())
+            }
         }
     }
 

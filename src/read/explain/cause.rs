@@ -4,8 +4,10 @@
 //! another slice that was slow for the same reason. The details are the [findings](super::findings).
 
 use super::sums::{ROOT, State, Sums, Tables};
-use crate::read::top::paths::is_plumbing;
+use crate::encoding::waits::NOT_SEEN;
+use crate::read::top::paths::{Path, is_plumbing};
 use crate::vocabulary::hash::{KeyMap, KeySet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// A slice inside is the place of the cause only if it has this share of all the extra time.
@@ -29,8 +31,10 @@ pub struct Cause {
 pub enum Kind {
     /// There were more slices at the place than there typically are.
     MoreOften,
-    /// The thread slept or was blocked there.
+    /// The thread slept or was blocked there, and the trace does not say in which call.
     Blocked,
+    /// The thread was blocked there in the last of these functions, which the others called.
+    BlockedIn(Path),
     /// The thread waited for a CPU, wherever it was.
     Preempted,
     /// The task had been woken, and waited to be polled.
@@ -54,12 +58,14 @@ pub struct Baseline<'a> {
     /// Its mean sampled time, in all and under each function.
     sampled: f64,
     functions: KeyMap<f64>,
+    waits: BTreeMap<&'a Path, f64>,
 }
 
 impl<'a> Baseline<'a> {
     pub fn new(typical: &'a Sums, tables: &'a Tables) -> Self {
         let functions = time_under_functions(typical, tables);
-        Self { typical, tables, sampled: typical.mean_sampled(), functions }
+        let waits = typical.mean_waits(tables);
+        Self { typical, tables, sampled: typical.mean_sampled(), functions, waits }
     }
 
     pub fn cause_of(&self, slow: &Sums) -> Cause {
@@ -85,7 +91,8 @@ impl<'a> Baseline<'a> {
         }
         let extra_own = slow.mean_at(place).own - self.typical.mean_at(place).own;
         let kind = if has_most(State::Sleeping) {
-            Kind::Blocked
+            self.call_that_blocked(slow, extra_in(State::Sleeping))
+                .map_or(Kind::Blocked, Kind::BlockedIn)
         } else if has_most(State::Waiting) {
             Kind::Waiting
         } else if let Some(function) = self.function_that_stands_out(slow, extra) {
@@ -116,6 +123,16 @@ impl<'a> Baseline<'a> {
         let (slow, typical) = (slow.mean_at(place), self.typical.mean_at(place));
         let of_additional = (slow.count - typical.count) * typical.total / typical.count;
         typical.count == 0.0 || of_additional >= (slow.total - typical.total) / 2.0
+    }
+
+    /// The call whose waits make at least half of the extra sleep.
+    fn call_that_blocked(&self, slow: &Sums, extra_sleep: f64) -> Option<Path> {
+        let waits = slow.mean_waits(self.tables).into_iter();
+        let extras =
+            waits.map(|(call, nanos)| (call, nanos - self.waits.get(call).unwrap_or(&0.0)));
+        let (call, extra) = extras.max_by(|a, b| a.1.total_cmp(&b.1))?;
+        let is_known = call.last().is_some_and(|function| **function != *NOT_SEEN);
+        (is_known && extra >= extra_sleep / 2.0).then(|| call.clone())
     }
 
     /// The function at which the slice's hot path leaves the typical ones.

@@ -8,6 +8,7 @@ use super::groups::{Comparison, Example, Members};
 use super::sums::{ROOT, State, Sums, Tables, Times};
 use super::values::SharedValue;
 use crate::read::top::paths::{Path, Paths};
+use std::sync::Arc;
 
 /// A difference is listed if it has this share of its group's extra time.
 const MIN_SHARE: f64 = 0.1;
@@ -51,6 +52,8 @@ pub enum Subject {
     State(&'static str),
     /// The samples under these functions, the outermost first.
     Calls(Path),
+    /// The waits in the last of these functions. If one thread ended most of their time, this has its name.
+    Waits { call: Path, waker: Option<Arc<str>> },
 }
 
 impl Difference {
@@ -86,6 +89,7 @@ impl Pair<'_> {
         let mut differences = self.slices();
         differences.extend(self.states());
         differences.extend(self.paths());
+        differences.extend(self.waits());
         differences.retain(|it| it.extra() >= self.least_listed());
         differences.sort_by(|a, b| b.extra().total_cmp(&a.extra()));
         let (slow, typical) = self.at(cause.place);
@@ -162,6 +166,19 @@ impl Pair<'_> {
             slow: self.slow.mean_in(state),
             typical: self.typical.mean_in(state),
         })
+    }
+
+    fn waits(&self) -> Vec<Difference> {
+        let typical = self.typical.mean_waits(self.tables);
+        let of_call = |(call, slow): (&Path, f64)| {
+            let most =
+                self.slow.waits.iter().filter(|(_, nanos)| self.slow.mean(**nanos) > slow / 2.0);
+            let waited = most.map(|(&id, _)| self.tables.wait(id)).find(|it| it.call == *call);
+            let waker = waited.and_then(|it| it.waker.clone());
+            let typical = typical.get(call).copied().unwrap_or(0.0);
+            Difference { subject: Subject::Waits { call: call.clone(), waker }, slow, typical }
+        };
+        self.slow.mean_waits(self.tables).into_iter().map(of_call).collect()
     }
 
     /// The hottest paths of the extra sampled time. No time is in two of them.

@@ -4,7 +4,7 @@
 //! each poll gathers sums of its own, and the life takes those when it closes.
 
 use super::groups::{Class, Comparison, Example};
-use super::sums::{Place, ROOT, State, Sums, Times};
+use super::sums::{Place, ROOT, State, Sums, Times, Waited};
 use super::survey::{Examined, is_comparable};
 use super::values::Values;
 use crate::read::decode::Decoded;
@@ -12,10 +12,13 @@ use crate::read::decode::sequences::{Kind, RawEvent};
 use crate::read::decode::tracks::{Described, Tracks};
 use crate::read::model::samples::Samples;
 use crate::read::model::stacks::StackId;
+use crate::read::model::waits::Cause;
 use crate::read::model::{Analysis, Facts, Outcome, Slice};
 use crate::read::pairing::{Edge, Open};
 use crate::read::symbols::{Symbol, Symbols};
+use crate::read::top::waits::place_of;
 use crate::vocabulary::hash::{KeyMap, KeySet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 /// Sums with larger tables are not used again, since emptying a table takes time for all its room.
@@ -32,9 +35,10 @@ pub struct Gatherer<'a> {
     tracks: Tracks,
     /// By symbol.
     names: Vec<Arc<str>>,
-    /// The comparison's ids: of places by parent and symbol, and of paths by stack.
+    /// The comparison's ids: of places by parent and symbol, of paths by stack, and of waits.
     places: KeyMap<Option<u64>>,
     paths: KeyMap<u64>,
+    waits: HashMap<Arc<Cause>, u64>,
     /// By the index of an edge that is examined, until its slice closes.
     values: KeyMap<Values>,
     /// The symbols of the names that lives have, and of the name in question if it is one of them.
@@ -72,6 +76,7 @@ impl<'a> Gatherer<'a> {
             names: Vec::new(),
             places: KeyMap::default(),
             paths: KeyMap::default(),
+            waits: HashMap::new(),
             values: KeyMap::default(),
             names_of_lives: KeySet::default(),
             name_of_task: None,
@@ -114,6 +119,9 @@ impl<'a> Gatherer<'a> {
             }
         }
         self.add_samples(slice, sums, &mut facts.samples);
+        if !facts.waits.is_empty() {
+            self.add_waits(slice, sums, facts);
+        }
 
         // Of the typical slices, the longest would not be a fair sample.
         let examined =
@@ -155,6 +163,18 @@ impl<'a> Gatherer<'a> {
             });
             *sums.paths.entry(path).or_default() += nanos as f64;
             sums.samples += 1;
+        }
+    }
+
+    fn add_waits(&mut self, slice: &Slice, sums: &mut Sums, facts: &mut Facts) {
+        for wait in facts.waits.inside(slice.stretches()) {
+            let id = *self.waits.entry(wait.cause.clone()).or_insert_with_key(|cause| {
+                let call = place_of(&cause.stack.path(&facts.samples.stacks));
+                let waker = cause.waker.as_ref().filter(|it| it.is_certain);
+                let waker = waker.map(|it| it.name.clone());
+                self.comparison.tables.id_of_wait(Waited { call, waker })
+            });
+            *sums.waits.entry(id).or_default() += wait.nanos() as f64;
         }
     }
 }

@@ -93,7 +93,8 @@ impl Comparison {
 
     pub fn add_slow(&mut self, sums: Sums, example: Example) {
         self.slow += 1;
-        self.waiting_entries += ENTRIES_OF_A_SLICE + sums.places.len() + sums.paths.len();
+        self.waiting_entries +=
+            ENTRIES_OF_A_SLICE + sums.places.len() + sums.paths.len() + sums.waits.len();
         self.waiting.push(Members { sums, longest: example });
         let factor = if self.typical.slices < FEW_TYPICAL { 10 } else { 1 };
         if self.waiting_entries > factor * MAX_WAITING_ENTRIES {

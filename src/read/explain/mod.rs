@@ -3,7 +3,7 @@
 //! Each trace is read twice, through the [model](super::model). The [`survey`] finds the
 //! distribution of the durations, and from it the limits of what is slow and what is typical. Then
 //! [`gather`] adds up the [`sums`] of each slice: the slices inside it, its thread's states, its
-//! samples and its annotations. Those of the typical slices go into one sum. Each slow slice is given
+//! samples, its waits and its annotations. Those of the typical slices go into one sum. Each slow slice is given
 //! a [`cause`] by comparing it with that, and goes into the sum of the [`groups`] with that cause. In
 //! the end, [`findings`] ranks how each group's mean differs from the typical mean.
 //!
@@ -108,6 +108,7 @@ impl Comparing {
         let new_gatherer = || Gatherer::new(self.comparison.clone(), &examined, index, start);
         let answer = model.run(&mut trace, new_gatherer)?;
         model.facts().samples.check().map_err(Error::Read)?;
+        model.facts().waits.check().map_err(Error::Read)?;
         self.has_profile |= answer.known.states && has_samples;
         self.comparison = answer.analysis.comparison;
         Ok(())

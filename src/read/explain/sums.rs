@@ -7,6 +7,7 @@ use crate::read::model::stacks::Numbered;
 use crate::read::model::{Outcome, Slice};
 use crate::read::top::paths::Path;
 use crate::vocabulary::hash::KeyMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// Beyond this many places, a slice's time counts as its parent's own.
@@ -89,6 +90,8 @@ pub struct Sums {
     /// The sampled time, by [path](Tables::path).
     pub paths: KeyMap<f64>,
     pub samples: u64,
+    /// The time of the thread's waits, by [where they were and who ended them](Tables::wait).
+    pub waits: KeyMap<f64>,
     pub values: Values,
 }
 
@@ -111,6 +114,11 @@ impl Sums {
             more.paths
                 .drain()
                 .for_each(|(path, nanos)| *self.paths.entry(path).or_default() += nanos);
+        }
+        if !more.waits.is_empty() {
+            more.waits
+                .drain()
+                .for_each(|(wait, nanos)| *self.waits.entry(wait).or_default() += nanos);
         }
         if more.values.slices > 0 {
             self.values.add(std::mem::take(&mut more.values));
@@ -139,6 +147,24 @@ impl Sums {
     pub fn mean_sampled(&self) -> f64 {
         self.mean(self.paths.values().sum())
     }
+
+    /// The mean time of the waits at each call, whoever ended them.
+    pub fn mean_waits<'a>(&self, tables: &'a Tables) -> BTreeMap<&'a Path, f64> {
+        let mut by_call = BTreeMap::<&Path, f64>::new();
+        for (&wait, &nanos) in &self.waits {
+            *by_call.entry(&tables.wait(wait).call).or_default() += self.mean(nanos);
+        }
+        by_call
+    }
+}
+
+/// What some waits have in common.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Waited {
+    /// The call that blocked, after its nearest callers.
+    pub call: Path,
+    /// The name of the thread that ended them, if that is certain.
+    pub waker: Option<Arc<str>>,
 }
 
 /// Where a slice is, below the one that is being explained.
@@ -156,6 +182,7 @@ pub struct Tables {
     functions: Numbered<Arc<str>>,
     /// The ids of functions, the outermost first.
     paths: Numbered<Arc<[u64]>>,
+    waits: Numbered<Waited>,
 }
 
 impl Tables {
@@ -167,6 +194,14 @@ impl Tables {
     pub fn id_of_path(&mut self, functions: impl Iterator<Item = Arc<str>>) -> u64 {
         let ids = functions.map(|function| self.functions.number(function) as u64).collect();
         self.paths.number(ids) as u64
+    }
+
+    pub fn id_of_wait(&mut self, wait: Waited) -> u64 {
+        self.waits.number(wait) as u64
+    }
+
+    pub fn wait(&self, id: u64) -> &Waited {
+        self.waits.get(id as usize)
     }
 
     /// Any place but the root.

@@ -3,6 +3,7 @@
 use super::samples::Samples;
 use super::tasks::Polls;
 use super::usage::{Known, Timelines, Usage};
+use super::waits::Waits;
 use crate::read::decode::Decoded;
 use crate::read::decode::sequences::RawEvent;
 use crate::read::decode::tracks::Described;
@@ -108,6 +109,7 @@ impl Slice {
 #[derive(Default)]
 pub struct Facts {
     pub timelines: Timelines,
-    /// Empty unless the question wants stacks.
+    /// These two are empty unless the question wants stacks.
     pub samples: Samples,
+    pub waits: Waits,
 }

@@ -4,7 +4,7 @@
 //! [`Slice`] to an [`Analysis`] as it closes, innermost first. A slice comes with its thread, what
 //! that thread [used](usage) meanwhile, and the slices that are still open around it, through which
 //! an analysis passes up whatever it wants to know of children. The analysis can also ask the
-//! [`Facts`] for the [sampled stacks](samples) of any thread and any stretch of time. The life of a
+//! [`Facts`] for the [sampled stacks](samples) and the [`waits`] of any thread and any stretch of time. The life of a
 //! [task](tasks) has no thread, and comes with the figures of its polls.
 //!
 //! A pass streams, so it may answer before it has seen something that changes the answer: an event,
@@ -40,6 +40,7 @@ pub mod tasks;
 pub mod usage;
 #[cfg(feature = "cli")]
 pub mod used_frames;
+pub mod waits;
 
 pub use analysis::{Analysis, Facts, Outcome, Slice};
 pub use pass::{Answer, MAX_NAMES, Pass, Question};

@@ -8,7 +8,7 @@ use super::sequences::Sequences;
 use super::slices::{Assembler, EdgeFacts};
 use super::tasks::Tasks;
 use super::usage::Known;
-use crate::encoding::marks;
+use crate::encoding::{marks, waits};
 use crate::read::decode::Decoded;
 use crate::read::decode::machines::scoped;
 use crate::read::decode::packet::Packet;
@@ -129,7 +129,7 @@ impl<A: Analysis> Pass<A> {
     }
 
     fn of(pairer: Pairer<Assembler<A>>, question: &Question) -> Self {
-        let Facts { timelines, samples } = &pairer.observer.facts;
+        let Facts { timelines, samples, waits } = &pairer.observer.facts;
         Self {
             groups: Groups::new(question.grouping),
             selection: Selection::default(),
@@ -137,7 +137,7 @@ impl<A: Analysis> Pass<A> {
             losses: Losses::default(),
             wants_stacks: question.wants_stacks,
             known: Known { states: !timelines.is_empty(), ..Known::default() },
-            has_profile: !timelines.is_empty() || !samples.is_empty(),
+            has_profile: !timelines.is_empty() || !samples.is_empty() || !waits.is_empty(),
             first_edge: u64::MAX,
             latest_before_profile: 0,
             latest_of_profile: 0,
@@ -160,6 +160,9 @@ impl<A: Analysis> Pass<A> {
         match event.kind {
             Kind::Begin | Kind::End if !event.has_annotations => {
                 self.add_edge(&event, &event.name, &Remarks::default())
+            }
+            kind if kind.is_edge() && event.category.text() == waits::CATEGORY => {
+                self.add_of_wait(&event, packet)
             }
             kind if kind.is_edge() => self.add_with_remarks(&event),
             _ => Ok(()),
@@ -190,7 +193,7 @@ impl<A: Analysis> Pass<A> {
     /// Takes a packet that has no track event, such as part of a profile.
     #[inline(never)]
     fn add_other(&mut self, decoder: &mut Decoder, packet: &Packet<'_>) -> Decoded<()> {
-        let Facts { timelines, samples } = &mut self.pairer.observer.facts;
+        let Facts { timelines, samples, .. } = &mut self.pairer.observer.facts;
         let mut profile_time = None;
         if self.wants_stacks {
             samples.take_other(packet, decoder.profile_time)?;
@@ -213,6 +216,19 @@ impl<A: Analysis> Pass<A> {
             self.latest_of_profile = self.latest_of_profile.max(time);
         }
         Ok(())
+    }
+
+    #[inline(never)]
+    fn add_of_wait(&mut self, event: &RawEvent<'_>, packet: &Packet<'_>) -> Decoded<()> {
+        if !self.wants_stacks {
+            return Ok(());
+        }
+        let Facts { waits, samples, .. } = &mut self.pairer.observer.facts;
+        // A slice that came ahead of the profile, as one that a dump carries over does, has no thread.
+        if self.latest_before_profile > 0 {
+            waits.ask_for_another_pass();
+        }
+        waits.take(event, packet, &mut samples.stacks)
     }
 
     #[inline(never)]

@@ -73,6 +73,7 @@ impl Model {
         hindsight.selection.restart();
         hindsight.facts.timelines.restart();
         hindsight.facts.samples.restart();
+        hindsight.facts.waits.restart();
 
         let mut packets = Packets::new(trace.take(self.bytes))?.taking(Legacy::AllButMarks);
         let mut decoder = pass::decoder();
@@ -94,12 +95,13 @@ impl Model {
             self.bytes = end.saturating_sub(start);
         }
         let had_samples = self.facts().samples.complete().map_err(Error::Read)?;
+        let had_waits = self.facts().waits.complete(answer.end).map_err(Error::Read)?;
         let had_states = !self.facts().timelines.needs_completing();
         if !had_states {
             self.rewind(trace)?;
             self.facts().timelines = all_states(trace.take(self.bytes))?;
         }
-        Ok((was_in_order && had_samples && had_states).then_some(answer))
+        Ok((was_in_order && had_samples && had_waits && had_states).then_some(answer))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::find::Found;
 use super::task::TaskTimes;
+use super::waits::Blocked;
 use crate::encoding::marks;
 use crate::read::decode::Decoded;
 use crate::read::decode::sequences::RawEvent;
@@ -39,6 +40,8 @@ pub struct Slow {
     pub allocated: Option<u64>,
     /// For the life of a task or a span, if the trace has its polls.
     pub task: Option<TaskTimes>,
+    /// The places where it was blocked longest.
+    pub waits: Vec<Blocked>,
     pub samples: u64,
     /// Where its running time went. Empty if the trace has no samples.
     pub paths: Paths,
@@ -148,6 +151,7 @@ pub fn slow(found: &Found, answer: &mut Answer<Describer>, facts: &mut Facts) ->
         split: slice.known.states.then_some(slice.usage),
         allocated: slice.known.allocations.then_some(slice.usage.allocated),
         task: None,
+        waits: Vec::new(),
         samples: sampled.count,
         paths,
         functions: innermost_functions(&sampled, facts),

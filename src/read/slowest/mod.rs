@@ -3,10 +3,12 @@
 //! Two analyses of the [model](super::model) share the work. One [finds](find) the slices, keeping
 //! only numbers. The other [describes](describe) those few: it reads their texts and annotations, and
 //! asks for their samples. If one of them is a [task], a third looks at the gaps between its polls.
+//! If one [waits] for another thread, a fourth finds the slices of that thread.
 
 mod describe;
 mod find;
 pub mod task;
+pub mod waits;
 
 pub use describe::Slow;
 
@@ -17,6 +19,7 @@ use describe::Describer;
 use find::Longest;
 use std::io::{Read, Seek};
 use task::Surroundings;
+use waits::WakersSlices;
 
 /// The longest come first. `name` is one that a summary prints.
 pub fn slowest(
@@ -39,6 +42,14 @@ pub fn slowest(
             slow.task = task::times(&found.slice, place, &mut answer, model.facts());
         }
     }
+    let mut blocked = waits::of_slices(&found, model.facts());
+    if let Some(analysis) = WakersSlices::new(&mut blocked) {
+        waits::add_slices(&mut blocked, model.run(&mut trace, || analysis.clone())?);
+    }
+    for (slow, blocked) in slices.iter_mut().zip(blocked) {
+        slow.waits = blocked;
+    }
+    model.facts().waits.check().map_err(Error::Read)?;
     model.facts().samples.check().map_err(Error::Read)?;
     Ok((slices, warnings))
 }

@@ -1,6 +1,6 @@
 //! The functions and call paths that took the time, or allocated.
 //!
-//! Each measure, such as [`time`] or [`allocations`], reads a trace through the
+//! Each measure, such as [`time`], [`waits`] or [`allocations`], reads a trace through the
 //! [model](super::model) and adds weighted stacks to one [`Paths`]. That holds only the names of
 //! functions, so the stacks of several traces add up. It gives the hottest functions, the hottest
 //! paths and folded stacks. `slowest` and `explain` describe their samples with it too.
@@ -8,6 +8,7 @@
 pub mod allocations;
 pub mod paths;
 pub mod time;
+pub mod waits;
 
 use super::warning::Warning;
 

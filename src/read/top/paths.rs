@@ -28,7 +28,7 @@ const PLUMBING: &[&str] = &[
 
 /// Whether a function is of the standard library, of this one or of a thread's start, and so says little as a caller.
 pub fn is_plumbing(name: &str) -> bool {
-    let name = name.trim_start_matches(['<', '&']);
+    let name = name.trim_start_matches(['<', '&']).trim_start_matches("dyn ");
     matches!(name, "clone" | "clone3") || PLUMBING.iter().any(|start| name.starts_with(start))
 }
 

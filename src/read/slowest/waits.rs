@@ -1,0 +1,204 @@
+//! Says where a slice was blocked, who woke it, and what that thread had been doing.
+//!
+//! A waker's own stack is taken when it unlocks, by which time the slow work has returned. So the
+//! culprit is found in the waker's slices, samples and waits during the wait.
+
+use super::find::Found;
+use crate::read::decode::sequences::Kind;
+use crate::read::model::waits::{Wait, WaitStack};
+use crate::read::model::{Analysis, Answer, Facts, Outcome, Slice};
+use crate::read::pairing::{Edge, Open};
+use crate::read::symbols::Symbol;
+use crate::read::top::paths::{Path, Paths};
+use crate::read::top::time::Sampled;
+use crate::read::top::waits::place_of;
+use crate::vocabulary::hash::KeyMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+use std::sync::Arc;
+
+const PLACES_SHOWN: usize = 3;
+/// How far to follow wakers that were blocked themselves.
+const LONGEST_CHAIN: usize = 3;
+
+/// The waits at one place. Times are in nanoseconds.
+pub struct Blocked {
+    pub nanos: u64,
+    pub count: u64,
+    pub is_finished: bool,
+    pub kind: Arc<str>,
+    /// It ends in the call that blocked.
+    pub path: Path,
+    /// That of the longest of them.
+    pub waker: Option<Waker>,
+}
+
+pub struct Waker {
+    pub name: Arc<str>,
+    pub tid: u64,
+    pub is_certain: bool,
+    /// Empty if it ended the wait by exiting.
+    pub path: Path,
+    /// The wait that it ended.
+    pub times: Range<u64>,
+    /// The slices that it was in at the wake, the innermost first.
+    pub slices: Vec<Arc<str>>,
+    /// A slice that took most of the wait, and had ended by the wake.
+    pub after_slice: Option<Arc<str>>,
+    /// Where its running time went during the wait.
+    pub ran: Paths,
+    /// Where it was blocked itself, if that took most of the wait.
+    pub blocked: Option<Box<Blocked>>,
+    thread: u64,
+}
+
+fn overlap(a: &Range<u64>, b: &Range<u64>) -> u64 {
+    a.end.min(b.end).saturating_sub(a.start.max(b.start))
+}
+
+/// The places where each of the slices waited longest. The wakers still lack their slices.
+pub fn of_slices(found: &[Found], facts: &mut Facts) -> Vec<Vec<Blocked>> {
+    let of_slice = |Found { slice, .. }: &Found| {
+        by_place(facts.waits.inside(slice.stretches()), PLACES_SHOWN, LONGEST_CHAIN, facts)
+    };
+    found.iter().map(of_slice).collect()
+}
+
+/// At most `count` places, the longest first.
+fn by_place(waits: Vec<Wait>, count: usize, chain: usize, facts: &mut Facts) -> Vec<Blocked> {
+    let mut by_stack = HashMap::<WaitStack, Vec<Wait>>::new();
+    for wait in waits {
+        by_stack.entry(wait.cause.stack.clone()).or_default().push(wait);
+    }
+    let mut places = BTreeMap::<Path, Vec<Wait>>::new();
+    for (stack, waits) in by_stack {
+        places.entry(place_of(&stack.path(&facts.samples.stacks))).or_default().extend(waits);
+    }
+    let total = |waits: &[Wait]| waits.iter().map(Wait::nanos).fold(0, u64::saturating_add);
+    let mut places = Vec::from_iter(places.into_values());
+    places.sort_by_cached_key(|waits| Reverse(total(waits)));
+    let describe = |waits: Vec<Wait>| {
+        let longest = waits.iter().max_by_key(|wait| (wait.nanos(), wait.times.start))?;
+        Some(Blocked {
+            nanos: total(&waits),
+            count: waits.len() as u64,
+            is_finished: waits.iter().all(|wait| wait.cause.is_finished),
+            kind: longest.cause.kind.clone(),
+            path: longest.cause.stack.path(&facts.samples.stacks),
+            waker: waker_of(longest, chain, facts),
+        })
+    };
+    places.into_iter().take(count).filter_map(describe).collect()
+}
+
+fn waker_of(wait: &Wait, chain: usize, facts: &mut Facts) -> Option<Waker> {
+    let (waker, times) = (wait.cause.waker.as_ref()?, &wait.times);
+    let (mut sampled, mut ran) = (Sampled::default(), Paths::default());
+    sampled.add_stretches([(waker.thread, times.clone())], None, &mut facts.samples);
+    sampled.add_to(&mut ran, &facts.samples.stacks);
+
+    let mut own_waits = Vec::new();
+    if chain > 1 {
+        facts.waits.each(waker.thread, 0..times.end, |own| {
+            own_waits.extend((own.times.end > times.start).then(|| own.cut_to(times)));
+        });
+    }
+    let blocked = by_place(own_waits, 1, chain - 1, facts).pop();
+    let path = waker.stack.map(|id| WaitStack::Declared(id).path(&facts.samples.stacks));
+    Some(Waker {
+        name: waker.name.clone(),
+        tid: waker.tid,
+        is_certain: waker.is_certain,
+        path: path.unwrap_or_default(),
+        times: times.clone(),
+        slices: Vec::new(),
+        after_slice: None,
+        ran,
+        blocked: blocked.filter(|it| it.nanos > wait.nanos() / 2).map(Box::new),
+        thread: waker.thread,
+    })
+}
+
+/// Visits each waker, also those further along a chain, always in the same order.
+fn each_waker(all: &mut [Vec<Blocked>], mut visit: impl FnMut(&mut Waker)) {
+    for blocked in all.iter_mut().flatten() {
+        let mut next = blocked.waker.as_mut();
+        while let Some(waker) = next {
+            visit(waker);
+            next = waker.blocked.as_mut().and_then(|blocked| blocked.waker.as_mut());
+        }
+    }
+}
+
+/// What a pass finds of one waker's slices, as their groups.
+#[derive(Clone)]
+struct Around {
+    /// The wait that it ended.
+    times: Range<u64>,
+    /// Those that were open at the wake, each with its start and its depth.
+    open: Vec<(u64, usize, Symbol)>,
+    /// Those that had ended, with their part of the wait, and the smallest depth of any.
+    ended: HashMap<Symbol, (u64, Reverse<usize>)>,
+}
+
+/// Finds the slices of the wakers.
+#[derive(Clone, Default)]
+pub struct WakersSlices {
+    /// In the order of [`each_waker`].
+    around: Vec<Around>,
+    /// By thread: places in `around`.
+    by_thread: KeyMap<Vec<usize>>,
+}
+
+impl WakersSlices {
+    /// `None` if there is no waker.
+    pub fn new(all: &mut [Vec<Blocked>]) -> Option<Self> {
+        let mut new = Self::default();
+        each_waker(all, |waker| {
+            new.by_thread.entry(waker.thread).or_default().push(new.around.len());
+            let times = waker.times.clone();
+            new.around.push(Around { times, open: Vec::new(), ended: HashMap::new() });
+        });
+        (!new.around.is_empty()).then_some(new)
+    }
+}
+
+impl Analysis for WakersSlices {
+    type Open = ();
+
+    fn open(&mut self, _: &Edge, _: Option<Symbol>, _: &[Open<()>]) {}
+
+    fn close(&mut self, slice: &Slice, (): (), outer: &mut [Open<()>], _: &mut Facts) {
+        let is_slice = slice.begin.kind == Kind::Begin && slice.outcome != Outcome::Moved;
+        let places = slice.thread.filter(|_| is_slice).and_then(|it| self.by_thread.get(&it));
+        let (own_times, group) = (slice.begin.time..slice.end, slice.begin.group);
+        for &place in places.into_iter().flatten() {
+            let Around { times, open, ended } = &mut self.around[place];
+            if own_times.contains(&times.end) {
+                open.push((own_times.start, outer.len(), group));
+            } else if overlap(times, &own_times) > 0
+                && outer.iter().all(|it| it.begin.group != group)
+            {
+                let (nanos, depth) = ended.entry(group).or_insert((0, Reverse(outer.len())));
+                *nanos += overlap(times, &own_times);
+                *depth = Reverse(outer.len()).max(*depth);
+            }
+        }
+    }
+}
+
+/// Gives the wakers the slices that a pass has found.
+pub fn add_slices(all: &mut [Vec<Blocked>], answer: Answer<WakersSlices>) {
+    let Answer { analysis, groups, names, categories, .. } = answer;
+    let name_of = |group: Symbol| groups.label(group.or_other(), &names, &categories).0;
+    let mut found = analysis.around.into_iter();
+    each_waker(all, |waker| {
+        let Some(Around { times, mut open, ended }) = found.next() else { return };
+        open.sort_by_key(|&(start, depth, _)| Reverse((start, depth)));
+        waker.slices = open.into_iter().map(|(.., group)| name_of(group)).collect();
+        let longest = ended.into_iter().max_by_key(|(_, nanos_and_depth)| *nanos_and_depth);
+        let longest = longest.filter(|(_, (nanos, _))| *nanos > (times.end - times.start) / 2);
+        waker.after_slice = longest.map(|(group, _)| name_of(group));
+    });
+}
