@@ -1,6 +1,8 @@
 //! Four slices of one length, each slow for another reason.
 //!
 //! `TRACKEVENT=why.perfetto-trace TRACKEVENT_PROFILE=all cargo run --release --features profile --example why_slow`
+//!
+//! `trackevent slowest why.perfetto-trace` then says what each did, and for whom `look up` waited.
 
 use std::alloc::System;
 use std::hint::black_box;
@@ -15,13 +17,14 @@ const LENGTH: Duration = Duration::from_millis(100);
 
 /// It has no macro, so only the sampled stacks show it.
 #[inline(never)]
-fn hash_until(end: Instant) {
+fn hash_until(end: Instant) -> u64 {
     let mut hash = 1_u64;
     while Instant::now() < end {
         for round in 0..10_000 {
             hash = black_box(hash.rotate_left(5) ^ round).wrapping_mul(0x517C_C1B7);
         }
     }
+    hash
 }
 
 #[inline(never)]
@@ -31,6 +34,21 @@ fn build_strings_until(end: Instant) {
         kept.push((0..200).map(|number| format!("{number:100}")).reduce(|_, last| last));
     }
     black_box(kept);
+}
+
+/// The culprit: it does its slow work while it holds the lock.
+#[inline(never)]
+fn rebuild_cache(cache: &Mutex<u64>, is_locked: &Barrier) {
+    scope!("rebuild cache");
+    let mut cache = cache.lock().unwrap();
+    is_locked.wait();
+    *cache = hash_until(Instant::now() + LENGTH);
+}
+
+#[inline(never)]
+fn look_up(cache: &Mutex<u64>) -> u64 {
+    scope!("look up");
+    *cache.lock().unwrap()
 }
 
 fn main() -> trackevent::Result<()> {
@@ -43,17 +61,12 @@ fn main() -> trackevent::Result<()> {
         scope!("sleep");
         std::thread::sleep(LENGTH);
     }
-    let (lock, is_held) = (Mutex::new(()), Barrier::new(2));
+    let (cache, is_locked) = (Mutex::new(0), Barrier::new(2));
     std::thread::scope(|threads| {
-        let holder = std::thread::Builder::new().name("holder".into());
-        let _ = holder.spawn_scoped(threads, || {
-            let _held = lock.lock();
-            is_held.wait();
-            hash_until(Instant::now() + LENGTH);
-        });
-        is_held.wait();
-        scope!("wait for a lock");
-        drop(lock.lock());
+        let refresher = std::thread::Builder::new().name("refresher".into());
+        refresher.spawn_scoped(threads, || rebuild_cache(&cache, &is_locked)).unwrap();
+        is_locked.wait();
+        black_box(look_up(&cache));
     });
     scope!("allocate");
     build_strings_until(Instant::now() + LENGTH);

@@ -8,6 +8,7 @@ mod any_program;
 mod heap_accuracy;
 mod joined_heaps;
 mod kernel;
+mod known_waits;
 mod names;
 mod ordinary_user;
 #[path = "../package/project.rs"]
@@ -19,6 +20,7 @@ mod released;
 mod support;
 mod surroundings;
 mod unloaded;
+mod waits;
 
 use std::alloc::System;
 use std::time::{Duration, Instant};

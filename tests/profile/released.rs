@@ -29,15 +29,15 @@ fn perfetto_and_the_command_tell_four_slow_slices_apart() {
     let _turn = crate::support::turn();
     let scratch = trace_of_example(false);
     let trace = scratch.import();
-    let slept = ["spin", "sleep", "wait for a lock", "allocate"]
-        .map(|it| in_state(&trace, it, "S") > 50_000_000);
+    let slept =
+        ["spin", "sleep", "look up", "allocate"].map(|it| in_state(&trace, it, "S") > 50_000_000);
     assert_eq!(slept, [false, true, true, false]);
     assert_eq!(trace.rows("select name from slice where extract_arg(arg_set_id, 'debug.trackevent_allocations') > 1000"), ["allocate"]);
     // Only during the wait for the lock is another thread at work.
     let others =
         "select s.name from slice s join perf_sample p on p.ts between s.ts and s.ts + s.dur
-        join thread using (utid) where thread.name = 'holder' group by s.name having count(*) > 5";
-    assert_eq!(trace.rows(others), ["wait for a lock"]);
+        join thread using (utid) where thread.name = 'refresher' group by s.name having count(*) > 5";
+    assert_eq!(trace.rows(others), ["look up"]);
     assert!(samples_under(&trace, "why_slow::hash_until") > 20);
     assert!(
         samples_under(&trace, "__libc_start_main")
@@ -51,6 +51,14 @@ fn perfetto_and_the_command_tell_four_slow_slices_apart() {
     let slowest: serde_json::Value = serde_json::from_slice(&said.stdout).unwrap();
     assert_eq!(slowest[0]["functions"][0]["name"], "why_slow::hash_until");
     assert_eq!(slowest[0]["running_ns"], in_state(&trace, "spin", "Running"));
+
+    let said = run(Command::new(env!("CARGO_BIN_EXE_trackevent"))
+        .arg("slowest")
+        .arg(&scratch.path)
+        .arg("look up"));
+    let said = String::from_utf8(said.stdout).unwrap();
+    assert!(said.contains("blocked in Mutex::lock ← why_slow::look_up"), "{said}");
+    assert!(said.contains("woken by \"refresher\" in rebuild cache"), "{said}");
 
     let stripped = trace_of_example(true).import();
     let unnamed = "select count(*) from stack_profile_frame frame join stack_profile_mapping map on map.id = mapping
