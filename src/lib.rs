@@ -27,6 +27,9 @@ pub mod read;
 mod buffer;
 #[cfg(feature = "record")]
 mod outputs;
+
+#[cfg(feature = "record")]
+mod abi;
 mod recording;
 #[cfg(feature = "record")]
 mod tasks;

@@ -15,6 +15,7 @@ const LAYERS: &[&str] = &[
     "read",
     "buffer",
     "outputs",
+    "abi",
     "recording",
     "tasks",
     "layer",

@@ -1,11 +1,9 @@
 //! Records one closure, on the threads that belong to it.
 
-use super::open::open;
 use super::output::Output;
-use crate::recording::lifecycle::Started;
+use super::serve::{self, remote::Remote};
+use super::start;
 use crate::recording::membership::Membership;
-use crate::recording::registry::Sharing;
-use crate::recording::running::{Running, Settings};
 use crate::vocabulary::error::Result;
 use std::io::{self, Write};
 use std::panic::{self, AssertUnwindSafe};
@@ -28,12 +26,11 @@ impl Write for Collector {
 pub fn record<T>(work: impl FnOnce() -> T) -> Result<(T, Vec<u8>)> {
     let (collector, written) = mpsc::channel();
     let output = Output::writer(Collector(collector));
-    let started =
-        Started::new(Sharing::Capture, Settings::default(), Vec::new(), |start, tally| {
-            open(output, start, tally)
-        })?;
-    let value =
-        panic::catch_unwind(AssertUnwindSafe(|| Membership::of(started.id.started.0).during(work)));
+    let (number, started) = match serve::other_leader() {
+        Some(leader) => Remote::start_capture(leader, output)?,
+        None => start::capture(output)?,
+    };
+    let value = panic::catch_unwind(AssertUnwindSafe(|| Membership::of(&[number]).during(work)));
     let report = started.finish();
     let value = value.unwrap_or_else(|payload| panic::resume_unwind(payload));
     report.map(|_| (value, written.try_iter().collect::<Vec<_>>().concat()))

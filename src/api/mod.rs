@@ -7,7 +7,8 @@
 //! description from variables. [`start`] refuses one with [`conflicts`], [`open`]s its sink, and adds
 //! the optional features that it needs. This folder is the only one that knows all of them. A
 //! [`recording::Recording`] controls a [`group`] of such outputs, which is [`continued`] in forked children
-//! if it came from the environment.
+//! if it came from the environment, and then also [`shared`] by the copies of the library that ask for it.
+//! [`serve`] does all this for those other copies, and for C.
 
 #[cfg(feature = "record")]
 mod attribute;
@@ -34,6 +35,10 @@ pub mod private;
 pub mod recording;
 pub mod report;
 pub mod scope;
+#[cfg(feature = "record")]
+pub mod serve;
+#[cfg(feature = "record")]
+mod shared;
 pub mod span;
 #[cfg(feature = "record")]
 mod start;

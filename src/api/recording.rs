@@ -4,7 +4,7 @@ use super::environment::{Parsed, Variables, parse};
 use super::output::Output;
 use super::report::{Report, SummarySlot};
 #[cfg(feature = "record")]
-use super::{continued, group};
+use super::{group, serve, serve::remote::Remote, shared};
 use crate::os;
 use crate::recording::filter::Filter;
 use crate::recording::running::{AtEndingSignals, Running, Settings, Signals};
@@ -293,16 +293,20 @@ impl RecordingBuilder {
             signals: self.signals,
             summary: summary.clone(),
         };
-        let controlled = match outputs {
-            Outputs::Own(output) => Controlled {
-                running: Arc::new(group::start_own(&request, output)?),
-                fork_generation: Some(os::fork_generation()),
-            },
-            Outputs::FromEnvironment(outputs, variables) => Controlled {
-                running: continued::start(request, outputs, variables)?,
-                fork_generation: None,
-            },
+        let fork_generation = matches!(outputs, Outputs::Own(_)).then(os::fork_generation);
+        let running: Arc<dyn Running> = match (outputs, serve::other_leader()) {
+            (Outputs::Own(output), None) => Arc::new(group::start_own(&request, output)?),
+            (Outputs::Own(output), Some(leader)) => {
+                Arc::new(Remote::start(leader, &request, output)?)
+            }
+            (Outputs::FromEnvironment(outputs, variables), None) => {
+                shared::start(shared::Asker::Leader, request, outputs, variables)?
+            }
+            (Outputs::FromEnvironment(outputs, _), Some(leader)) => {
+                Arc::new(Remote::start_from_environment(leader, &request, &outputs)?)
+            }
         };
+        let controlled = Controlled { running, fork_generation };
         Ok(Recording { handle: Handle(Some(controlled)), summary })
     }
 

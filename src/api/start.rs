@@ -60,6 +60,13 @@ pub fn start(
     Ok(Box::new(Started::new(sharing, settings, extensions, open)?))
 }
 
+/// Also returns the capture's number.
+pub fn capture(output: Output) -> Result<(u64, Arc<dyn Running>)> {
+    let open = |start, tally: &Arc<Tally>| open(output, start, tally);
+    let started = Started::new(Sharing::Capture, Settings::default(), Vec::new(), open)?;
+    Ok((started.id.started.0, Arc::new(started)))
+}
+
 fn extensions_for(profile: Profile) -> Vec<Arc<dyn Extension>> {
     if profile == Profile::new() { Vec::new() } else { vec![profiling(profile)] }
 }

@@ -10,8 +10,7 @@ use crate::recording::emit;
 /// trackevent::set_thread_name("ui");
 /// ```
 pub fn set_thread_name(name: impl Into<String>) {
-    edit_thread_label(|label| label.name = Some(name.into()));
-    emit::describe_thread();
+    label_thread(Some(name.into()), None);
 }
 
 /// Sets the calling thread's place among the threads of its process, lowest first. Others count as 0.
@@ -23,5 +22,23 @@ pub fn set_thread_name(name: impl Into<String>) {
 /// trackevent::set_thread_rank(-1); // Above the workers.
 /// ```
 pub fn set_thread_rank(rank: i32) {
-    edit_thread_label(|label| label.rank = Some(rank));
+    label_thread(None, Some(rank));
+}
+
+/// Changes the parts that are given.
+pub fn label_thread(name: Option<String>, rank: Option<i32>) {
+    #[cfg(feature = "record")]
+    match crate::abi::leader::followed() {
+        Some(leader) => return (leader.label_thread)(name.as_deref().into(), rank.as_ref()),
+        // An older label that another copy still has must not replace this one later.
+        None => crate::abi::followers::tell(crate::abi::table::notice::NEW_THREAD),
+    }
+    let is_renamed = name.is_some();
+    edit_thread_label(|label| {
+        label.name = name.or(label.name.take());
+        label.rank = rank.or(label.rank);
+    });
+    if is_renamed {
+        emit::describe_thread();
+    }
 }

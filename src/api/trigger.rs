@@ -15,6 +15,9 @@
 #[inline]
 pub fn trigger(name: &str) {
     #[cfg(feature = "record")]
-    crate::outputs::triggers::add(name);
+    match crate::abi::leader::followed() {
+        Some(leader) => (leader.trigger)(name.into()),
+        None => crate::outputs::triggers::add(name),
+    }
     let _ = name;
 }

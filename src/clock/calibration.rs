@@ -32,11 +32,16 @@ impl Segment {
 
     #[inline(always)]
     pub fn time_at(self, tick: u64) -> Option<u64> {
-        let elapsed = tick.wrapping_sub(self.first_tick);
+        let elapsed = self.ticks_until(tick);
         if elapsed >= self.ticks {
             return None;
         }
         Some(self.after(elapsed))
+    }
+
+    #[inline(always)]
+    pub fn ticks_until(self, tick: u64) -> u64 {
+        tick.wrapping_sub(self.first_tick)
     }
 
     /// The first tick after it, and that tick's time.

@@ -3,6 +3,9 @@
 //! All threads turn ticks into time with the same [`Segment`], so they are in step. Each keeps a
 //! copy, and fetches the next when that runs out. A recording's thread plans the next
 //! one in advance. Without that, the first thread that needs it measures it.
+//!
+//! Where another copy of the library records, this one [follows](follow) that copy's clock. Its threads then
+//! have no segment, so each reading misses, and the miss asks the other copy.
 
 mod calibration;
 mod counter;
@@ -20,6 +23,12 @@ struct ThreadClock {
     last: Cell<u64>,
 }
 
+/// A reading of the counter that gave no time. On a thread that has no segment, it is the tick itself.
+#[derive(Clone, Copy)]
+pub struct Missed(pub u64);
+
+/// The clock of the copy that this one follows, which is given the tick.
+static FOLLOWED: os::Callback<extern "C" fn(u64) -> u64> = os::Callback::new();
 static CALIBRATION: PerProcess<Calibration> = PerProcess::new();
 
 thread_local! {
@@ -52,21 +61,28 @@ pub fn now_unordered() -> NonZeroU64 {
 /// As [`now_unordered`], if that takes no call: the thread's segment gives a time, and that is later
 /// than its last reading.
 #[inline(always)]
-pub fn by_counter() -> Option<NonZeroU64> {
-    let tick = counter::read();
+pub fn by_counter() -> Result<NonZeroU64, Missed> {
+    by_tick(counter::read())
+}
+
+/// As [`by_counter`], for a reading that the calling thread has just taken. Any other number misses.
+#[inline(always)]
+pub fn by_tick(tick: u64) -> Result<NonZeroU64, Missed> {
     os::with_local(
         &CLOCK,
         #[inline(always)]
         |clock| {
-            let time = clock.segment.get().time_at(tick)?;
+            let segment = clock.segment.get();
+            // To keep the tick itself for a miss would cost every event an instruction.
+            let time = segment.time_at(tick).ok_or(Missed(segment.ticks_until(tick)))?;
             if time <= clock.last.get() {
                 os::cold_path();
-                return None;
+                return Err(Missed(0));
             }
             clock.last.set(time);
             #[expect(unsafe_code, reason = "a test here would be one more for every event")]
             // SAFETY: it is above an earlier reading.
-            Some(unsafe { NonZeroU64::new_unchecked(time) })
+            Ok(unsafe { NonZeroU64::new_unchecked(time) })
         },
     )
 }
@@ -74,15 +90,40 @@ pub fn by_counter() -> Option<NonZeroU64> {
 /// For when the segment has run out, there is no counter, or that has not moved on.
 #[cold]
 #[inline(never)]
-pub fn by_any_means() -> NonZeroU64 {
+pub fn by_any_means(Missed(tick): Missed) -> NonZeroU64 {
     CLOCK.with(|clock| {
-        let time = clock.segment.get().time_at(counter::read());
-        let time = time.unwrap_or_else(|| outside_segment(clock));
+        let time = match FOLLOWED.get() {
+            Some(time_at) => time_at(tick),
+            None => (clock.segment.get().time_at(counter::read()))
+                .unwrap_or_else(|| outside_segment(clock)),
+        };
         let after_last =
             NonZeroU64::MIN.saturating_add(clock.last.get().max(time.saturating_sub(1)));
         clock.last.set(after_last.get());
         after_last
     })
+}
+
+/// As [`now_unordered`], for a reading of the counter that another copy has taken on this thread.
+#[inline(always)]
+pub fn at_tick(tick: u64) -> NonZeroU64 {
+    by_tick(tick).unwrap_or_else(by_any_means)
+}
+
+/// Whether the calling thread has not read the clock since it got this time.
+#[inline(always)]
+pub fn is_latest(time: NonZeroU64) -> bool {
+    os::with_local(&CLOCK, |clock| clock.last.get() == time.get())
+}
+
+/// From now on the time is what another copy's [`at_tick`] says.
+pub fn follow(at_tick: extern "C" fn(u64) -> u64) {
+    FOLLOWED.set(at_tick);
+}
+
+/// For a thread that may have read the clock before this copy began to follow another.
+pub fn forget_segment() {
+    CLOCK.with(|clock| clock.segment.set(Segment::EMPTY));
 }
 
 /// Fetches the next segment, and returns the time.

@@ -78,6 +78,11 @@ impl<T> FreedAtExit<T> {
         self.is_armed.get()
     }
 
+    #[inline(always)]
+    pub fn is_armed(&self) -> bool {
+        self.is_armed.get()
+    }
+
     pub fn disarm(&self) -> &T {
         self.is_armed.set(false);
         &self.value

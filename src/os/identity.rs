@@ -20,6 +20,11 @@ pub fn thread_label() -> ThreadLabel {
     HAS_LABEL.get().then(read).flatten().unwrap_or_default()
 }
 
+/// Leaves the calling thread with none.
+pub fn take_thread_label() -> Option<ThreadLabel> {
+    HAS_LABEL.replace(false).then(|| LABEL.try_with(RefCell::take).ok())?
+}
+
 pub fn edit_thread_label(edit: impl FnOnce(&mut ThreadLabel)) {
     let mut label = thread_label();
     edit(&mut label);

@@ -8,6 +8,9 @@
 
 #[cfg(has_profiler)]
 pub mod blocked;
+mod callback;
+#[cfg(feature = "record")]
+pub mod copies;
 #[cfg(any(feature = "record", feature = "cli"))]
 pub mod draft;
 #[cfg(feature = "record")]
@@ -53,8 +56,9 @@ mod stderr;
 mod system;
 pub mod user;
 
+pub use callback::Callback;
 #[cfg(feature = "record")]
-pub use loaded::stay_loaded;
+pub use loaded::{can_be_unloaded, stay_loaded};
 pub use per_process::{Held, PerProcess, fork_generation};
 pub use race_cell::RaceCell;
 #[cfg(feature = "record")]

@@ -50,7 +50,8 @@ pub struct Trigger {
     pub tid: u32,
 }
 
-pub fn add(name: &str) {
+pub fn add(name: impl AsRef<[u8]>) {
+    let name = name.as_ref();
     let number = LAST_NUMBER.fetch_add(1, Relaxed) + 1;
     let slot = &LOG[number as usize % SLOTS];
     if slot.number.swap(BUSY, Acquire) == BUSY {
@@ -60,7 +61,7 @@ pub fn add(name: &str) {
     slot.time.store(os::boot_time(), Relaxed);
     slot.tid.store(os::uncached_thread_id(), Relaxed);
     slot.name_len.store(name.len().try_into().unwrap_or(u32::MAX), Relaxed);
-    slot.name.iter().zip(name.bytes()).for_each(|(place, byte)| place.store(byte, Relaxed));
+    slot.name.iter().zip(name).for_each(|(place, &byte)| place.store(byte, Relaxed));
     slot.number.store(number, Release);
 }
 

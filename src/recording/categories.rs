@@ -1,7 +1,9 @@
 //! The categories that the program has used, so far as we know.
 
 use super::site;
-use crate::os::RaceCell;
+use crate::abi::followers;
+use crate::abi::table::notice;
+use crate::os::{Link, Linked, RaceCell, StaticList};
 use crate::vocabulary::hash;
 use std::collections::BTreeSet;
 
@@ -21,12 +23,42 @@ pub fn note_chosen(category: &str) {
     }
 }
 
+/// The category of a site in another copy of the library.
+struct Followed {
+    category: Box<str>,
+    next: Link<Followed>,
+}
+
+impl Linked for Followed {
+    fn link(&self) -> &Link<Self> {
+        &self.next
+    }
+}
+
+static OF_FOLLOWERS: StaticList<Followed> = StaticList::new();
+
+pub fn note_of_follower(category: &str) {
+    if OF_FOLLOWERS.find(|known| *known.category == *category).is_none() {
+        let added = Followed { category: category.into(), next: Link::new() };
+        OF_FOLLOWERS.push(Box::leak(Box::new(added)));
+    }
+}
+
+fn of_followers() -> impl Iterator<Item = &'static str> {
+    followers::tell(notice::LIST_CATEGORIES);
+    OF_FOLLOWERS.iter().map(|it| &*it.category)
+}
+
+fn chosen() -> impl Iterator<Item = &'static str> {
+    CHOSEN.iter().filter_map(|it| Some(&**it.get()?))
+}
+
 /// Those of every site that has been reached, and some that were chosen while a recording ran.
 pub fn seen() -> BTreeSet<&'static str> {
-    site::fixed_categories().chain(CHOSEN.iter().filter_map(|it| Some(&**it.get()?))).collect()
+    site::fixed_categories().chain(of_followers()).chain(chosen()).collect()
 }
 
 /// Changes when [`seen`] may have, and is cheaper to ask.
 pub fn revision() -> usize {
-    site::reached() as usize + CHOSEN.iter().filter(|it| it.get().is_some()).count()
+    site::reached() as usize + of_followers().count() + chosen().count()
 }

@@ -56,6 +56,11 @@ impl Filter {
         })
     }
 
+    /// What it was parsed from.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
     pub fn allows(&self, category: &str) -> bool {
         let rule = self.rules.iter().find(|(prefix, _)| category.starts_with(prefix));
         rule.map_or(!self.excludes_others, |(_, verdict)| *verdict)

@@ -35,6 +35,8 @@ const SETTLED: u8 = 0;
 /// This is a child that has had no event yet.
 const PENDING: u8 = 1;
 const STARTING: u8 = 2;
+/// Another copy of the library records, and knows of any fork.
+const FOLLOWING: u8 = 3;
 
 thread_local!(static IS_STARTING: Cell<bool> = const { Cell::new(false) });
 
@@ -67,9 +69,21 @@ pub fn note_first_fork() -> bool {
 /// Call this before an event asks which recordings run.
 #[inline(always)]
 pub fn resume_if_pending() {
-    if STATE.load(Relaxed) != SETTLED {
+    if !is_settled() {
         resume();
     }
+}
+
+/// Whether this copy's own registry has the last word on which recordings run.
+#[inline(always)]
+pub fn is_settled() -> bool {
+    STATE.load(Relaxed) == SETTLED
+}
+
+/// For a copy that follows another. It is never [settled](is_settled) again, so the test that an idle
+/// event makes for a fork also finds the leader.
+pub fn leave_to_leader() {
+    STATE.store(FOLLOWING, SeqCst);
 }
 
 #[cold]

@@ -3,11 +3,13 @@
 use super::deadline::Deadline;
 use super::recipients::Recipients;
 use super::{emit, forks, registry, site, thread};
+use crate::abi::table::notice;
+use crate::abi::{followers, panics};
 use crate::encoding::marks;
 use crate::os;
 use crate::outputs::dump_thread;
 use crate::vocabulary::annotation::Arg;
-use std::panic::{self, PanicHookInfo};
+use std::panic;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// Windows has two hooks for an exit, and may call both.
@@ -31,7 +33,7 @@ pub fn install() {
         let previous = panic::take_hook();
         panic::set_hook(Box::new(move |info| {
             // Ours goes first, since the other may end the process.
-            on_panic(info);
+            note_panic(panics::message(info), || info.location().map(ToString::to_string));
             previous(info);
         }));
     }
@@ -39,6 +41,7 @@ pub fn install() {
 
 extern "C" fn on_exit() {
     forks::cancel();
+    followers::note_exit();
     if !HAS_EXITED.swap(true, Relaxed) {
         finish_all();
     }
@@ -67,10 +70,12 @@ fn on_exit_alone() {
 }
 
 extern "C" fn on_fork() {
+    followers::forget_callers();
     let goes_on = forks::note_fork();
     if goes_on || !registry::running().is_empty() {
         registry::forget_parent();
         site::reset_all();
+        followers::tell(notice::CHANGED_QUIETLY);
     }
     thread::abandon();
 }
@@ -87,17 +92,15 @@ extern "C" fn on_fork_in_parent() {
     }
 }
 
-fn on_panic(info: &PanicHookInfo<'_>) {
+/// Marks a panic, and flushes the recordings.
+pub fn note_panic(message: Option<&str>, location: impl FnOnce() -> Option<String>) {
     if dump_thread::is_writing_dump() {
         return;
     }
     forks::resume_if_pending();
     let Some(registry) = registry::current().filter(|it| !it.entries.is_empty()) else { return };
-    let payload = info.payload();
-    let message =
-        payload.downcast_ref::<&str>().copied().or(payload.downcast_ref().map(String::as_str));
     let deadline = Deadline::for_new_panic();
-    let location = thread::muted(|| info.location().map(ToString::to_string));
+    let location = thread::muted(location);
     let args = [Arg::fixed("message", &message), Arg::fixed("location", &location)];
     emit::mark(Recipients::ANY, marks::PANIC, &args);
     thread::muted(move || {

@@ -12,6 +12,8 @@ use super::running::{Running, Settings};
 use super::session::Session;
 use super::shard::Shard;
 use super::{categories, default_tracks, forks, hooks, site, thread};
+use crate::abi::followers;
+use crate::abi::table::notice;
 use crate::outputs::file_start::FileStart;
 use crate::outputs::sink::OpenOutput;
 use crate::outputs::tally::Tally;
@@ -140,7 +142,10 @@ fn change<R>(edit: impl Fn(&mut Vec<Entry>, Epoch) -> R) -> R {
     let result = registry::change(edit);
     site::reset_all();
     // `tracing` may be holding its lock for that event. What it knows from the parent still holds.
-    if !forks::is_starting() {
+    if forks::is_starting() {
+        followers::tell(notice::CHANGED_QUIETLY);
+    } else {
+        followers::tell(notice::CHANGED);
         site::tell_listener();
     }
     result

@@ -21,8 +21,8 @@ fn replace(new: Membership) -> Membership {
 }
 
 impl Membership {
-    pub fn of(capture: u64) -> Self {
-        Self(Some([capture].into()))
+    pub fn of(captures: &[u64]) -> Self {
+        Self(Some(captures.into()))
     }
 
     #[inline(never)]
@@ -46,6 +46,10 @@ impl Membership {
         }
         let both = [&Self::current(), self].map(|it| it.0.as_deref().unwrap_or_default().to_vec());
         let _restore = Restore(replace(Self(Some(both.concat().into()))));
+        #[cfg(feature = "record")]
+        if let Some(leader) = crate::abi::leader::followed() {
+            return crate::abi::captures::during(leader, &both[1], work);
+        }
         work()
     }
 }

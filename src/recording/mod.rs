@@ -68,12 +68,14 @@ pub mod thread;
 // What the macros call.
 #[cfg(feature = "record")]
 pub mod emit;
+#[cfg(feature = "record")]
+mod following;
 
 // Starting and finishing.
 #[cfg(feature = "record")]
 pub mod forks;
 #[cfg(feature = "record")]
-mod hooks;
+pub mod hooks;
 #[cfg(feature = "record")]
 pub mod lifecycle;
 #[cfg(all(unix, feature = "record"))]

@@ -128,7 +128,18 @@ pub fn forget_parent() {
 /// For events that cannot reach a stream, such as those of an output's own writer.
 #[cold]
 pub fn count_dropped(recipients: Recipients, events: u64) {
+    if let Some(leader) = crate::abi::leader::followed() {
+        return (leader.count_dropped)(recipients.to_bits(), events);
+    }
     for entry in current().iter().flat_map(|registry| registry.included_in(recipients)) {
         entry.session.channel.tally.dropped.add(events);
+    }
+}
+
+/// For an event that another copy of the library has had to truncate.
+#[cold]
+pub fn count_truncated(recipients: Recipients) {
+    for entry in current().iter().flat_map(|registry| registry.included_in(recipients)) {
+        entry.session.channel.tally.truncated.add(1);
     }
 }

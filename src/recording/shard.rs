@@ -15,17 +15,22 @@ use crate::os::{Link, Linked, PerProcess, StaticList};
 use crate::vocabulary::hash::KeyMap;
 use crate::vocabulary::track::{Role, Track};
 use std::fmt;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 const MIN_TRACKS_KEPT: usize = 1024;
 
 static OF_TRACKS: [Shard; 8] = [const { Shard::new() }; 8];
 /// As many as there have been threads with lanes at one time.
 static OF_THREADS: StaticList<Shard> = StaticList::new();
+static COUNT: AtomicU32 = AtomicU32::new(0);
+/// Stands for a shard of another copy of the library. It is never used, so the fast way never finds it free.
+pub static OF_LEADER: Shard = Shard::new();
 
 #[repr(align(64))]
 pub struct Shard {
     pub state: PerProcess<ShardState>,
+    /// From one up for the shards of threads, and otherwise zero.
+    pub number: u32,
     has_thread: AtomicBool,
     next: Link<Shard>,
 }
@@ -44,7 +49,12 @@ impl fmt::Debug for Shard {
 
 impl Shard {
     const fn new() -> Self {
-        Self { state: PerProcess::new(), has_thread: AtomicBool::new(false), next: Link::new() }
+        Self {
+            state: PerProcess::new(),
+            number: 0,
+            has_thread: AtomicBool::new(false),
+            next: Link::new(),
+        }
     }
 
     #[inline(always)]
@@ -56,10 +66,16 @@ impl Shard {
     #[cold]
     pub fn claim() -> &'static Self {
         OF_THREADS.find(|shard| !shard.has_thread.swap(true, Relaxed)).unwrap_or_else(|| {
-            let shard = Box::leak(Box::new(Self { has_thread: true.into(), ..Self::new() }));
+            let number = COUNT.fetch_add(1, Relaxed) + 1;
+            let shard =
+                Box::leak(Box::new(Self { number, has_thread: true.into(), ..Self::new() }));
             OF_THREADS.push(shard);
             shard
         })
+    }
+
+    pub fn numbered(number: usize) -> Option<&'static Self> {
+        OF_THREADS.find(|shard| shard.number as usize == number)
     }
 
     /// For the shard of a thread that ends. Its slices stay open, and the next thread that claims it goes
@@ -85,7 +101,8 @@ impl Shard {
 /// Names an open slice of a shard in all recordings at once, though each may give it another lane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Ticket {
-    index: u32,
+    /// In [`OF_LEADER`], the upper half is the number of the real shard.
+    pub index: u64,
     /// Tells it from other tickets with the same index.
     pub issued: SliceKey,
 }
@@ -105,7 +122,7 @@ impl Tickets {
             self.issued.len() as u32 - 1
         });
         self.issued[index as usize] = Some(now);
-        Ticket { index, issued: now }
+        Ticket { index: index.into(), issued: now }
     }
 
     /// A ticket is no longer valid once its slice has ended, or in a forked child.
@@ -120,7 +137,7 @@ impl Tickets {
         let is_valid = self.is_valid(ticket);
         if is_valid {
             self.issued[ticket.index as usize] = None;
-            self.free.push(ticket.index);
+            self.free.push(ticket.index as u32);
         }
         is_valid
     }

@@ -8,6 +8,8 @@ use super::call::Category;
 use super::decision::{Decision, NEVER_REACHED, Reset};
 use super::recipients::Recipients;
 use super::registry;
+use crate::abi::leader;
+use crate::abi::table::Table;
 use crate::encoding::event::Content;
 use crate::os::{Link, Linked, RaceCell, StaticList};
 use crate::vocabulary::site_id::{Location, SiteId, SiteInfo};
@@ -109,6 +111,9 @@ impl Site {
     fn decide(&'static self) -> Option<Recipients> {
         super::forks::resume_if_pending();
         let ask = || {
+            if let Some(leader) = leader::followed() {
+                return ask_leader(leader, self.category);
+            }
             let mut recipients = registry::running();
             if let (Some(category), false) = (self.category, recipients.is_empty()) {
                 let narrowed = registry::current().map(|it| it.narrow(Recipients::ANY, category));
@@ -124,6 +129,16 @@ impl Site {
         self.info.set_count(COUNT.fetch_add(1, Relaxed).wrapping_add(1));
         SITES.push(self);
         JOINED.fetch_add(1, SeqCst);
+    }
+}
+
+/// Gives the bits of a site's recipients, or zero.
+fn ask_leader(leader: &Table, category: Option<&str>) -> u64 {
+    let running = (leader.running)();
+    match category {
+        _ if Recipients::from_bits(running).is_empty() => 0,
+        Some(category) => (leader.narrow)(running, category.into()),
+        None => running,
     }
 }
 

@@ -12,6 +12,8 @@ use super::shard::Shard;
 use super::slices::Slices;
 use super::stream::Backlog;
 use super::stream_set::{Member, StreamSet};
+use crate::abi::table::notice;
+use crate::abi::{followers, leader};
 use crate::os::{self, exit::FreedAtExit};
 use crate::vocabulary::track::Track;
 use std::cell::{Cell, RefCell, RefMut};
@@ -140,6 +142,9 @@ pub fn abandon() {
 
 /// Those of `candidates` whose filters allow the category.
 pub fn narrow(candidates: Recipients, category: &str) -> Recipients {
+    if let Some(leader) = leader::followed() {
+        return Recipients::from_bits((leader.narrow)(candidates.to_bits(), category.into()));
+    }
     let narrow = |registry: &Option<Arc<Registry>>| {
         registry.as_ref().map_or(Recipients::NONE, |it| it.narrow(candidates, category))
     };
@@ -163,7 +168,7 @@ impl Thread {
 
     /// See [`StreamSet::prepare`]. `None` if the thread has got too far with its exit.
     pub fn prepare(&mut self, recipients: Recipients) -> Option<Vec<Backlog>> {
-        can_clean_up().then(|| self.streams.prepare(recipients, Track::current_thread))
+        can_clean_up().then(|| self.streams.prepare(recipients, own_track))
     }
 
     /// `None` if the thread has got too far with its exit.
@@ -173,6 +178,12 @@ impl Thread {
         }
         self.shard
     }
+}
+
+/// The calling thread's track, with any name that another copy of the library has given it.
+fn own_track() -> Track {
+    followers::tell(notice::NEW_THREAD);
+    Track::current_thread()
 }
 
 fn can_clean_up() -> bool {

@@ -79,6 +79,28 @@ impl Profile {
     pub fn process(self) -> Self {
         Self { has_process: true, ..self }
     }
+
+    /// A text that parses to this profile.
+    pub(crate) fn words(self) -> String {
+        let Self {
+            has_states,
+            samples_per_second,
+            has_waits,
+            has_cpu_time,
+            has_allocations,
+            has_process,
+        } = self;
+        let parts = [
+            (has_states, "states"),
+            (has_waits, "waits"),
+            (has_cpu_time, "cpu-time"),
+            (has_allocations, "allocations"),
+            (has_process, "process"),
+        ];
+        let words = parts.into_iter().filter(|(is_on, _)| *is_on).map(|(_, word)| word.to_owned());
+        let stacks = samples_per_second.map(|rate| format!("stacks={rate}"));
+        words.chain(stacks).collect::<Vec<_>>().join(",")
+    }
 }
 
 /// Takes the words of `TRACKEVENT_PROFILE`, with commas between: `states`, `stacks` or `stacks=RATE`,

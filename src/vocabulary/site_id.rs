@@ -1,6 +1,7 @@
 //! Call sites, as an encoder knows them.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::ffi::c_void;
+use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering::Relaxed};
 
 /// A file and a line of the program's source.
 pub type Location = (&'static str, u32);
@@ -11,6 +12,8 @@ pub type Location = (&'static str, u32);
 pub struct SiteInfo {
     number: AtomicU32,
     pub location: Option<Location>,
+    /// Where another copy of the library records: what that copy knows this site by, or null.
+    pub(crate) counterpart: AtomicPtr<c_void>,
 }
 
 /// Names one call site in this process.
@@ -18,7 +21,11 @@ pub type SiteId = &'static SiteInfo;
 
 impl SiteInfo {
     pub const fn new(location: Option<Location>) -> Self {
-        Self { number: AtomicU32::new(0), location }
+        Self {
+            number: AtomicU32::new(0),
+            location,
+            counterpart: AtomicPtr::new(std::ptr::null_mut()),
+        }
     }
 
     /// Zero until the site has been [counted](Self::set_count). No other site has the same.

@@ -7,7 +7,7 @@ pub enum Text<'a> {
     /// The same on every call from its site, so the site's template may hold it.
     Fixed(&'static str),
     /// Part of the program, and so not private, but chosen at run time.
-    Static(&'static str),
+    Static(&'a str),
     /// Chosen at run time.
     Chosen(&'a str),
 }
@@ -16,8 +16,8 @@ impl<'a> Text<'a> {
     #[inline(always)]
     pub(crate) const fn as_str(self) -> &'a str {
         match self {
-            Self::Fixed(text) | Self::Static(text) => text,
-            Self::Chosen(text) => text,
+            Self::Fixed(text) => text,
+            Self::Static(text) | Self::Chosen(text) => text,
         }
     }
 

@@ -7,8 +7,8 @@
 use super::general::{self, Position};
 use super::opening::Opening;
 use super::scoped::ScopedSlice;
-use super::{calls, fast};
-use crate::clock;
+use super::{calls, fast, handover};
+use crate::clock::{self, Missed};
 use crate::encoding::event::Content;
 use crate::encoding::sequence::Annotations;
 use crate::recording::call::{Call, Label};
@@ -43,7 +43,7 @@ pub fn begin_at_site<const N: usize>(site: &'static Site, keys: &[Text; N], valu
 #[inline(never)]
 pub fn next_at_site<const N: usize>(site: &'static Site, keys: &[Text; N], values: impl Values) {
     #[inline(never)]
-    fn wide<InCallersCrate>(site: &'static Site, now: Option<SliceKey>) {
+    fn wide<InCallersCrate>(site: &'static Site, now: Result<SliceKey, Missed>) {
         at_time(Opening::Next, site, &[], &(), now.unwrap_or_else(clock::by_any_means));
     }
     if N > 0 {
@@ -51,7 +51,7 @@ pub fn next_at_site<const N: usize>(site: &'static Site, keys: &[Text; N], value
         return;
     }
     let now = clock::by_counter();
-    if !now.is_some_and(
+    if !now.is_ok_and(
         #[inline(always)]
         |now| fast::next_usual(site, now),
     ) {
@@ -106,15 +106,19 @@ fn args_of<'a, const N: usize>(keys: &[Text<'a>; N], values: &'a impl Values) ->
 fn open_empty<InCallersCrate>(site: &'static Site) -> Option<SliceKey> {
     #[cold]
     #[inline(never)]
-    fn after_slow_clock<InCallersCrate>(site: &'static Site) -> Option<SliceKey> {
-        wide::<InCallersCrate>(site, clock::by_any_means())
+    fn after_slow_clock<InCallersCrate>(site: &'static Site, missed: Missed) -> Option<SliceKey> {
+        handover::open_empty(site, missed)
+            .unwrap_or_else(|| wide::<InCallersCrate>(site, clock::by_any_means(missed)))
     }
     #[inline(never)]
     fn wide<InCallersCrate>(site: &'static Site, now: SliceKey) -> Option<SliceKey> {
         if fast::open_wide(site, now) { Some(now) } else { missed_empty_scope(site, now) }
     }
-    let Some(now) = clock::by_counter() else { return after_slow_clock::<InCallersCrate>(site) };
-    if fast::open_usual(site, now) { Some(now) } else { wide::<InCallersCrate>(site, now) }
+    match clock::by_counter() {
+        Ok(now) if fast::open_usual(site, now) => Some(now),
+        Ok(now) => wide::<InCallersCrate>(site, now),
+        Err(missed) => after_slow_clock::<InCallersCrate>(site, missed),
+    }
 }
 
 /// [`missed`], specialised for a scope without arguments.

@@ -12,8 +12,8 @@ use crate::clock;
 use crate::encoding::event::{Content, Kind, Place};
 use crate::recording::call::{Call, CounterRef};
 use crate::recording::recipients::Recipients;
-use crate::recording::registry;
 use crate::recording::tap::SliceKey;
+use crate::recording::{forks, registry};
 use crate::vocabulary::counter::sealed::Number;
 use crate::vocabulary::counter::{Counter, CounterValue};
 use crate::vocabulary::site_id::SiteId;
@@ -28,7 +28,20 @@ pub fn running() -> Recipients {
     if !running.is_empty() {
         return running;
     }
-    crate::recording::forks::resume_if_pending();
+    // A child may have been settled since, by a start that the first reading was too early for.
+    if forks::is_settled() {
+        return registry::running();
+    }
+    running_in_child_or_leader()
+}
+
+#[cold]
+#[inline(never)]
+fn running_in_child_or_leader() -> Recipients {
+    if let Some(leader) = super::handover::leader() {
+        return Recipients::from_bits((leader.running)());
+    }
+    forks::resume_if_pending();
     registry::running()
 }
 

@@ -3,7 +3,10 @@
 //! Slices on lanes are in [`super::lanes`], which is also part of this way.
 
 use super::access::{self, TrackAccess, order_clock_for};
+use super::handover::{self, leader};
 use super::opening::Opening;
+pub use super::position::Position;
+use crate::abi::types::{Scope, Slice, event_kind};
 use crate::clock;
 use crate::encoding::event::{Content, Event, Kind, Place};
 use crate::recording::recipients::Recipients;
@@ -16,38 +19,6 @@ use crate::vocabulary::counter::sealed::Number;
 use crate::vocabulary::time::Timestamp;
 use crate::vocabulary::track::Track;
 
-/// Where and when an event happens.
-#[derive(Clone, Copy)]
-pub struct Position<'a> {
-    /// `None` for the thread's own track.
-    pub track: Option<&'a Track>,
-    /// `None` for now.
-    pub time: Option<Timestamp>,
-    /// The clock's reading, if the fast way has taken it.
-    read_before: Option<SliceKey>,
-}
-
-impl<'a> Position<'a> {
-    /// As a call gives it.
-    #[inline(always)]
-    pub fn given(track: Option<&'a Track>, time: Option<Timestamp>) -> Self {
-        Self { track: access::other_track(track), time, read_before: None }
-    }
-
-    /// For an event that the fast way has given up.
-    #[inline(always)]
-    pub fn missed(now: SliceKey) -> Self {
-        Self { track: None, time: None, read_before: Some(now) }
-    }
-
-    #[inline(always)]
-    fn order_clock_for(&self, content: &Content<'_>) {
-        if self.read_before.is_none() {
-            order_clock_for(content, self.time);
-        }
-    }
-}
-
 /// Writes a begin or an instant on the track itself. For a scope, returns its key if any recording has it.
 #[inline(always)]
 pub fn open(
@@ -57,6 +28,9 @@ pub fn open(
     position: Position<'_>,
 ) -> Option<SliceKey> {
     position.order_clock_for(content);
+    if let Some(leader) = leader() {
+        return handover::emit(leader, opening.event_kind(), recipients, content, &{ position });
+    }
     let Position { track, time, read_before } = position;
     let mut key = None;
     access::each_ready(
@@ -129,6 +103,12 @@ pub fn close(
     begin: Option<&Content<'_>>,
 ) {
     order_clock_for(end, None);
+    if let Some(leader) = leader() {
+        let open = Scope { opened: scope.key.get(), track_key: scope.track_key.unwrap_or(0) };
+        let slice = Slice { scope: open, ..Slice::default() };
+        let position = Position { read_before, ..Position::default() };
+        return handover::close(leader, scope.recipients, slice, &position, end, begin);
+    }
     let is_done = access::each_known(
         scope.track_key,
         read_before,
@@ -157,6 +137,10 @@ pub fn close_here(key: SliceKey, now: SliceKey) {
 #[doc(hidden)]
 #[inline(never)]
 pub fn skip_begin(track: Option<&Track>) {
+    if let Some(leader) = leader() {
+        handover::ask(leader, event_kind::SKIP_BEGIN, track);
+        return;
+    }
     access::each_slices(track, |slices| slices.begun.push(None));
 }
 
@@ -164,6 +148,9 @@ pub fn skip_begin(track: Option<&Track>) {
 #[doc(hidden)]
 #[inline(never)]
 pub fn wants_end(track: Option<&Track>) -> bool {
+    if let Some(leader) = leader() {
+        return handover::ask(leader, event_kind::WANTS_END, track);
+    }
     let mut is_wanted = false;
     access::each_slices(track, |slices| is_wanted |= slices.begun.peek().is_some());
     if !is_wanted {
@@ -176,6 +163,10 @@ pub fn wants_end(track: Option<&Track>) -> bool {
 #[inline(never)]
 pub fn end(content: &Content<'_>, position: Position<'_>) {
     position.order_clock_for(content);
+    if let Some(leader) = leader() {
+        handover::emit(leader, event_kind::END, Recipients::ANY, content, &position);
+        return;
+    }
     access::each_known(position.track.map(Track::key), position.read_before, |mut at, id| {
         if id.is_open_to_thread() {
             end_innermost(&mut at, content, position.time);
@@ -198,6 +189,9 @@ pub fn interval(
     [start, end]: [Timestamp; 2],
 ) {
     let track = access::other_track(track);
+    if let Some(leader) = leader() {
+        return handover::interval(leader, recipients, content, track, [start, end]);
+    }
     let times = start.nanos().zip(end.nanos()).filter(|(start, end)| start <= end);
     each_stream(
         recipients,
@@ -218,6 +212,9 @@ pub fn sample(
     position: Position<'_>,
     value: Number,
 ) {
+    if let Some(leader) = leader() {
+        return handover::sample(leader, recipients, place, content, position, value);
+    }
     unpaired(recipients, Kind::Sample(value), place, content, position);
 }
 
@@ -229,6 +226,11 @@ pub fn state(
     track: &Track,
     given: Option<Timestamp>,
 ) {
+    if let Some(leader) = leader() {
+        let position = Position::given(Some(track), given);
+        handover::emit(leader, event_kind::STATE, recipients, content, &position);
+        return;
+    }
     unpaired(recipients, Kind::State, Place::Track(track), content, Position::given(None, given));
 }
 

@@ -1,12 +1,14 @@
 //! A slice that has a lane to itself, and that any thread may end.
 
 use super::access::{self, TrackAccess, order_clock_for};
-use super::fast;
+use super::position::Position;
+use super::{fast, handover};
+use crate::abi::types::{Scope, Slice};
 use crate::encoding::event::{Content, Kind};
 use crate::encoding::marks;
 use crate::recording::recipients::Recipients;
-use crate::recording::shard::{Shard, Ticket};
-use crate::recording::slices::LanePreference;
+use crate::recording::shard::{self, Shard, Ticket};
+use crate::recording::slices::{LanePreference, SliceKey};
 use crate::recording::stream::Begin;
 use crate::recording::stream_set::Member;
 use crate::recording::{registry, thread};
@@ -70,6 +72,22 @@ impl LaneSlice {
         content: &Content<'_>,
         request: &LaneRequest<'_>,
     ) -> Option<Self> {
+        if let Some(leader) = handover::leader() {
+            let LaneRequest { track, time, parent, parent_name, earlier } = *request;
+            let position = Position { track: Some(track), time, read_before: None };
+            let [earlier, parent] =
+                [earlier, parent].map(|it| it.map(Self::shared).unwrap_or_default());
+            let slice = handover::open_lane(
+                leader,
+                recipients,
+                content,
+                &position,
+                earlier,
+                parent,
+                parent_name,
+            );
+            return Self::in_shard(&shard::OF_LEADER, (slice.shard as u64) << 32, slice);
+        }
         open(recipients, content, *request).or(request.earlier)
     }
 
@@ -87,7 +105,33 @@ impl LaneSlice {
     /// Given its `begin` again, a slice that ends before those inside it leaves them whole.
     #[inline(never)]
     pub fn end(&self, time: Option<Timestamp>, end: &Content<'_>, begin: Option<&Content<'_>>) {
+        if let Some(leader) = handover::leader() {
+            let position = Position::given(None, time);
+            return handover::close(leader, Recipients::ANY, self.shared(), &position, end, begin);
+        }
         close(self, time, end, begin);
+    }
+
+    /// The slice as it passes between the leader and a follower, in either direction.
+    pub fn shared(self) -> Slice {
+        Slice {
+            scope: Scope { opened: self.opened(), track_key: self.track_key },
+            shard: self.shard.number as usize | (self.ticket.index >> 32) as usize,
+            index: self.ticket.index as u32,
+        }
+    }
+
+    /// In the leader: the slice that was [`shared`](Self::shared).
+    pub fn from_shared(slice: Slice) -> Option<Self> {
+        let own = thread::with_own_shard(|own| own.filter(|it| it.number as usize == slice.shard));
+        let find = || (slice.shard != 0).then(|| Shard::numbered(slice.shard))?;
+        Self::in_shard(own.or_else(find)?, 0, slice)
+    }
+
+    fn in_shard(shard: &'static Shard, upper_half: u64, slice: Slice) -> Option<Self> {
+        let Scope { opened, track_key } = slice.scope;
+        let index = upper_half | u64::from(slice.index);
+        Some(Self { shard, ticket: Ticket { index, issued: SliceKey::new(opened)? }, track_key })
     }
 
     /// Ends it now with nothing to add, if that is simple. If not, call [`end`](Self::end).

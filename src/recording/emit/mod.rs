@@ -9,6 +9,9 @@
 //! the fast way, and after a miss goes the general way with the same reading. Before that, [`prepare`]
 //! runs any formatting code of the user's.
 //!
+//! A copy of the library that follows another has no streams. Its general way is the [`handover`] to
+//! that leader, where the events come in through [`served`].
+//!
 //! Some functions have a type parameter `InCallersCrate` that they do not use. It has them compiled in
 //! the crate of the macro's call, and in a program's own crate thread-locals take fewer instructions.
 #![allow(clippy::extra_unused_type_parameters, reason = "see above")]
@@ -18,10 +21,14 @@ mod at_site;
 mod calls;
 mod fast;
 mod general;
+mod handover;
 mod lanes;
 mod opening;
+mod position;
 mod prepare;
 mod scoped;
+pub mod served;
+
 pub use super::site::LISTENER;
 pub use super::site::Site;
 pub use super::thread::is_muted;

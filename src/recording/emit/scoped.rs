@@ -3,15 +3,17 @@
 use super::access;
 use super::fast;
 use super::general::{self, OpenScope, Position};
+use super::handover;
 use super::opening::Opening;
+use crate::clock::{self, Missed};
 use crate::encoding::event::Content;
 use crate::encoding::sequence::{ChosenName, SiteFields};
+use crate::os;
 use crate::recording::recipients::Recipients;
 use crate::recording::stream::Begin;
 use crate::recording::tap::SliceKey;
 use crate::vocabulary::site_id::SiteId;
 use crate::vocabulary::track::Track;
-use crate::{clock, os};
 use std::num::NonZeroU64;
 
 /// It is open in one or more recordings, each of which knows it by `opened`. It is two words, so that
@@ -169,8 +171,11 @@ impl ScopedSlice {
 fn close_here<InCallersCrate>(slice: SliceKey) {
     #[cold]
     #[inline(never)]
-    fn after_slow_clock<InCallersCrate>(slice: SliceKey) {
-        wide::<InCallersCrate>(slice, clock::by_any_means());
+    fn after_slow_clock<InCallersCrate>(slice: SliceKey, missed: Missed) {
+        match handover::leader() {
+            Some(leader) => (leader.close_at)(slice.get(), missed.0),
+            None => wide::<InCallersCrate>(slice, clock::by_any_means(missed)),
+        }
     }
     #[inline(never)]
     fn wide<InCallersCrate>(slice: SliceKey, now: SliceKey) {
@@ -178,8 +183,9 @@ fn close_here<InCallersCrate>(slice: SliceKey) {
             general::close_here(slice, now);
         }
     }
-    let Some(now) = clock::by_counter() else { return after_slow_clock::<InCallersCrate>(slice) };
-    if !fast::close_usual(slice, now) {
-        wide::<InCallersCrate>(slice, now);
+    match clock::by_counter() {
+        Ok(now) if fast::close_usual(slice, now) => {}
+        Ok(now) => wide::<InCallersCrate>(slice, now),
+        Err(missed) => after_slow_clock::<InCallersCrate>(slice, missed),
     }
 }
