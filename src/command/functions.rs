@@ -1,6 +1,6 @@
 //! Function names and call paths, made short enough for a terminal. JSON and folded stacks have them whole.
 
-use crate::read::top::paths::is_plumbing;
+use crate::read::top::paths::{crate_of, is_framework, is_plumbing};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -9,20 +9,6 @@ const MAX_NAME_CHARS: usize = 60;
 const OWN_FUNCTIONS_IN_PATH: usize = 3;
 const PATH_CHARS: usize = 120;
 const ARROW: &str = " ← ";
-
-/// How the names start of crates that call a program's code, and so stand outside it in a stack.
-const FRAMEWORKS: &[&str] = &[
-    "tokio",
-    "futures",
-    "async_",
-    "smol",
-    "rayon",
-    "crossbeam",
-    "hyper",
-    "axum",
-    "tower",
-    "tracing",
-];
 
 /// Leaves out more and more of a long name: arguments, then the trait, then the outer modules.
 pub fn short_name(name: &str) -> String {
@@ -81,12 +67,6 @@ pub fn short_place(place: &str) -> &str {
     place.rmatch_indices('/').nth(1).map_or(place, |(slash, _)| &place[slash + 1..])
 }
 
-/// The crate or outermost namespace of a function, or of the trait that it implements.
-fn crate_of(name: &str) -> Option<&str> {
-    let (before, _) = name.split_once("::")?;
-    before.rsplit(|char: char| !char.is_alphanumeric() && char != '_').next()
-}
-
 /// The innermost function, and then its nearest callers, as in `inner ← outer`. Callers in the
 /// standard library are left out, and so is recursion. `path` has the outermost first.
 pub fn short_path(path: &[Arc<str>]) -> String {
@@ -103,8 +83,8 @@ pub fn short_path(path: &[Arc<str>]) -> String {
 
     // Deep in a library, the program's own functions must not be pushed out of sight. Nor must a
     // made-up root, such as that of a cut stack.
-    let is_own = |name: &&str| !FRAMEWORKS.iter().any(|framework| name.starts_with(framework));
-    let own_crate = calls.iter().rev().filter_map(|name| crate_of(name)).find(is_own);
+    let own_crate =
+        calls.iter().rev().filter_map(|name| crate_of(name)).find(|name| !is_framework(name));
     let own =
         (0..calls.len()).filter(|&at| own_crate.is_some() && crate_of(calls[at]) == own_crate);
     let ends = (0..calls.len())

@@ -6,7 +6,7 @@ use crate::encoding::waits::NOT_SEEN;
 use crate::read::slowest::waits::{Blocked, Waker};
 use crate::read::summary::table::{Table, readable};
 use crate::read::top::paths::Path;
-use crate::read::top::waits::{Places, Sums, is_library, place_of};
+use crate::read::top::waits::{Place, Places, Sums, is_library, place_of};
 use serde_json::{Value, json};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -50,7 +50,8 @@ fn blocked_text(blocked: &Blocked) -> String {
         [only] if **only == *NOT_SEEN => ", but the profiler did not see where".to_owned(),
         path => format!(" in {}", short_path(&place_of(path))),
     };
-    let mut text = format!("{at_least}{} blocked{times}{place}", time(blocked.nanos));
+    let slice = in_slice(blocked.slice.as_deref());
+    let mut text = format!("{at_least}{} blocked{times}{place}{slice}", time(blocked.nanos));
     if let Some(waker) = &blocked.waker {
         let longest = if blocked.count > 1 { "the longest " } else { "" };
         let doubt = if waker.is_certain { "" } else { "probably " };
@@ -59,18 +60,29 @@ fn blocked_text(blocked: &Blocked) -> String {
     text
 }
 
+fn in_slice(slice: Option<&str>) -> String {
+    slice.map_or(String::new(), |name| format!(", in {name}"))
+}
+
 fn waker_text(waker: &Waker) -> String {
     let mut text = format!("\"{}\"", waker.name);
+    let work = work_before_wake(waker);
+    // Beside the work, the closure that a thread starts in says nothing.
     let function = waker.path.iter().rfind(|it| is_the_programs(it));
+    let function = function.filter(|it| work.is_none() || !it.ends_with("{{closure}}"));
     if waker.path.is_empty() {
         text += " as it exited";
     } else if let Some(place) = waker.slices.first().or(function) {
         text += &format!(" in {}", short_name(place));
     }
-    if let Some(work) = waker.after_slice.clone().or_else(|| function_that_returned(waker)) {
+    if let Some(work) = work {
         text += &format!(", after {}", short_name(&work));
     }
     text
+}
+
+fn work_before_wake(waker: &Waker) -> Option<Arc<str>> {
+    waker.after_slice.clone().or_else(|| function_that_returned(waker))
 }
 
 fn hottest_path(waker: &Waker) -> Option<(Path, u64)> {
@@ -108,7 +120,7 @@ pub fn blocked_to_json(blocked: &Blocked) -> Value {
             "certain": waker.is_certain,
             "path": names(&waker.path),
             "slices": names(&waker.slices),
-            "after": waker.after_slice.clone().or_else(|| function_that_returned(waker)).as_deref(),
+            "after": work_before_wake(waker).as_deref(),
             "paths": Vec::from_iter(paths),
             "wait": waker.blocked.as_deref().map(blocked_to_json),
         })
@@ -119,18 +131,19 @@ pub fn blocked_to_json(blocked: &Blocked) -> Value {
         "count": blocked.count,
         "finished": blocked.is_finished,
         "path": names(&blocked.path),
+        "slice": blocked.slice.as_deref(),
         "woken_by": waker,
     })
 }
 
 /// The longest first.
-fn ranked(places: &BTreeMap<Path, Sums>) -> Vec<(&Path, &Sums)> {
+fn ranked(places: &BTreeMap<Place, Sums>) -> Vec<(&Place, &Sums)> {
     let mut ranked = Vec::from_iter(places);
     ranked.sort_by_key(|(_, sums)| Reverse(sums.nanos));
     ranked
 }
 
-fn total(places: &BTreeMap<Path, Sums>) -> u64 {
+fn total(places: &BTreeMap<Place, Sums>) -> u64 {
     places.values().map(|sums| sums.nanos).fold(0, u64::saturating_add)
 }
 
@@ -143,10 +156,10 @@ pub fn write_places(places: &Places, limit: usize, out: &mut impl Write) -> io::
     Ok(())
 }
 
-fn table(places: &BTreeMap<Path, Sums>, limit: usize) -> Table {
+fn table(places: &BTreeMap<Place, Sums>, limit: usize) -> Table {
     let mut table = Table::new(&["total", "", "waits", "longest"], "place");
     for (place, sums) in ranked(places).into_iter().take(limit) {
-        let mut text = short_path(place);
+        let mut text = short_path(&place.calls) + &in_slice(place.slice.as_deref());
         if let Some((name, nanos)) = sums.wakers().first() {
             text += &format!("; {:.0}% woken by \"{name}\"", percent(*nanos, sums.nanos));
         }
@@ -160,12 +173,13 @@ fn table(places: &BTreeMap<Path, Sums>, limit: usize) -> Table {
     table
 }
 
-pub fn places_to_json(places: &BTreeMap<Path, Sums>) -> Value {
-    let to_json = |(place, sums): (&Path, &Sums)| {
+pub fn places_to_json(places: &BTreeMap<Place, Sums>) -> Value {
+    let to_json = |(place, sums): (&Place, &Sums)| {
         let wakers = sums.wakers().into_iter();
         let wakers = wakers.map(|(name, nanos)| json!({ "thread": name, "total_ns": nanos }));
         json!({
-            "path": names(place),
+            "path": names(&place.calls),
+            "slice": place.slice.as_deref(),
             "kind": *sums.kind,
             "count": sums.count,
             "total_ns": sums.nanos,

@@ -91,7 +91,7 @@ fn assert_blames_the_refresher(trace: &Path) {
         &text("slowest", trace, &["request", "-n2"]),
         &[
             "blocked in Mutex::lock ← profile::waits::look_up",
-            "; woken by \"refresher\" in refresh, after profile::waits::rebuild",
+            ", in request; woken by \"refresher\" in refresh, after profile::waits::rebuild",
             "blocked in sleep ← profile::waits::resolve_name",
         ],
     );
@@ -116,6 +116,7 @@ fn the_commands_name_each_wait_and_its_culprit() {
         |list: &str| Vec::from_iter(top[list].as_array().unwrap().iter().map(|it| &it["kind"]));
     assert_eq!(kinds("places")[..2], ["lock", "sleep"], "{top}");
     assert_eq!(top["places"][0]["woken_by"][0]["thread"], "refresher");
+    assert_eq!(top["places"][0]["slice"], "request");
     assert_eq!(kinds("idle")[0], "channel", "{top}");
     let folded = text("top", &scratch.path, &["--waits", "--format=folded"]);
     let micros = folded.lines().map(|it| it.rsplit(' ').next().unwrap().parse::<u64>().unwrap());
@@ -157,7 +158,10 @@ fn a_task_has_the_waits_of_its_polls_and_not_those_between_them() {
         Vec::from_iter(waits.as_array().unwrap().iter().map(|it| it["kind"].to_string()));
     kinds.sort();
     assert_eq!(kinds, ["\"lock\"", "\"sleep\""], "{waits}");
-    assert_says(&text("slowest", &scratch.path, &["task"]), &["woken by \"refresher\" in refresh"]);
+    assert_says(
+        &text("slowest", &scratch.path, &["task"]),
+        &[", in task (poll); woken by \"refresher\" in refresh"],
+    );
 }
 
 #[test]

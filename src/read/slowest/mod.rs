@@ -3,7 +3,7 @@
 //! Two analyses of the [model](super::model) share the work. One [finds](find) the slices, keeping
 //! only numbers. The other [describes](describe) those few: it reads their texts and annotations, and
 //! asks for their samples. If one of them is a [task], a third looks at the gaps between its polls.
-//! If one [waits] for another thread, a fourth finds the slices of that thread.
+//! If one [waits], a fourth finds the slices around the wait, and those of the thread that ended it.
 
 mod describe;
 mod find;
@@ -19,7 +19,7 @@ use describe::Describer;
 use find::Longest;
 use std::io::{Read, Seek};
 use task::Surroundings;
-use waits::WakersSlices;
+use waits::SlicesAround;
 
 /// The longest come first. `name` is one that a summary prints.
 pub fn slowest(
@@ -43,7 +43,7 @@ pub fn slowest(
         }
     }
     let mut blocked = waits::of_slices(&found, model.facts());
-    if let Some(analysis) = WakersSlices::new(&mut blocked) {
+    if let Some(analysis) = SlicesAround::new(&mut blocked) {
         waits::add_slices(&mut blocked, model.run(&mut trace, || analysis.clone())?);
     }
     for (slow, blocked) in slices.iter_mut().zip(blocked) {

@@ -30,8 +30,10 @@ pub struct Blocked {
     pub kind: Arc<str>,
     /// It ends in the call that blocked.
     pub path: Path,
-    /// That of the longest of them.
+    /// The innermost slice around the longest of them, and who ended that one.
+    pub slice: Option<Arc<str>>,
     pub waker: Option<Waker>,
+    longest: Wait,
 }
 
 pub struct Waker {
@@ -57,7 +59,7 @@ fn overlap(a: &Range<u64>, b: &Range<u64>) -> u64 {
     a.end.min(b.end).saturating_sub(a.start.max(b.start))
 }
 
-/// The places where each of the slices waited longest. The wakers still lack their slices.
+/// The places where each of the slices waited longest. They and their wakers still lack their slices.
 pub fn of_slices(found: &[Found], facts: &mut Facts) -> Vec<Vec<Blocked>> {
     let of_slice = |Found { slice, .. }: &Found| {
         by_place(facts.waits.inside(slice.stretches()), PLACES_SHOWN, LONGEST_CHAIN, facts)
@@ -86,7 +88,9 @@ fn by_place(waits: Vec<Wait>, count: usize, chain: usize, facts: &mut Facts) -> 
             is_finished: waits.iter().all(|wait| wait.cause.is_finished),
             kind: longest.cause.kind.clone(),
             path: longest.cause.stack.path(&facts.samples.stacks),
+            slice: None,
             waker: waker_of(longest, chain, facts),
+            longest: longest.clone(),
         })
     };
     places.into_iter().take(count).filter_map(describe).collect()
@@ -120,51 +124,71 @@ fn waker_of(wait: &Wait, chain: usize, facts: &mut Facts) -> Option<Waker> {
     })
 }
 
-/// Visits each waker, also those further along a chain, always in the same order.
-fn each_waker(all: &mut [Vec<Blocked>], mut visit: impl FnMut(&mut Waker)) {
-    for blocked in all.iter_mut().flatten() {
-        let mut next = blocked.waker.as_mut();
-        while let Some(waker) = next {
-            visit(waker);
-            next = waker.blocked.as_mut().and_then(|blocked| blocked.waker.as_mut());
+/// Visits each place, also those further along a chain of wakers, always in the same order.
+fn each_blocked(all: &mut [Vec<Blocked>], mut visit: impl FnMut(&mut Blocked)) {
+    for first in all.iter_mut().flatten() {
+        let mut next = Some(first);
+        while let Some(blocked) = next {
+            visit(blocked);
+            next = blocked.waker.as_mut().and_then(|waker| waker.blocked.as_deref_mut());
         }
     }
 }
 
-/// What a pass finds of one waker's slices, as their groups.
+/// What a pass finds of one thread's slices, as their groups.
 #[derive(Clone)]
 struct Around {
-    /// The wait that it ended.
+    /// For a waker, the wait that it ended. For a waiter, only the moment at which it blocked.
     times: Range<u64>,
-    /// Those that were open at the wake, each with its start and its depth.
+    /// Those that were open at the end of that time, each with its start and its depth.
     open: Vec<(u64, usize, Symbol)>,
     /// Those that had ended, with their part of the wait, and the smallest depth of any.
     ended: HashMap<Symbol, (u64, Reverse<usize>)>,
 }
 
-/// Finds the slices of the wakers.
+impl Around {
+    /// The innermost first.
+    fn still_open(mut self) -> impl Iterator<Item = Symbol> {
+        self.open.sort_by_key(|&(start, depth, _)| Reverse((start, depth)));
+        self.open.into_iter().map(|(.., group)| group)
+    }
+
+    /// The slice that had ended and took most of the time, if there is one.
+    fn main_work(&self) -> Option<Symbol> {
+        let (group, (nanos, _)) = self.ended.iter().max_by_key(|(_, part)| **part)?;
+        (*nanos > (self.times.end - self.times.start) / 2).then_some(*group)
+    }
+}
+
+/// Finds the slices of the threads that waited, and of their wakers.
 #[derive(Clone, Default)]
-pub struct WakersSlices {
-    /// In the order of [`each_waker`].
+pub struct SlicesAround {
+    /// In the order of [`each_blocked`], with each waiter before its waker.
     around: Vec<Around>,
     /// By thread: places in `around`.
     by_thread: KeyMap<Vec<usize>>,
 }
 
-impl WakersSlices {
-    /// `None` if there is no waker.
+impl SlicesAround {
+    /// `None` if there is no wait.
     pub fn new(all: &mut [Vec<Blocked>]) -> Option<Self> {
         let mut new = Self::default();
-        each_waker(all, |waker| {
-            new.by_thread.entry(waker.thread).or_default().push(new.around.len());
-            let times = waker.times.clone();
-            new.around.push(Around { times, open: Vec::new(), ended: HashMap::new() });
+        each_blocked(all, |Blocked { longest, waker, .. }| {
+            new.ask(longest.thread, longest.times.start..longest.times.start);
+            if let Some(waker) = waker {
+                new.ask(waker.thread, waker.times.clone());
+            }
         });
         (!new.around.is_empty()).then_some(new)
     }
+
+    fn ask(&mut self, thread: u64, times: Range<u64>) {
+        self.by_thread.entry(thread).or_default().push(self.around.len());
+        self.around.push(Around { times, open: Vec::new(), ended: HashMap::new() });
+    }
 }
 
-impl Analysis for WakersSlices {
+impl Analysis for SlicesAround {
     type Open = ();
 
     fn open(&mut self, _: &Edge, _: Option<Symbol>, _: &[Open<()>]) {}
@@ -188,17 +212,18 @@ impl Analysis for WakersSlices {
     }
 }
 
-/// Gives the wakers the slices that a pass has found.
-pub fn add_slices(all: &mut [Vec<Blocked>], answer: Answer<WakersSlices>) {
+/// Gives the places and their wakers the slices that a pass has found.
+pub fn add_slices(all: &mut [Vec<Blocked>], answer: Answer<SlicesAround>) {
     let Answer { analysis, groups, names, categories, .. } = answer;
     let name_of = |group: Symbol| groups.label(group.or_other(), &names, &categories).0;
     let mut found = analysis.around.into_iter();
-    each_waker(all, |waker| {
-        let Some(Around { times, mut open, ended }) = found.next() else { return };
-        open.sort_by_key(|&(start, depth, _)| Reverse((start, depth)));
-        waker.slices = open.into_iter().map(|(.., group)| name_of(group)).collect();
-        let longest = ended.into_iter().max_by_key(|(_, nanos_and_depth)| *nanos_and_depth);
-        let longest = longest.filter(|(_, (nanos, _))| *nanos > (times.end - times.start) / 2);
-        waker.after_slice = longest.map(|(group, _)| name_of(group));
+    each_blocked(all, |blocked| {
+        blocked.slice = found.next().and_then(|it| it.still_open().next()).map(name_of);
+        if let Some(waker) = &mut blocked.waker
+            && let Some(around) = found.next()
+        {
+            waker.after_slice = around.main_work().map(name_of);
+            waker.slices = around.still_open().map(name_of).collect();
+        }
     });
 }

@@ -26,10 +26,34 @@ const PLUMBING: &[&str] = &[
     "[libc.so",
 ];
 
+/// How the names start of crates that call a program's code, and so stand outside it in a stack.
+const FRAMEWORKS: &[&str] = &[
+    "tokio",
+    "futures",
+    "async_",
+    "smol",
+    "rayon",
+    "crossbeam",
+    "hyper",
+    "axum",
+    "tower",
+    "tracing",
+];
+
 /// Whether a function is of the standard library, of this one or of a thread's start, and so says little as a caller.
 pub fn is_plumbing(name: &str) -> bool {
     let name = name.trim_start_matches(['<', '&']).trim_start_matches("dyn ");
     matches!(name, "clone" | "clone3") || PLUMBING.iter().any(|start| name.starts_with(start))
+}
+
+/// The crate or outermost namespace of a function, or of the trait that it implements.
+pub fn crate_of(name: &str) -> Option<&str> {
+    let (before, _) = name.split_once("::")?;
+    before.rsplit(|char: char| !char.is_alphanumeric() && char != '_').next()
+}
+
+pub fn is_framework(crate_name: &str) -> bool {
+    FRAMEWORKS.iter().any(|start| crate_name.starts_with(start))
 }
 
 #[derive(Clone, Default)]

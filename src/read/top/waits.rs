@@ -8,7 +8,7 @@
 //! - A thread waits there for nearly the whole trace, outside any slice, and not to read or write.
 
 use super::Coverage;
-use super::paths::{Path, Paths, is_plumbing};
+use super::paths::{Path, Paths, crate_of, is_framework, is_plumbing};
 use crate::encoding::waits::kind;
 use crate::read::decode::sequences::Kind;
 use crate::read::model::waits::{Wait, WaitStack};
@@ -41,6 +41,10 @@ pub fn place_of(path: &[Arc<str>]) -> Path {
     let Some((call, callers)) = path.split_last() else { return Path::new() };
     let mut place: Path = callers.iter().filter(|it| !is_library(it)).cloned().collect();
     place.dedup();
+    // The nearest caller may be a framework's, with the program's function inlined in it.
+    let nearest = place.pop();
+    place.retain(|function| !crate_of(function).is_some_and(is_framework));
+    place.extend(nearest);
     place.drain(..place.len().saturating_sub(CALLERS_IN_PLACE));
     place.push(call.clone());
     place
@@ -84,11 +88,19 @@ impl Sums {
     }
 }
 
-/// By [`place_of`].
+/// Where waits were.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    /// From [`place_of`].
+    pub calls: Path,
+    /// The innermost slice around them. It tells apart the functions that were inlined in one caller.
+    pub slice: Option<Arc<str>>,
+}
+
 #[derive(Default)]
 pub struct Places {
-    pub busy: BTreeMap<Path, Sums>,
-    pub idle: BTreeMap<Path, Sums>,
+    pub busy: BTreeMap<Place, Sums>,
+    pub idle: BTreeMap<Place, Sums>,
 }
 
 /// What the innermost slice around a wait is.
@@ -100,7 +112,7 @@ enum Setting {
     Work,
 }
 
-/// The waits of one trace that have the same stack and setting.
+/// The waits of one trace that have the same stack, setting and slice.
 #[derive(Default)]
 struct Group {
     sums: Sums,
@@ -135,20 +147,24 @@ pub fn add(
     let question = Question { name, means_polls: true, wants_stacks: true, ..Question::default() };
     let mut model = Model::new(question);
     let answer = model.run(&mut trace, Enclosing::default)?;
-    let (enclosing, Facts { waits, samples, .. }) = (answer.analysis, model.facts());
+    let (enclosing, Facts { waits, samples, .. }) = (&answer.analysis, model.facts());
     let trace_nanos =
         answer.end.saturating_sub(answer.start.min(waits.earliest().unwrap_or(u64::MAX)));
 
-    let mut groups = HashMap::<(WaitStack, Setting), Group>::new();
+    let mut groups = HashMap::<(WaitStack, Setting, Option<Symbol>), Group>::new();
     for thread in Vec::from_iter(waits.threads()) {
         waits.each(thread, 0..u64::MAX, |wait| {
-            let setting = match enclosing.shortest.get(&key_of(&wait)) {
+            let innermost = enclosing.shortest.get(&key_of(&wait)).copied();
+            let setting = match innermost {
                 None if inside.is_some() => return,
                 None => Setting::NoSlice,
-                Some(&nanos) if inside.is_none() && nanos > trace_nanos / 2 => Setting::LongSlice,
+                Some((nanos, _)) if inside.is_none() && nanos > trace_nanos / 2 => {
+                    Setting::LongSlice
+                }
                 Some(_) => Setting::Work,
             };
-            let group = groups.entry((wait.cause.stack.clone(), setting)).or_default();
+            let slice = innermost.map(|(_, slice)| slice);
+            let group = groups.entry((wait.cause.stack.clone(), setting, slice)).or_default();
             group.sums.add_wait(&wait);
             let of_thread = group.threads.entry(thread).or_default();
             *of_thread = of_thread.saturating_add(wait.nanos());
@@ -159,14 +175,17 @@ pub fn add(
     let is_idle =
         |setting, group: &Group| group.is_idle(setting, enclosing.slices > 0, trace_nanos);
     // Then there is nothing for them to drown.
-    let are_all_idle = groups.iter().all(|((_, setting), group)| is_idle(*setting, group));
-    for ((stack, setting), group) in groups {
+    let are_all_idle = groups.iter().all(|((_, setting, _), group)| is_idle(*setting, group));
+    for ((stack, setting, slice), group) in groups {
         let path = stack.path(&samples.stacks);
+        let label =
+            |it: Symbol| answer.groups.label(it.or_other(), &answer.names, &answer.categories);
+        let place = Place { calls: place_of(&path), slice: slice.map(|it| label(it).0) };
         if is_idle(setting, &group) && !are_all_idle {
-            places.idle.entry(place_of(&path)).or_default().add(group.sums);
+            places.idle.entry(place).or_default().add(group.sums);
         } else {
-            paths.add_path(path.clone(), group.sums.nanos);
-            places.busy.entry(place_of(&path)).or_default().add(group.sums);
+            paths.add_path(path, group.sums.nanos);
+            places.busy.entry(place).or_default().add(group.sums);
         }
     }
     coverage.has_data |= !waits.is_empty();
@@ -182,8 +201,8 @@ fn key_of(wait: &Wait) -> u64 {
 /// Finds the waits that are inside the slices which have the name.
 #[derive(Default)]
 struct Enclosing {
-    /// By the key of the wait: the duration of the shortest such slice around it.
-    shortest: KeyMap<u64>,
+    /// By the key of the wait: the duration and the group of the shortest slice around it.
+    shortest: KeyMap<(u64, Symbol)>,
     /// How many there are, not counting those inside another.
     slices: u64,
 }
@@ -197,7 +216,7 @@ impl Analysis for Enclosing {
     }
 
     fn close(&mut self, slice: &Slice, is_nested: bool, _: &mut [Open<bool>], facts: &mut Facts) {
-        if !slice.begin.is_marked
+        if !(slice.begin.is_marked || is_nested)
             || slice.begin.kind != Kind::Begin
             || slice.outcome == Outcome::Moved
         {
@@ -207,8 +226,11 @@ impl Analysis for Enclosing {
         let nanos = slice.duration();
         if let Some(thread) = slice.thread.filter(|_| nanos >= SHORTEST_SLICE_NANOS) {
             facts.waits.each(thread, slice.begin.time..slice.end, |wait| {
-                let shortest = self.shortest.entry(key_of(&wait)).or_insert(nanos);
-                *shortest = nanos.min(*shortest);
+                let this = (nanos, slice.begin.group);
+                let shortest = self.shortest.entry(key_of(&wait)).or_insert(this);
+                if nanos < shortest.0 {
+                    *shortest = this;
+                }
             });
         }
     }
