@@ -7,6 +7,8 @@ use crate::ordinary_user::Home;
 use crate::project::{Project, workshop};
 use crate::support::{repository, run};
 use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
 use std::process::Command;
 
 /// What the profile must say of the thread that ended a wait.
@@ -160,4 +162,76 @@ fn cs_waits_have_their_stacks_and_wakers_in_both_builds() {
             .args([home.scratch.join("waits"), source]));
         check(&home, &format!("C, {level}"), C);
     }
+}
+
+/// The kernel's own record of who wakes the threads named `contended`, in a trace buffer of our own.
+struct KernelWakes(PathBuf);
+
+impl KernelWakes {
+    fn start() -> Self {
+        let name = format!("/sys/kernel/tracing/instances/wakers-{}", std::process::id());
+        fs::create_dir(&name).unwrap();
+        let wakes = Self(name.into());
+        for (file, setting) in [
+            ("trace_clock", "boot"),
+            ("events/sched/sched_waking/filter", "comm == \"contended\""),
+            ("events/sched/sched_waking/enable", "1"),
+        ] {
+            fs::write(wakes.0.join(file), setting).unwrap();
+        }
+        wakes
+    }
+
+    /// The waker's tid, by the woken thread's tid and the time in microseconds.
+    fn read(&self) -> BTreeMap<(u64, u64), u64> {
+        // A line is `NAME-TID [CPU] FLAGS SECONDS: sched_waking: comm=NAME pid=TID ...`.
+        let parse = |line: &str| {
+            let (head, fields) = line.split_once(": sched_waking:")?;
+            let waker = head.split_once(" [")?.0.trim_end().rsplit('-').next()?.parse().ok()?;
+            let micros = head.rsplit(' ').next()?.replace('.', "").parse().ok()?;
+            let woken = fields.split_once(" pid=")?.1.split(' ').next()?.parse().ok()?;
+            Some(((woken, micros), waker))
+        };
+        fs::read_to_string(self.0.join("trace")).unwrap().lines().filter_map(parse).collect()
+    }
+}
+
+impl Drop for KernelWakes {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir(&self.0);
+    }
+}
+
+#[test]
+#[ignore = "needs perf events, and root for tracefs: run .ci/system"]
+fn under_contention_the_wakers_are_those_that_the_kernel_saw() {
+    let (home, source) = (Home::new(), repository().join("tests/profile/programs/contended.rs"));
+    run(Command::new("rustc")
+        .args(["--edition=2024", "-O", "-o"])
+        .args([home.scratch.join("contended"), source]));
+    let kernel = KernelWakes::start();
+    run(&mut home.shell("./trackevent record -o $TRACE --profile waits -- ./contended"));
+    let wakes = kernel.read();
+
+    let waits = "select tid, ts / 1000, extract_arg(slice.arg_set_id, 'debug.waker_tid'),
+        extract_arg(slice.arg_set_id, 'debug.waker_uncertain'), slice.name from slice
+        join thread_track track on track.id = track_id join thread using (utid)
+        where dur > 0 and slice.name in ('Mutex::lock', 'Condvar::wait', '[not seen]')";
+    let mut counts = BTreeMap::<&str, usize>::new();
+    for wait in home.scratch.import().cells(waits) {
+        let (tid, start) = (wait[0].as_u64().unwrap(), wait[1].as_u64().unwrap());
+        let truth = wakes.range((tid, start)..(tid + 1, 0)).next().map(|(_, waker)| *waker);
+        let verdict = match (wait[2].as_u64(), wait[3].is_null()) {
+            (None, _) if wait[4] == "[not seen]" => "not seen",
+            (None, _) => "no waker",
+            (ours, true) if ours == truth => "right",
+            (_, true) => "wrong",
+            (ours, false) if ours == truth => "uncertain and right",
+            (_, false) => "uncertain and wrong",
+        };
+        *counts.entry(verdict).or_default() += 1;
+    }
+    println!("contended: {counts:?}");
+    let [right, wrong] = ["right", "wrong"].map(|it| counts.get(it).copied().unwrap_or(0));
+    assert!(right > 50 && wrong * 50 <= right, "{counts:?}");
 }

@@ -33,6 +33,8 @@ struct Sleeper {
     since: u64,
     /// The estimate of when it became runnable.
     woken: Option<u64>,
+    /// When a look found that it was no longer blocked. The estimate can be later, or missing.
+    seen_awake: Option<u64>,
     /// Until it is reported.
     look: Option<Look>,
     is_reported: bool,
@@ -210,6 +212,7 @@ impl Sleepers {
             pid,
             since,
             woken: None,
+            seen_awake: None,
             look: None,
             is_reported: false,
             needs_proof: false,
@@ -247,8 +250,11 @@ impl Sleepers {
         let Some(folder) = self.procfs.process(pid).and_then(|it| it.thread(tid)) else {
             return Ok(());
         };
-        let Some(blocked) = blocked::look(tid, &folder)? else { return Ok(()) };
-        let time = os::boot_time();
+        let (blocked, time) = (blocked::look(tid, &folder)?, os::boot_time());
+        let Some(blocked) = blocked else {
+            sleeper.seen_awake = Some(time);
+            return Ok(());
+        };
         if let Some(futex) = blocked.call.as_ref().and_then(FutexWait::of) {
             let is_sibling = |&tid: &u32| threads.get(tid).is_some_and(|it| it.pid == pid);
             if let Some(tid) = futex.joined_tid().filter(is_sibling) {
@@ -284,6 +290,7 @@ impl Sleepers {
             sleeper.awaited = Awaited::Unknown;
         }
         let (pid, since, woken) = (sleeper.pid, sleeper.since, sleeper.woken.unwrap_or(time));
+        let woken = sleeper.seen_awake.map_or(woken, |seen| seen.min(woken));
         let waker = if has_resumed { self.waker(&sleeper, woken, time) } else { None };
         let (end, step) = match waker {
             Some((wake_time, waker)) => (wake_time, Step::Ended(Some(waker))),
