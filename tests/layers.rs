@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::sync::LazyLock;
 use syn::visit::{self, Visit};
 
 /// Each may use only those before it.
@@ -84,7 +85,9 @@ fn read_folder(folder: &Path, module: &[String], files: &mut BTreeMap<Module, Pa
 }
 
 /// The files that each file uses.
-fn imports() -> BTreeMap<Module, BTreeSet<Module>> {
+static IMPORTS: LazyLock<BTreeMap<Module, BTreeSet<Module>>> = LazyLock::new(read_imports);
+
+fn read_imports() -> BTreeMap<Module, BTreeSet<Module>> {
     let mut files = BTreeMap::new();
     read_folder(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"), &[], &mut files);
     assert!(files.len() > 100, "only {} files were found", files.len());
@@ -110,14 +113,12 @@ fn imports() -> BTreeMap<Module, BTreeSet<Module>> {
 
 #[test]
 fn no_file_depends_on_itself() {
-    let mut left = imports();
+    let mut left = IMPORTS.clone();
     // What is left after peeling off both ends of every chain lies on a circle, or between two.
     loop {
-        let before = left.clone();
-        left.retain(|file, used| {
-            used.iter().any(|it| before.contains_key(it))
-                && before.values().any(|used| used.contains(file))
-        });
+        let before: BTreeSet<Module> = left.keys().cloned().collect();
+        let used_by_any: BTreeSet<Module> = left.values().flatten().cloned().collect();
+        left.retain(|file, used| used_by_any.contains(file) && !used.is_disjoint(&before));
         if left.len() == before.len() {
             break;
         }
@@ -133,7 +134,7 @@ fn no_layer_uses_one_above_it() {
         None => LAYERS.len(),
     };
     let mut wrong = Vec::new();
-    for (file, used) in imports() {
+    for (file, used) in IMPORTS.clone() {
         let above = used.iter().filter(|it| height(it) > height(&file));
         wrong.extend(above.map(|it| format!("{} uses crate::{}", file.join("::"), it.join("::"))));
     }
@@ -166,7 +167,7 @@ fn no_optional_feature_uses_another() {
     let is_feature = |module: &Module| {
         module.first().is_some_and(|it| ["layer", "mirrors", "profile", "system"].contains(&&**it))
     };
-    for (file, used) in imports().into_iter().filter(|(file, _)| is_feature(file)) {
+    for (file, used) in IMPORTS.clone().into_iter().filter(|(file, _)| is_feature(file)) {
         let other = used.iter().find(|it| is_feature(it) && it[0] != file[0]);
         assert_eq!(other, None, "in {}", file.join("::"));
     }

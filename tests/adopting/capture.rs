@@ -1,4 +1,4 @@
-use crate::support::{Scratch, on_thread};
+use crate::support::{Scratch, on_thread, turn};
 use crate::{import, tree};
 use std::sync::Barrier;
 use trackevent::read::{Data, EventKind};
@@ -7,6 +7,8 @@ use trackevent::{Capture, Recording, Track, begin, capture, counter, end, instan
 #[test]
 fn any_number_run_at_once_beside_a_recording() {
     const THREADS: usize = 40;
+    // Another test's panic would show in the recording.
+    let _turn = turn();
     let (scratch, barrier, shared) = (Scratch::new(), Barrier::new(THREADS), Track::new("shared"));
     let recording = Recording::builder().concurrent().filter("many").start(&scratch.path).unwrap();
     let test = |id: usize| {
@@ -52,6 +54,7 @@ fn only_threads_that_join_are_in_it() {
 
 #[test]
 fn captures_nest_and_survive_a_panic() {
+    let _turn = turn();
     let (inner, outer) = capture(|| {
         scope!("outer");
         std::panic::catch_unwind(|| capture(|| panic!("as a failing test does"))).unwrap_err();
