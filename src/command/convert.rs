@@ -5,7 +5,6 @@ use super::messages::{say, warn};
 use crate::encoding::compress::Compressor;
 use crate::read::archive::{self, Member};
 use crate::read::decode::framing::{Frames, Opened};
-use crate::read::decode::legacy::Legacy;
 use crate::read::json::{self, Origin};
 use crate::read::merge;
 use crate::vocabulary::error::Error;
@@ -33,7 +32,7 @@ pub fn json(JsonArguments { trace, output, from_zero }: JsonArguments) -> Result
         let trace = input.read().map_err(Error::Read);
         let origin = if from_zero { Origin::FirstEvent } else { Origin::Clock };
         trace
-            .and_then(|trace| json::convert(trace, out, origin, Legacy::All))
+            .and_then(|trace| json::convert(trace, out, origin))
             .map_err(|error| input.blame(error))
     })?;
     warn(input, &warnings);

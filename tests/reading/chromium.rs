@@ -10,10 +10,9 @@ use trackevent::Track;
 fn chromiums_trace_reads_as_in_perfetto() {
     let trace = recorded_by_chromium();
     let perfetto = Imported::lenient(&trace);
-    let slices = "extract_arg(arg_set_id, 'legacy_event.phase') is null";
-    println!("{} slices", perfetto.count(slices));
-    assert_summary(&trace, &perfetto, slices);
-    assert_json(&trace, &perfetto, slices);
+    println!("{} slices", perfetto.count("true"));
+    assert_summary(&trace, &perfetto, "true");
+    assert_json(&trace, &perfetto, "true");
 }
 
 #[test]

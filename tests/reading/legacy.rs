@@ -21,8 +21,8 @@ fn legacy_events_and_their_flows_read_as_in_perfetto() {
             events.iter().filter(|it| matches!(it.kind(), EventKind::Begin | EventKind::Instant));
         let starts = starts.map(|it| format!("{}|{}", it.time(), it.name())).collect();
         assert_same_set(name, starts, perfetto.rows("select ts, name from slice"));
-        assert_summary(&trace, &perfetto, "name != 'navigationStart'");
-        assert_json(&trace, &perfetto, "name != 'navigationStart'");
+        assert_summary(&trace, &perfetto, "true");
+        assert_json(&trace, &perfetto, "true");
     }
     let arrows = ["complete|first taker", "complete|second taker", "complete|second taker"];
     assert_eq!(Imported::bytes(&exported(&built_by_python("legacy"))).flows(), arrows);

@@ -14,8 +14,6 @@ use std::cell::Cell;
 pub enum Legacy {
     #[default]
     None,
-    /// Marks are the instants of a web page's timing, such as `navigationStart`.
-    AllButMarks,
     All,
 }
 
@@ -115,12 +113,11 @@ impl<'a> LegacyEvent<'a> {
     }
 
     /// `typed` is what the event's type says. A complete event counts as its begin.
-    pub fn kind(&self, typed: Kind, taken: Legacy) -> Kind {
+    pub fn kind(&self, typed: Kind) -> Kind {
         let Some(phase) = self.phase else { return typed };
         match phase {
             _ if self.id.is_none() && (self.is_async() || b"stf".contains(&phase)) => Kind::Skipped,
             b'X' if self.duration_micros < 0 => Kind::Skipped,
-            b'R' if taken != Legacy::All => Kind::Skipped,
             b'B' | b'X' | b'b' | b'S' => Kind::Begin,
             b'E' | b'e' | b'F' => Kind::End,
             b'I' | b'i' | b'R' | b'n' | b'T' | b'p' => Kind::Instant,

@@ -265,7 +265,7 @@ impl<'a> RawEvent<'a> {
         let (legacy, sequence) = (LegacyEvent::parse(legacy)?, self.sequence);
         self.kind = match packet.legacy {
             Legacy::None if legacy.phase.is_some() => Kind::Skipped,
-            taken => legacy.kind(self.kind, taken),
+            _ => legacy.kind(self.kind),
         };
         if self.kind == Kind::Skipped {
             skips.count(if legacy.phase.is_some() { LEGACY } else { UNKNOWN_TYPE });

@@ -7,7 +7,6 @@ mod plan;
 pub mod record;
 mod rows;
 
-use super::decode::legacy::Legacy;
 use super::event::{Data, Event, EventKind};
 use super::pairing;
 use super::reader::Reader;
@@ -39,7 +38,7 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 /// # Ok::<(), trackevent::Error>(())
 /// ```
 pub fn write_json(trace: impl Read + Seek, json: impl Write) -> Result<Vec<Warning>> {
-    convert(trace, json, Origin::Clock, Legacy::AllButMarks)
+    convert(trace, json, Origin::Clock)
 }
 
 /// As [`write_json`], with times counted from the first event. It avoids [`Warning::LargeTimes`].
@@ -56,7 +55,7 @@ pub fn write_json(trace: impl Read + Seek, json: impl Write) -> Result<Vec<Warni
 /// # Ok::<(), trackevent::Error>(())
 /// ```
 pub fn write_json_from_zero(trace: impl Read + Seek, json: impl Write) -> Result<Vec<Warning>> {
-    convert(trace, json, Origin::FirstEvent, Legacy::AllButMarks)
+    convert(trace, json, Origin::FirstEvent)
 }
 
 /// Where the exported times count from.
@@ -73,17 +72,16 @@ pub fn convert(
     mut trace: impl Read + Seek,
     json: impl Write,
     origin: Origin,
-    legacy: Legacy,
 ) -> Result<Vec<Warning>> {
     let start = trace.stream_position().map_err(Error::Read)?;
     let mut plan = pairing::exactly(&mut trace, |trace, disordered| {
-        Plan::make(Packets::new(trace)?.taking(legacy), disordered)
+        Plan::make(Packets::new(trace)?, disordered)
     })?;
     // A trace that is still being written has grown since.
     let len = trace.stream_position().map_err(Error::Read)?.saturating_sub(start);
     trace.seek(SeekFrom::Start(start)).map_err(Error::Read)?;
 
-    let packets = Packets::new(trace.take(len))?.taking(legacy);
+    let packets = Packets::new(trace.take(len))?;
     let (rows, mut out) = (Rows::new(&plan), Records::open(json).map_err(Error::Io)?);
     rows.write_names(&plan.tracks, &mut out).map_err(Error::Io)?;
     let mut reader = Reader::for_export(packets, std::mem::take(&mut plan.tracks));

@@ -4,7 +4,6 @@ use super::analysis::{Analysis, Facts};
 use super::pass::{self, Answer, Hindsight, Pass, Question};
 use super::selection::Selection;
 use super::usage::Timelines;
-use crate::read::decode::legacy::Legacy;
 use crate::read::decode::profile::{Finding, What};
 use crate::read::source::Packets;
 use crate::vocabulary::error::{Error, Result};
@@ -75,7 +74,7 @@ impl Model {
         hindsight.facts.samples.restart();
         hindsight.facts.waits.restart();
 
-        let mut packets = Packets::new(trace.take(self.bytes))?.taking(Legacy::AllButMarks);
+        let mut packets = Packets::new(trace.take(self.bytes))?;
         let mut decoder = pass::decoder();
         let mut pass = Pass::new(analysis, &self.question, hindsight);
         while !pass.has_selected_wrongly()
