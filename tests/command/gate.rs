@@ -200,6 +200,33 @@ fn a_run_that_lacks_events_does_not_pass() {
     );
 }
 
+#[test]
+fn a_saved_summary_gets_the_verdict_of_its_traces() {
+    let whole = named(&[("parse", 10), ("parse", 10)]);
+    let hung = written(|trace| {
+        trace.begin("app", "main").at(0).emit()?;
+        trace.slice("app", "parse", 10..500_000_000).emit()
+    });
+    let cut = [&whole[..], b"\n\x09"].concat();
+    let scratch = folder_of(&[("whole", &whole), ("hung", &hung), ("cut", &cut)]);
+    for (traces, line, code, reason) in [
+        ("hung", "SIDE --fail-if max>100ms --filter main", 3, "never ended"),
+        ("hung", "SIDE --fail-if p50>1s", 4, "never ended"),
+        ("hung", "hung --baseline SIDE --fail-if p50>+10%", 0, ""),
+        ("whole hung", "SIDE --fail-if max>100ms --filter main", 3, "never ended"),
+        ("cut", "SIDE --baseline whole --fail-if count>+0", 4, "cut short"),
+        ("whole cut", "whole --baseline SIDE --fail-if p50>+10%", 4, "cut short"),
+    ] {
+        let json = printed(&scratch, &format!("summary {traces} --format json"));
+        std::fs::write(scratch.join("saved"), json).unwrap();
+        for side in [traces, "saved"] {
+            let line = line.replace("SIDE", side);
+            let (found, said) = outcome(&scratch, &line);
+            assert!(found == code && said.contains(reason), "{traces}, {line}: {found}, {said}");
+        }
+    }
+}
+
 /// The stored profile, the other trace that the stored summary is of, and that summary.
 fn released() -> Scratch {
     let read = |name| std::fs::read(repository().join("tests/fixtures/v2").join(name)).unwrap();

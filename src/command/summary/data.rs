@@ -3,7 +3,7 @@
 use super::figures::{ColumnId, Entry, Figures};
 use super::layout::Layout;
 use super::lines::Line;
-use super::saved::{LONGEST_UNFINISHED, UNFINISHED};
+use super::saved::{LACKS_EVENTS, LONGEST_UNFINISHED, UNFINISHED};
 use crate::read::escape;
 use crate::read::summary::columns::Shown;
 use crate::read::summary::table::printable;
@@ -120,13 +120,15 @@ impl Serialize for Object<'_> {
         match *line.now.runs {
             [] | [None] => {}
             [Some(only)] => {
-                for (key, value) in unfinished(only) {
+                for (key, value) in caveats(only, layout.damaged_runs[0]) {
                     object.serialize_entry(&key, &value)?;
                 }
             }
             // With these, a saved summary can be a baseline that knows its own spread.
             ref runs => {
-                let runs: Vec<_> = runs.iter().map(|entry| entry.map(run)).collect();
+                let runs = runs.iter().zip(&layout.damaged_runs);
+                let runs: Vec<_> =
+                    runs.map(|(entry, &is_damaged)| entry.map(|it| run(it, is_damaged))).collect();
                 object.serialize_entry("runs", &runs)?;
             }
         }
@@ -134,18 +136,20 @@ impl Serialize for Object<'_> {
     }
 }
 
-fn run(entry: &Entry) -> BTreeMap<String, u128> {
+fn run(entry: &Entry, is_damaged: bool) -> BTreeMap<String, u128> {
     let known = ColumnId::all().filter_map(|column| Some((column.key(), entry.figures[column]?)));
-    known.chain(unfinished(entry)).collect()
+    known.chain(caveats(entry, is_damaged)).collect()
 }
 
-/// Nothing, if all its slices ended.
-fn unfinished(entry: &Entry) -> Vec<(String, u128)> {
-    match entry.unfinished.count {
-        0 => Vec::new(),
-        count => vec![
-            (UNFINISHED.to_owned(), count.into()),
-            (LONGEST_UNFINISHED.to_owned(), entry.unfinished.longest),
-        ],
+/// What a row's figures leave out. Nothing, if all its slices ended and its run lacks no events.
+fn caveats(entry: &Entry, is_damaged: bool) -> Vec<(String, u128)> {
+    let mut caveats = Vec::new();
+    if entry.unfinished.count > 0 {
+        caveats.push((UNFINISHED.to_owned(), entry.unfinished.count.into()));
+        caveats.push((LONGEST_UNFINISHED.to_owned(), entry.unfinished.longest));
     }
+    if is_damaged {
+        caveats.push((LACKS_EVENTS.to_owned(), 1));
+    }
+    caveats
 }

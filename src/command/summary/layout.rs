@@ -12,4 +12,6 @@ pub struct Layout {
     pub known: Vec<ColumnId>,
     /// The columns that the rules and `--sort` name.
     pub named: Vec<ColumnId>,
+    /// For each run, whether its trace lacks events.
+    pub damaged_runs: Vec<bool>,
 }

@@ -194,7 +194,8 @@ impl Arguments {
             if self.with_category { Grouping::ByNameAndCategory } else { Grouping::ByName };
         let options = Options {
             grouping,
-            lists_unfinished: !self.fail_if.is_empty(),
+            // JSON may be saved, and then stands for its traces in a gate.
+            lists_unfinished: !self.fail_if.is_empty() || self.format == Format::Json,
             by: self.by.clone(),
             last: self.last.map(|time| time.as_nanos().try_into().unwrap_or(u64::MAX)),
         };
@@ -262,6 +263,7 @@ impl Arguments {
             has_baseline: !self.baseline.is_empty(),
             known: ColumnId::all().filter(is_known).collect(),
             named,
+            damaged_runs: now.iter().map(|run| run.damage.is_some()).collect(),
         }
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! It is an array of rows, in which a tree's rows follow their callers and have a `depth`. A row has a
 //! key for each column. With several runs it also has `runs`: their own columns, or `null` for one
-//! that lacks the row.
+//! that lacks the row. Beside its columns, a run notes the slices that never ended, and whether its
+//! trace lacked events.
 
 use super::figures::{ColumnId, Entry, Figures, Run, Unfinished};
 use crate::command::files::Input;
@@ -16,6 +17,7 @@ use std::iter::Peekable;
 /// The keys of a row or a run that are not columns.
 pub const UNFINISHED: &str = "unfinished";
 pub const LONGEST_UNFINISHED: &str = "longest_unfinished_ns";
+pub const LACKS_EVENTS: &str = "lacks_events";
 
 const MAX_BYTES: u64 = 256 << 20;
 const HEAD_BYTES: u64 = 64 << 10;
@@ -27,7 +29,15 @@ struct SavedRow<'a> {
     category: Option<&'a str>,
     depth: u64,
     /// For each run, unless that lacks the row.
-    runs: Vec<Option<(Figures, Unfinished)>>,
+    runs: Vec<Option<SavedRun>>,
+}
+
+/// One row in one run.
+#[derive(Clone)]
+struct SavedRun {
+    figures: Figures,
+    unfinished: Unfinished,
+    lacks_events: bool,
 }
 
 /// Whether the file starts as a summary does. Chrome's JSON is an array too, but of events, each
@@ -57,9 +67,14 @@ pub fn read(input: &Input, is_tree: bool, has_category: bool) -> Result<Vec<Run>
         );
     }
     let count = rows.iter().map(|row| row.runs.len()).max().unwrap_or(1);
+    let damage = |run: usize| {
+        let mut of_run = rows.iter().filter_map(|row| row.runs.get(run)?.as_ref());
+        let lacks_events = of_run.any(|it| it.lacks_events);
+        lacks_events.then(|| format!("run {} of {input} was cut short or lost events", run + 1))
+    };
     let run = |run| Run {
         entries: level(&mut rows.iter().peekable(), run, 0),
-        damage: None,
+        damage: damage(run),
         start: None,
     };
     Ok((0..count).map(run).collect())
@@ -73,10 +88,10 @@ fn text(input: &Input, limit: u64) -> Result<String> {
 }
 
 fn row(object: &Value) -> Option<SavedRow<'_>> {
-    let of_run = |run: &Value| if run.is_null() { Some(None) } else { figures(run).map(Some) };
+    let of_run = |run: &Value| if run.is_null() { Some(None) } else { saved_run(run).map(Some) };
     let runs = match object.get("runs") {
         Some(runs) => runs.as_array()?.iter().map(of_run).collect::<Option<_>>()?,
-        None => vec![Some(figures(object)?)],
+        None => vec![Some(saved_run(object)?)],
     };
     let depth = object
         .get("depth")
@@ -87,7 +102,7 @@ fn row(object: &Value) -> Option<SavedRow<'_>> {
 }
 
 /// `None` if a figure is damaged, or one that every summary has is missing.
-fn figures(object: &Value) -> Option<(Figures, Unfinished)> {
+fn saved_run(object: &Value) -> Option<SavedRun> {
     let figures = Figures::from_fn(|column| object[column.key()].as_u64().map(u128::from));
     let is_sound = |column: ColumnId| {
         let may_be_unknown = matches!(column.shown, Shown::With(_));
@@ -96,7 +111,8 @@ fn figures(object: &Value) -> Option<(Figures, Unfinished)> {
     let optional = |key| object.get(key).map_or(Some(0), Value::as_u64);
     let unfinished =
         Unfinished { count: optional(UNFINISHED)?, longest: optional(LONGEST_UNFINISHED)?.into() };
-    ColumnId::all().all(is_sound).then_some((figures, unfinished))
+    let lacks_events = optional(LACKS_EVENTS)? > 0;
+    ColumnId::all().all(is_sound).then_some(SavedRun { figures, unfinished, lacks_events })
 }
 
 /// Takes the rows that stand at this depth or deeper, and gives those that one run has.
@@ -108,7 +124,7 @@ fn level<'a>(
     let mut entries = Vec::new();
     while let Some(row) = saved.next_if(|row| row.depth >= depth) {
         let children = level(saved, run, row.depth + 1);
-        if let Some((figures, unfinished)) = row.runs.get(run).cloned().flatten() {
+        if let Some(SavedRun { figures, unfinished, .. }) = row.runs.get(run).cloned().flatten() {
             let (name, category) = (row.name.to_owned(), row.category.map(str::to_owned));
             entries.push(Entry { name, category, figures, unfinished, children });
         }
