@@ -176,3 +176,50 @@ fn a_profile_tells_a_rare_function_from_a_sleep_and_from_preemption() {
     let path = differences.iter().find(|it| it["kind"] == "path").unwrap();
     assert_eq!((&path["path"][3], &path["typical_ns"]), (&json!("recompile"), &json!(0)));
 }
+
+#[test]
+fn a_busy_machine_does_not_push_a_rare_cause_out_of_the_text() {
+    let mut profile = Profile::new(Some(MS));
+    let events = written(|trace| {
+        let (mut game, tid) = (Program::new(trace), u64::from(PID));
+        profile.state(tid, 0, RUNNING);
+        for frame in 0..500 {
+            let start = game.now;
+            let (nanos, state) = match frame {
+                251 => (30 * MS, SLEEPING),
+                _ if frame % 4 == 0 => (100 * MS, PREEMPTED),
+                _ => (2 * MS, RUNNING),
+            };
+            game.work("frame", nanos)?;
+            if state != RUNNING {
+                profile.state(tid, start + 2 * MS, state);
+                profile.state(tid, game.now - US, RUNNING);
+            }
+        }
+        Ok(())
+    });
+    let scratch = folder_of(&[("trace", &[events, profile.bytes].concat())]);
+    let text = printed(&scratch, "explain trace frame --over 16ms");
+    assert!(text.contains("\nframe waited for a CPU\n  125 slices"), "{text}");
+    assert!(text.contains("\nframe was blocked\n  1 slice"), "{text}");
+}
+
+#[test]
+fn a_path_has_no_more_time_than_the_slices_that_its_samples_delayed() {
+    let mut profile = Profile::new(Some(MS));
+    let events = written(|trace| {
+        let (mut server, tid) = (Program::new(trace), u64::from(PID));
+        profile.state(tid, 0, RUNNING);
+        (0..3_000).try_for_each(|request| {
+            let is_sampled = request % 30 == 0;
+            if is_sampled {
+                profile.sample(tid, server.now + US, "main;handle");
+            }
+            server.work("request", if is_sampled { 70 * US } else { 30 * US })
+        })
+    });
+    let found = explained(&[events, profile.bytes].concat(), "request");
+    let differences = found["groups"][0]["differences"].as_array().unwrap();
+    let path = differences.iter().find(|it| it["kind"] == "path").unwrap();
+    assert!((68 * US..72 * US).contains(&path["slow_ns"].as_u64().unwrap()), "{path}");
+}

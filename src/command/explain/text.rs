@@ -8,7 +8,8 @@ use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
 
 const MAX_GROUPS: usize = 6;
-/// Any group with less of all the extra time is only counted.
+/// A group with less of all the extra time is only counted. On a busy machine nearly all of that
+/// time is the wait for a CPU, so it is enough to have this share of the rest.
 const MIN_SHARE_OF_GROUP: f64 = 0.01;
 const MAX_ANNOTATIONS: usize = 5;
 const BAR_CHARS: u64 = 30;
@@ -46,15 +47,21 @@ impl Display for Report<'_> {
         }
 
         let all_extra: f64 = groups.iter().map(extra_in_all).sum();
-        let is_large = |group: &&Group| extra_in_all(group) >= all_extra * MIN_SHARE_OF_GROUP;
-        let (shown, others) =
-            groups.split_at(groups.iter().take(MAX_GROUPS).take_while(is_large).count());
-        for group in shown {
-            self.write_group(f, group, all_extra)?;
+        let all_net_extra: f64 = groups.iter().map(net_extra_in_all).sum();
+        let (mut shown, mut others) = (0, Vec::new());
+        for group in groups {
+            let is_large = extra_in_all(group) >= all_extra * MIN_SHARE_OF_GROUP
+                || net_extra_in_all(group) > all_net_extra * MIN_SHARE_OF_GROUP;
+            if is_large && shown < MAX_GROUPS {
+                self.write_group(f, group, all_extra)?;
+                shown += 1;
+            } else {
+                others.push(group);
+            }
         }
         if !others.is_empty() {
             let count = slices(others.iter().map(|group| group.count).sum());
-            let share = percent(others.iter().map(extra_in_all).sum::<f64>() / all_extra);
+            let share = percent(others.into_iter().map(extra_in_all).sum::<f64>() / all_extra);
             writeln!(
                 f,
                 "\nSmaller groups have {count}, and {share} of the extra time. --format json lists them."
@@ -178,6 +185,10 @@ fn write_indented(f: &mut Formatter<'_>, table: &Table) -> fmt::Result {
 
 fn extra_in_all(group: &Group) -> f64 {
     group.extra * group.count as f64
+}
+
+fn net_extra_in_all(group: &Group) -> f64 {
+    group.net_extra.max(0.0) * group.count as f64
 }
 
 fn annotation(SharedValue { key, what }: &SharedValue) -> String {

@@ -25,6 +25,8 @@ pub struct Group {
     pub mean: f64,
     /// By how much that passes the typical mean.
     pub extra: f64,
+    /// The same, with the wait for a CPU left out on both sides.
+    pub net_extra: f64,
     pub kind: Kind,
     /// The names of the slices that lead to where the cause is. Empty for the slow slice itself.
     pub place: Path,
@@ -97,6 +99,7 @@ impl Pair<'_> {
             count: self.slow.slices,
             mean: self.slow.mean_duration(),
             extra: self.extra(),
+            net_extra: self.extra_at(ROOT),
             kind: cause.kind.clone(),
             place: self.tables.names_of(cause.place),
             counts_at_place: (slow.count, typical.count),
@@ -181,6 +184,23 @@ impl Pair<'_> {
         self.slow.mean_waits(self.tables).into_iter().map(of_call).collect()
     }
 
+    /// What to multiply the sampled times of the slow slices by, and those of the typical ones.
+    ///
+    /// A sample stands for a whole period, and taking it delays its thread. So slices that are shorter
+    /// than a period can be slow just because they got one, and seem to have more sampled time than
+    /// they ran. The samples then only say how each side's running time is shared out.
+    fn sample_weights(&self) -> (f64, f64) {
+        let weight = |sums: &Sums| {
+            let running = sums.mean_in(State::Running);
+            let time = if running > 0.0 { running } else { sums.mean_at(ROOT).total };
+            if sums.mean_sampled() > 0.0 { time / sums.mean_sampled() } else { 1.0 }
+        };
+        match weight(self.slow) {
+            slow @ ..1.0 => (slow, weight(self.typical)),
+            _ => (1.0, 1.0),
+        }
+    }
+
     /// The hottest paths of the extra sampled time. No time is in two of them.
     fn paths(&self) -> Vec<Difference> {
         if self.slow.samples < MIN_SAMPLES {
@@ -188,9 +208,11 @@ impl Pair<'_> {
         }
         let mean_of =
             |sums: &Sums, path: &u64| sums.mean(sums.paths.get(path).copied().unwrap_or(0.0));
+        let (slow_weight, typical_weight) = self.sample_weights();
         let mut extra = Paths::default();
         for path in self.slow.paths.keys() {
-            let nanos = mean_of(self.slow, path) - mean_of(self.typical, path);
+            let nanos = mean_of(self.slow, path) * slow_weight
+                - mean_of(self.typical, path) * typical_weight;
             let mut functions = self.tables.functions_of(*path);
             // What the cause calls in turn would only split its time, and push it out of sight.
             if let Kind::Function(cause) = &self.cause.kind
@@ -202,18 +224,20 @@ impl Pair<'_> {
         }
         let hottest = Vec::from_iter(extra.hottest(MAX_PATHS).into_iter().map(|(path, _)| path));
         // A stack counts for the longest of those paths that it goes through.
-        let times_of = |sums: &Sums| {
+        let times_of = |sums: &Sums, weight: f64| {
             let mut times = vec![0.0; hottest.len()];
             for (&id, &nanos) in &sums.paths {
                 let stack = self.tables.functions_of(id);
                 let through = (0..hottest.len()).filter(|&at| stack.starts_with(&hottest[at]));
                 if let Some(at) = through.max_by_key(|&at| hottest[at].len()) {
-                    times[at] += sums.mean(nanos);
+                    times[at] += sums.mean(nanos) * weight;
                 }
             }
             times
         };
-        let times = times_of(self.slow).into_iter().zip(times_of(self.typical));
+        let times = times_of(self.slow, slow_weight)
+            .into_iter()
+            .zip(times_of(self.typical, typical_weight));
         let difference =
             |(path, (slow, typical))| Difference { subject: Subject::Calls(path), slow, typical };
         hottest.into_iter().zip(times).map(difference).collect()
