@@ -36,10 +36,27 @@ impl Program {
 
 /// Starts the command, and waits for it to print `ready`.
 pub fn spawn_until_ready(command: &mut Command) -> Child {
+    #[cfg(unix)]
+    restore_signals(command);
     let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(child.stdout.as_mut().unwrap()).lines();
     assert!(lines.any(|line| line.unwrap().ends_with("ready")), "the child ended early");
     child
+}
+
+/// A script's background job, or one under `nohup`, ignores some signals, and its children would too.
+#[cfg(unix)]
+#[allow(unsafe_code)]
+fn restore_signals(command: &mut Command) {
+    let restore = || {
+        for signal in [libc::SIGINT, libc::SIGQUIT, libc::SIGHUP] {
+            // SAFETY: the default action runs none of our code.
+            unsafe { libc::signal(signal, libc::SIG_DFL) };
+        }
+        Ok(())
+    };
+    // SAFETY: `signal` may be called between `fork` and `exec`.
+    unsafe { std::os::unix::process::CommandExt::pre_exec(command, restore) };
 }
 
 /// Runs a command that might hang, and fails if it does.
