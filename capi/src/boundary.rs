@@ -1,0 +1,28 @@
+//! What a C caller relies on in every call: nothing unwinds, and `errno` stays as it was.
+
+#[cfg(target_os = "android")]
+use libc::__errno as errno_location;
+#[cfg(not(target_os = "android"))]
+use libc::__errno_location as errno_location;
+use std::ffi::{CStr, c_char};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+/// After a panic, which its hook has reported, this returns the default.
+///
+/// A scope often ends between a system call and the code that reads its `errno`.
+#[inline(always)]
+pub fn guarded<R: Default>(work: impl FnOnce() -> R) -> R {
+    // SAFETY: the C library gives each thread a place of its own, for as long as the thread lives.
+    let (errno, before) = unsafe { (errno_location(), *errno_location()) };
+    let result = catch_unwind(AssertUnwindSafe(work)).unwrap_or_default();
+    // SAFETY: as above.
+    unsafe { *errno = before };
+    result
+}
+
+/// # Safety
+/// `text` must be null, or a C string that lives for `'a`.
+pub unsafe fn bytes<'a>(text: *const c_char) -> Option<&'a [u8]> {
+    // SAFETY: the caller vouches for it.
+    (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_bytes())
+}
