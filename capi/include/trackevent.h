@@ -238,7 +238,7 @@ TRACKEVENT_DETAIL_INLINE void trackevent_clock_free(trackevent_clock *device) { 
  * The site is a static, with all that is known at compile time. The library keeps no pointer to it, so the
  * code that holds it may be unloaded.
  *
- * capi/tests/c/drift.rs holds these declarations against the library's. */
+ * tests/c/drift.rs holds these declarations against the library's. */
 
 enum {
     TRACKEVENT_DETAIL_KIND_SCOPE = 1,

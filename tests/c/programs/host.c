@@ -13,6 +13,8 @@ void plugin_work(action *callback);
 static void callback(void) { TRACKEVENT_FUNCTION("host"); }
 
 int main(int count, char **arguments) {
+    const int starts_here = count > 1 && strcmp(arguments[1], "c") == 0;
+    int round;
 #ifdef IS_LINKED
     action *start = plugin_start, *finish = plugin_finish;
     void (*work)(action *) = plugin_work;
@@ -25,12 +27,11 @@ int main(int count, char **arguments) {
     *(void **)&finish = dlsym(plugin, "plugin_finish");
     *(void **)&work = dlsym(plugin, "plugin_work");
 #endif
-    const int starts_here = count > 1 && strcmp(arguments[1], "c") == 0;
 
     work(callback);
     if (starts_here) CHECK(trackevent_start_from_env() == TRACKEVENT_OK);
     else start();
-    for (int round = 0; round < 2; round++) {
+    for (round = 0; round < 2; round++) {
         TRACKEVENT_SCOPE("host", "in C", "round", round);
         work(callback);
     }
