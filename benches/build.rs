@@ -1,5 +1,5 @@
 //! Generates the code that has too many call sites to write out: a real parser with a scope in each
-//! function, once for each tracer, and functions of many empty scopes.
+//! function, once for each tracer, and functions of many empty scopes. It also compiles the cases in `c/`.
 
 use proc_macro2::{Group, Ident, TokenStream, TokenTree};
 use quote::{format_ident, quote};
@@ -15,7 +15,10 @@ fn main() {
     let out = PathBuf::from(std::env::var_os("OUT_DIR").unwrap());
     std::fs::write(out.join("sites.rs"), many_sites().to_string()).unwrap();
 
-    let root = parser_source();
+    let packages = packages();
+    compile_c(&packages, &out);
+
+    let root = folder_of(&packages, PARSER).join("src");
     for tracer in ["plain", "ours", "recorder", "puffin_scopes", "tracing_spans", "sdk_scopes"] {
         let mut file = load(&root.join("lib.rs"));
         let mut scopes = AddScopes { folder: root.clone(), count: 0 };
@@ -36,14 +39,35 @@ fn many_sites() -> TokenStream {
     quote!([#(#functions),*])
 }
 
-fn parser_source() -> PathBuf {
+fn compile_c(packages: &serde_json::Value, out: &Path) {
+    println!("cargo::rerun-if-changed=c");
+    println!("cargo::rerun-if-changed=../capi/include");
+    let mut ours = cc::Build::new();
+    ours.include("../capi/include").file("c/ours.c").compile("ours");
+    let mut shared = ours.get_compiler().to_command();
+    assert!(shared.args(["-shared", "c/ours.c", "-o"]).arg(out.join("ours.so")).status().unwrap().success());
+
+    let tracy = folder_of(packages, "tracy-client-sys").join("tracy");
+    cc::Build::new().include(tracy).define("TRACY_ENABLE", None).file("c/tracy.c").compile("tracy_cases");
+    if cfg!(feature = "sdk") {
+        let perfetto = folder_of(packages, "perfetto-sdk-sys").join("libperfetto_c");
+        cc::Build::new().include(perfetto).define("NDEBUG", None).file("c/perfetto.c").compile("perfetto_cases");
+    }
+}
+
+fn packages() -> serde_json::Value {
     let mut cargo = Command::new(std::env::var_os("CARGO").unwrap());
     let target = std::env::var("TARGET").unwrap();
     cargo.args(["metadata", "--format-version=1", "--locked", "--filter-platform", &target]);
-    let metadata: serde_json::Value =
+    cargo.args(cfg!(feature = "sdk").then_some("--features=sdk"));
+    let mut metadata: serde_json::Value =
         serde_json::from_slice(&cargo.output().unwrap().stdout).unwrap();
-    let package = metadata["packages"].as_array().unwrap().iter().find(|it| it["name"] == PARSER);
-    Path::new(package.unwrap()["manifest_path"].as_str().unwrap()).with_file_name("src")
+    metadata["packages"].take()
+}
+
+fn folder_of(packages: &serde_json::Value, name: &str) -> PathBuf {
+    let package = packages.as_array().unwrap().iter().find(|it| it["name"] == name);
+    Path::new(package.unwrap()["manifest_path"].as_str().unwrap()).with_file_name("")
 }
 
 fn load(path: &Path) -> syn::File {

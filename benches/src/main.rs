@@ -3,6 +3,7 @@
 //! `[WORD...]` runs only the cases whose names contain a word. `ROUNDS` sets the number of rounds.
 //! `--case NAME FOLDER [ITERATIONS]` runs one case here, which suits a profiler.
 //! The cases of the daemon and of kernel markers run only if `SYSTEM_TOOLS` is set, and need root.
+//! Those of the shared C library run only if `C_LIBRARY` is the path of an installed `libtrackevent.so`.
 //! `--lines` counts the cache lines that a scope touches instead.
 //! `--reading` times the summary of a large file instead.
 
@@ -10,6 +11,7 @@
 extern crate alloc;
 
 mod allocations;
+mod c;
 mod census;
 mod footprint;
 mod harness;
@@ -36,6 +38,7 @@ fn cases() -> Vec<Case> {
         ours::cases(),
         peers::cases(),
         tracy::cases(),
+        c::cases(),
         layers::cases(),
         parser::cases(),
         profiling::cases(),

@@ -63,6 +63,12 @@ fn ratios(results: &Results, round: Round) -> Vec<(String, f64)> {
     for name in IN_FLOORS {
         add(&format!("Floors, {name}"), over(name, "scope: two bare rdtsc"));
     }
+    for work in ["scope", "arguments"] {
+        for who in ["trackevent, C", "trackevent, C, shared", "Tracy, C", "Perfetto, C"] {
+            let name = format!("{work}: {who}");
+            add(&format!("{name} / ours in Rust"), over(&name, &format!("{work}: trackevent")));
+        }
+    }
     add("Wake and poll / traced poll", over("other: wake and poll", "other: traced poll"));
     add("Scope: perfetto-recorder / ours", lead("scope", "perfetto-recorder"));
     add("Scope until on disk: best peer / ours", best_on_disk / disk("scope: trackevent"));

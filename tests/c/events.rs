@@ -16,7 +16,7 @@ fn record(name: &str, source: &str, flags: &[&[&str]], libraries: Vec<String>) -
 /// The slices that match, in order, each after a space for each slice around it.
 fn outline(trace: &Imported, condition: &str) -> Vec<String> {
     trace.rows(&format!(
-        "select substr('    ', 1, depth) || name from slice where {condition} order by ts, depth"
+        "select printf('%*s%s', depth, '', name) from slice where {condition} order by ts, depth"
     ))
 }
 
