@@ -45,13 +45,28 @@ fn compile_c(packages: &serde_json::Value, out: &Path) {
     let mut ours = cc::Build::new();
     ours.include("../capi/include").file("c/ours.c").compile("ours");
     let mut shared = ours.get_compiler().to_command();
-    assert!(shared.args(["-shared", "c/ours.c", "-o"]).arg(out.join("ours.so")).status().unwrap().success());
+    assert!(
+        shared
+            .args(["-shared", "c/ours.c", "-o"])
+            .arg(out.join("ours.so"))
+            .status()
+            .unwrap()
+            .success()
+    );
 
     let tracy = folder_of(packages, "tracy-client-sys").join("tracy");
-    cc::Build::new().include(tracy).define("TRACY_ENABLE", None).file("c/tracy.c").compile("tracy_cases");
+    cc::Build::new()
+        .include(tracy)
+        .define("TRACY_ENABLE", None)
+        .file("c/tracy.c")
+        .compile("tracy_cases");
     if cfg!(feature = "sdk") {
         let perfetto = folder_of(packages, "perfetto-sdk-sys").join("libperfetto_c");
-        cc::Build::new().include(perfetto).define("NDEBUG", None).file("c/perfetto.c").compile("perfetto_cases");
+        cc::Build::new()
+            .include(perfetto)
+            .define("NDEBUG", None)
+            .file("c/perfetto.c")
+            .compile("perfetto_cases");
     }
 }
 

@@ -51,6 +51,9 @@ mod command;
 
 #[cfg(feature = "read")]
 pub use api::capture::{Capture, Captured, capture};
+#[cfg(feature = "record")]
+#[doc(hidden)]
+pub use api::for_c as __c;
 pub use api::future::{Traced, TracedFuture};
 pub use api::output::Output;
 #[doc(hidden)]

@@ -26,7 +26,9 @@ pub fn cases() -> Vec<Case> {
         all.push(case(format!("{work}: trackevent, C"), 2, move |run| {
             record(run, ours_start, ours, ours_finish)
         }));
-        all.push(case(format!("{work}: Tracy, C"), 0, move |run| crate::tracy::record(run, calls(tracy))));
+        all.push(case(format!("{work}: Tracy, C"), 0, move |run| {
+            crate::tracy::record(run, calls(tracy))
+        }));
         if let Ok(library) = std::env::var("C_LIBRARY") {
             let name = format!("{work}: trackevent, C, shared");
             all.push(case(name, 2, move |run| record_in_shared(run, &library, work)));

@@ -12,4 +12,3 @@ mod events;
 mod marks;
 mod options;
 mod recordings;
-

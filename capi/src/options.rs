@@ -3,7 +3,7 @@
 
 use std::ffi::c_char;
 use trackevent::__c::MAX_TRACK_CHAIN;
-use trackevent::__c::types::{self, Field, Text, Value, track_role, value_kind};
+use trackevent::__c::types::{self, Field, Text, track_role, value_kind};
 
 /// These go on from [`value_kind`], far above any that the table will have.
 pub mod option_kind {
@@ -54,7 +54,7 @@ pub fn translated<R: Default>(
         // The table ignores the other options that only C has, as it does any kind that it does not know.
         if let Some(track) = counter.as_ref().or(track) {
             fields[last].value.kind = value_kind::TRACK;
-            fields[last].value.bits = Value::pointing_to(value_kind::TRACK, track).bits;
+            fields[last].value.bits = std::ptr::from_ref(track).expose_provenance() as u64;
         }
         result = work(fields);
     });
@@ -70,7 +70,9 @@ fn track_and_unit<'a>(fields: &[Field<'a>]) -> (Option<Link<'a>>, Option<Text<'a
         // SAFETY: this is only called for the kinds that have a text.
         let text = || unsafe { value.as_text() };
         match value.kind {
-            option_kind::TRACK => track = link(std::ptr::with_exposed_provenance(value.bits as usize)),
+            option_kind::TRACK => {
+                track = link(std::ptr::with_exposed_provenance(value.bits as usize))
+            }
             option_kind::TRACK_NAME => {
                 let named = types::Track { name: text(), ..NAMELESS };
                 track = (value.bits != 0).then_some((named, std::ptr::null()));

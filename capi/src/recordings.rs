@@ -114,7 +114,9 @@ pub extern "C" fn trackevent_finish() -> Status {
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn trackevent_finish_with_report(report: Option<&mut MaybeUninit<Report>>) -> Status {
+pub extern "C" fn trackevent_finish_with_report(
+    report: Option<&mut MaybeUninit<Report>>,
+) -> Status {
     let mut made =
         Report { dropped_events: 0, cut_events: 0, adjusted_slices: 0, warnings: c"".as_ptr() };
     let status = status_of(|| {
@@ -143,7 +145,8 @@ pub extern "C" fn trackevent_flush() -> Status {
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn trackevent_snapshot(path: *const c_char) -> Status {
-    let none = || Error::BadSetting("a snapshot needs a recording, and none was started".to_owned());
+    let none =
+        || Error::BadSetting("a snapshot needs a recording, and none was started".to_owned());
     // SAFETY: the program passes null or a string.
     status_of(|| latest().ok_or_else(none)?.snapshot(unsafe { path_at(path) }?))
 }

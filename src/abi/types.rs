@@ -1,4 +1,5 @@
-//! The values that pass through the table. `capi/include/trackevent.h` declares the same.
+//! The values that pass through the table. `capi/include/trackevent.h` declares those that its macros
+//! build, and `tests/c/drift.rs` holds the two against each other.
 //!
 //! Every pointer here is only borrowed for one call, unless its field says otherwise.
 #![allow(missing_docs, reason = "only the C interface sees these from outside")]
@@ -98,6 +99,18 @@ impl<'a> Text<'a> {
         Self { data: bytes.as_ptr().cast(), size: bytes.len(), borrowed: PhantomData }
     }
 
+    /// # Safety
+    /// `data` must be null, or a C string that lives for `'a`.
+    pub const unsafe fn terminated(data: *const c_char) -> Self {
+        Self { data, size: TERMINATED, borrowed: PhantomData }
+    }
+
+    /// This text, or `other` if this is none.
+    #[inline]
+    pub fn or(self, other: Self) -> Self {
+        if self.data.is_null() { other } else { self }
+    }
+
     #[inline]
     pub fn bytes(self) -> Option<&'a [u8]> {
         // SAFETY: whoever made the text has vouched for its bytes.
@@ -162,6 +175,14 @@ impl<'a> Value<'a> {
         if !matches!(self.kind, TEXT | ENCODED | PARENT_NAME) {
             return Text::NONE;
         }
+        // SAFETY: each of those kinds has one.
+        unsafe { self.as_text() }
+    }
+
+    /// # Safety
+    /// Its kind must be one that has a text.
+    #[inline]
+    pub unsafe fn as_text(self) -> Text<'a> {
         let data = ptr::with_exposed_provenance(self.bits as usize);
         Text { data, size: self.size, borrowed: PhantomData }
     }

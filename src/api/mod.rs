@@ -21,6 +21,8 @@ mod conflicts;
 #[cfg(feature = "record")]
 mod continued;
 mod environment;
+#[cfg(feature = "record")]
+pub mod for_c;
 mod function_name;
 pub mod future;
 mod grammar;

@@ -352,6 +352,11 @@ struct Controlled {
 }
 
 impl Handle {
+    #[cfg(feature = "record")]
+    pub(super) fn is_idle(&self) -> bool {
+        self.0.is_none()
+    }
+
     /// `None` if the environment asked for no recording.
     fn running(&self) -> Result<Option<&dyn Running>> {
         let Some(Controlled { running, fork_generation }) = &self.0 else { return Ok(None) };

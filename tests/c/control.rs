@@ -14,7 +14,9 @@ fn starts_errors_signals_and_forks() {
         Imported::file(path).rows("select name from slice where category is not null order by ts")
     };
     let starting = |start: &str| {
-        let is_it = |path: &std::path::PathBuf| path.file_name().unwrap().as_bytes().starts_with(start.as_bytes());
+        let is_it = |path: &std::path::PathBuf| {
+            path.file_name().unwrap().as_bytes().starts_with(start.as_bytes())
+        };
         scratch.files().into_iter().filter(is_it).collect::<Vec<_>>()
     };
 

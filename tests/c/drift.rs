@@ -77,8 +77,13 @@ fn check_struct(rust: &syn::ItemStruct, out: &mut String) {
     for field in &rust.fields {
         let (Some(member), Some(kind)) = (&field.ident, c_type(&field.ty)) else { continue };
         write!(members, "{kind} {member}; ").unwrap();
-        writeln!(checks, "SAME(offsetof({name}, {member}) == offsetof(struct rust_{name}, {member}));").unwrap();
-        writeln!(checks, "SAME(_Generic((({name} *)0)->{member}, {kind}: 1, default: 0));").unwrap();
+        writeln!(
+            checks,
+            "SAME(offsetof({name}, {member}) == offsetof(struct rust_{name}, {member}));"
+        )
+        .unwrap();
+        writeln!(checks, "SAME(_Generic((({name} *)0)->{member}, {kind}: 1, default: 0));")
+            .unwrap();
     }
     writeln!(out, "struct rust_{name} {{ {members}}};\n{checks}").unwrap();
     writeln!(out, "SAME(sizeof({name}) == sizeof(struct rust_{name}));").unwrap();
@@ -117,8 +122,12 @@ fn number(constant: &syn::ItemConst) -> u64 {
 fn constants(items: &[Item]) -> Vec<String> {
     let mut all = Vec::new();
     for item in items {
-        let Item::Mod(syn::ItemMod { ident, content: Some((_, inner)), .. }) = item else { continue };
-        let Some((_, start)) = CONSTANTS.iter().find(|(module, _)| ident == module) else { continue };
+        let Item::Mod(syn::ItemMod { ident, content: Some((_, inner)), .. }) = item else {
+            continue;
+        };
+        let Some((_, start)) = CONSTANTS.iter().find(|(module, _)| ident == module) else {
+            continue;
+        };
         for item in inner {
             if let Item::Const(constant) = item {
                 all.push(format!("{start}{} = {}", constant.ident, number(constant)));
@@ -130,17 +139,22 @@ fn constants(items: &[Item]) -> Vec<String> {
 
 #[test]
 fn the_header_has_the_librarys_types_and_functions() {
-    let mut checks = "#include <trackevent.h>\n#define SAME(test) _Static_assert(test, #test)\n".to_owned();
+    let mut checks =
+        "#include <trackevent.h>\n#define SAME(test) _Static_assert(test, #test)\n".to_owned();
     let is_shared = |item: &Item| matches!(item, Item::Struct(it) if SHARED_STRUCTS.iter().any(|name| it.ident == name));
-    let shared: Vec<_> = syn::parse_file(&read(SHARED)).unwrap().items.into_iter().filter(is_shared).collect();
+    let shared: Vec<_> =
+        syn::parse_file(&read(SHARED)).unwrap().items.into_iter().filter(is_shared).collect();
     assert_eq!(shared.len(), SHARED_STRUCTS.len());
     for item in shared.iter().chain(&own_items()) {
         match item {
             // C cannot look into a tuple.
-            Item::Struct(it) if matches!(it.fields, syn::Fields::Named(_)) => check_struct(it, &mut checks),
+            Item::Struct(it) if matches!(it.fields, syn::Fields::Named(_)) => {
+                check_struct(it, &mut checks)
+            }
             Item::Fn(it) if it.sig.abi.is_some() => check_function(&it.sig, &mut checks),
             Item::Const(it) if it.ident == "GATE_BYTES" => {
-                writeln!(checks, "SAME(sizeof trackevent_detail_gate_1 == {});", number(it)).unwrap();
+                writeln!(checks, "SAME(sizeof trackevent_detail_gate_1 == {});", number(it))
+                    .unwrap();
             }
             _ => {}
         }
@@ -158,12 +172,16 @@ fn each_constant_of_the_header_is_the_librarys() {
     let header = read("capi/include/trackevent.h");
     let parts = header.split(['\n', ',', '{', '}']).map(str::trim);
     let is_constant = |part: &&str| {
-        part.starts_with("TRACKEVENT_") && part.split_once(" = ").is_some_and(|it| it.1.parse::<u64>().is_ok())
+        part.starts_with("TRACKEVENT_")
+            && part.split_once(" = ").is_some_and(|it| it.1.parse::<u64>().is_ok())
     };
     let (found, only_in_header): (Vec<_>, Vec<_>) =
         parts.filter(is_constant).partition(|part| known.iter().any(|it| it == part));
     assert!(found.len() > 20, "{found:?}");
-    assert_eq!(only_in_header, ["TRACKEVENT_ERROR_DISABLED = 5", "TRACKEVENT_DETAIL_BUFFER_BYTES = 128"]);
+    assert_eq!(
+        only_in_header,
+        ["TRACKEVENT_ERROR_DISABLED = 5", "TRACKEVENT_DETAIL_BUFFER_BYTES = 128"]
+    );
 }
 
 #[test]

@@ -73,7 +73,10 @@ fn check_values(trace: &Imported) {
     assert!(pointer[0].starts_with("address|pointer|"), "{pointer:?}");
     assert!(pointer[1].ends_with("int|1") && pointer[2].ends_with("int|5"), "{pointer:?}");
     let padded = [("a", 127, 1), ("b", 128, 2), ("c", 5000, 3)];
-    assert_eq!(trace.args("long"), padded.map(|(key, width, n)| format!("{key}|string|{n:width$}")));
+    assert_eq!(
+        trace.args("long"),
+        padded.map(|(key, width, n)| format!("{key}|string|{n:width$}"))
+    );
 }
 
 fn check_names(trace: &Imported) {
@@ -100,11 +103,14 @@ fn check_names(trace: &Imported) {
 
 fn check_tracks(trace: &Imported) {
     let from_submit = "ts - (select ts from slice where name = 'submit')";
-    let times = |name| format!("select t, dur from (select *, {from_submit} t from slice) where name = '{name}'");
+    let times = |name| {
+        format!("select t, dur from (select *, {from_submit} t from slice) where name = '{name}'")
+    };
     // The device's 100 ticks took 2,000 ns, and its counter wrapped after the first 6.
     assert_eq!(trace.rows(&times("draw")), ["200|1000"]);
     assert_eq!(trace.rows(&times("upload")), ["10|30"]);
-    let after_present = "select v.ts - p.ts from slice v, slice p where v.name = 'vblank' and p.name = 'present'";
+    let after_present =
+        "select v.ts - p.ts from slice v, slice p where v.name = 'vblank' and p.name = 'present'";
     assert!((-1_000_000..10_000_000_000).contains(&trace.int(after_present)));
     assert_eq!(trace.flows(), ["submit|draw"]);
     assert_eq!(
@@ -175,7 +181,10 @@ fn cpp_has_strings_durations_methods_and_exceptions() {
                 "in a lambda",
             ]
         );
-        assert_eq!(trace.args("name of some length"), ["key of some length|string|value of some length"]);
+        assert_eq!(
+            trace.args("name of some length"),
+            ["key of some length|string|value of some length"]
+        );
         assert_eq!(trace.count("category = 'category of some length'"), 1);
         assert_eq!(
             trace.args("view"),
@@ -219,10 +228,12 @@ fn a_mistake_does_not_compile_whether_tracing_is_on_or_off() {
     let scratch = Scratch::new();
     let source = scratch.join("mistake.c");
     for (call, complaint) in mistakes {
-        std::fs::write(&source, format!("#include <trackevent.h>\nint main(void) {{ {call}; }}\n")).unwrap();
+        std::fs::write(&source, format!("#include <trackevent.h>\nint main(void) {{ {call}; }}\n"))
+            .unwrap();
         for (name, define) in COMPILERS.into_iter().zip(["-D", "-U", "-U", "-D"]) {
             let mut compiler = compiler(name, &source);
-            let result = compiler.args(["-fsyntax-only", define, "TRACKEVENT_DISABLED"]).output().unwrap();
+            let result =
+                compiler.args(["-fsyntax-only", define, "TRACKEVENT_DISABLED"]).output().unwrap();
             let errors = String::from_utf8_lossy(&result.stderr).replace("char*", "char *");
             assert!(!result.status.success() && errors.contains(complaint), "{name}: {errors}");
         }

@@ -54,6 +54,12 @@ pub fn other_leader() -> Option<&'static Table> {
     leader::elect(&TABLE)
 }
 
+/// The table that C's events go to. Until some copy leads, that is this copy's, which records nothing.
+#[inline(always)]
+pub fn leading_table() -> &'static Table {
+    leader::followed().unwrap_or(&TABLE)
+}
+
 extern "C" fn narrow(recipients: u64, category: Text<'_>) -> u64 {
     contained(|| {
         let category = category.lossy().unwrap_or(incoming::NULL_TEXT.into());
