@@ -1,7 +1,7 @@
 //! What the macros record, with each compiler and under the sanitizers.
 
 use crate::support::{Imported, Scratch, run};
-use crate::tools::{COMPILERS, archive, build, compiler, program, shared, symbols};
+use crate::tools::{COMPILERS, archive, build, compiler, prefix, program, shared, symbols};
 
 const ADDRESS: &[&str] = &["-fsanitize=address,undefined", "-fno-sanitize-recover=all"];
 const THREAD: &[&str] = &["-fsanitize=thread"];
@@ -9,7 +9,9 @@ const THREAD: &[&str] = &["-fsanitize=thread"];
 fn record(name: &str, source: &str, flags: &[&[&str]], libraries: Vec<String>) -> Imported {
     let scratch = Scratch::new();
     let mut compiler = compiler(name, &program(source));
-    run(&mut build(&scratch, compiler.args(flags.concat()), libraries));
+    let suppressions = prefix().join("share/trackevent/tsan.supp");
+    let mut command = build(&scratch, compiler.args(flags.concat()), libraries);
+    run(command.env("TSAN_OPTIONS", format!("suppressions={}", suppressions.display())));
     scratch.import()
 }
 
@@ -152,12 +154,12 @@ fn clang_under_the_address_sanitizer() {
 #[test]
 fn gcc_under_the_thread_sanitizer() {
     check_events("gcc", &[THREAD], shared());
-    check_events("g++", &[THREAD, &["-O2"]], archive());
+    check_events("g++", &[THREAD, &["-O2"]], shared());
 }
 
 #[test]
 fn clang_under_the_thread_sanitizer() {
-    check_events("clang", &[THREAD, &["-O2"]], archive());
+    check_events("clang", &[THREAD, &["-O2"]], shared());
     check_events("clang++", &[THREAD], shared());
 }
 

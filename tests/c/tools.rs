@@ -35,7 +35,7 @@ pub fn cmake(source: &Path, build: &Path, settings: &[String]) {
     run(configure.args([
         "-Werror=dev",
         "-DTRACKEVENT_CARGO_PROFILE=test",
-        "-DTRACKEVENT_CARGO_FLAGS=--package=trackevent;--all-features;--examples",
+        "-DTRACKEVENT_CARGO_FLAGS=--package=trackevent;--package=trackevent-macros;--all-features;--examples",
         &format!("-DTRACKEVENT_CARGO_TARGET_DIR={}", cargo_target_dir().display()),
     ]));
     run(Command::new("cmake").arg("--build").arg(build));
