@@ -17,9 +17,11 @@ execute_process(
   COMMAND "${LINKER}" -r --gc-sections ${roots} --whole-archive "${ARCHIVE}" -o "${OBJECT}.linked"
   COMMAND_ERROR_IS_FATAL ANY)
 # A linker keeps one of all the section groups that have a name, and another library's would not have our
-# local names. The bitcode is only for Rust's own link-time optimization.
+# local names. The bitcode is only for Rust's own link-time optimization. The code that was left out has left
+# undefined names behind, of which GNU ld makes even the weak ones strong. Rust's local names stay for profiles.
 execute_process(
   COMMAND "${OBJCOPY}" ${kept} --remove-section=.group --remove-section=.llvmbc --remove-section=.llvmcmd
+          --wildcard --strip-unneeded-symbol=!trackevent_* --strip-unneeded-symbol=!_[RZ]* --strip-unneeded-symbol=*
           --strip-debug "${OBJECT}.linked" "${OBJECT}"
   COMMAND_ERROR_IS_FATAL ANY)
 file(REMOVE "${OBJECT}.linked")

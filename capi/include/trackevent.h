@@ -123,7 +123,7 @@ struct trackevent_track {
     const char *name TRACKEVENT_DETAIL_ZEROED;
     /* Tells apart the tracks that have one name and parent. */
     uint64_t id TRACKEVENT_DETAIL_ZEROED;
-    /* Null for a track directly under the process. */
+    /* Null for a track directly under the process. A chain is cut at 64 tracks. */
     const struct trackevent_track *parent TRACKEVENT_DETAIL_ZEROED;
 };
 typedef struct trackevent_track trackevent_track;

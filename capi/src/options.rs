@@ -2,7 +2,6 @@
 //! takes all of them as one full description of a track.
 
 use std::ffi::c_char;
-use trackevent::__c::MAX_TRACK_CHAIN;
 use trackevent::__c::types::{self, Field, Text, track_role, value_kind};
 
 /// These go on from [`value_kind`], far above any that the table will have.
@@ -19,6 +18,9 @@ pub struct Track {
     id: u64,
     parent: *const Track,
 }
+
+/// Perfetto drops the events of a track that is 100 deep. Parents past this limit are left out.
+const MAX_TRACK_CHAIN: usize = 64;
 
 const NAMELESS: types::Track<'static> = types::Track {
     name: Text::NONE,
@@ -49,7 +51,7 @@ pub fn translated<R: Default>(
     };
     let mut result = R::default();
     let (track, unit) = track_and_unit(fields);
-    with_parents(track, MAX_TRACK_CHAIN - 1, &mut |track| {
+    with_parents(track, MAX_TRACK_CHAIN, &mut |track| {
         let counter = counter.zip(unit).map(|(name, unit)| counter_in(track, name, unit));
         // The table ignores the other options that only C has, as it does any kind that it does not know.
         if let Some(track) = counter.as_ref().or(track) {

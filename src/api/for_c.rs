@@ -5,7 +5,6 @@ use crate::recording::recipients::Recipients;
 use crate::vocabulary::time::Timestamp;
 
 pub use super::serve::leading_table as leader;
-pub use crate::abi::send::MAX_TRACK_CHAIN;
 pub use crate::abi::types;
 
 /// The recipients of an end, which belongs wherever its begin went.

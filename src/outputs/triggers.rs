@@ -111,7 +111,11 @@ fn read(number: u64) -> Option<Trigger> {
     let len = slot.name_len.load(Relaxed) as usize;
     let bytes: Vec<_> = slot.name.iter().take(len).map(|byte| byte.load(Relaxed)).collect();
     fence(Acquire);
-    let name = bytes.utf8_chunks().next().map_or("", |it| it.valid()).to_owned();
+    // A name from C may be any bytes, and the limit may fall inside a character.
+    let mut name = String::from_utf8_lossy(&bytes).into_owned();
+    if len > MAX_NAME_BYTES && name.ends_with(char::REPLACEMENT_CHARACTER) {
+        name.pop();
+    }
     (slot.number.load(Relaxed) == number).then_some(Trigger {
         name,
         is_cut: len > MAX_NAME_BYTES,

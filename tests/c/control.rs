@@ -11,7 +11,8 @@ fn starts_errors_signals_and_forks() {
     let mut compiler = compiler("gcc", &program("control.c"));
     run(build(&scratch, &mut compiler, shared()).env_remove("TRACKEVENT"));
     let names = |path: &std::path::Path| {
-        Imported::file(path).rows("select name from slice where category is not null order by ts")
+        Imported::file(path)
+            .rows("select name from slice where category in ('odd', 'ring', 'fork') order by ts")
     };
     let starting = |start: &str| {
         let is_it = |path: &std::path::PathBuf| {

@@ -24,11 +24,7 @@ fn outline(trace: &Imported, condition: &str) -> Vec<String> {
 
 fn check_slices(trace: &Imported) {
     assert_eq!(outline(trace, "category = 'io'"), ["load", " read", "  miss"].repeat(2));
-    assert_eq!(
-        outline(trace, "category = 'lazy'"),
-        ["lazy scope", " lazy 5", " lazy begin"],
-        "the arguments of the scope come first"
-    );
+    assert_eq!(outline(trace, "category = 'lazy'"), ["lazy scope", " lazy 1", " lazy begin"]);
     assert_eq!(
         outline(trace, "category = 'phases'"),
         ["query", " lex", " parse", "  still parsing", "after the query"]

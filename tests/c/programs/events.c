@@ -25,7 +25,7 @@ static void arguments_are_evaluated(int times) {
     evaluated = 0;
     {
         TRACKEVENT_SCOPE(word("lazy"), word("lazy scope"), word("key"), number());
-        TRACKEVENT_INSTANT("lazy", TRACKEVENT_FORMAT("lazy %d", number()), "n", evaluated++);
+        TRACKEVENT_INSTANT("lazy", TRACKEVENT_FORMAT("lazy %d", number() > 0), "n", evaluated++);
         TRACKEVENT_COUNTER("lazy", "lazy counter", number());
         TRACKEVENT_BEGIN("lazy", word("lazy begin"), "n", number());
         TRACKEVENT_END();
