@@ -59,7 +59,7 @@ fn check_values(trace: &Imported) {
             "g|string|array",
             "i|uint|5",
             "j|int|-3",
-            "k|int|1",
+            "k|int|-1",
             "l|string|sized",
             "m|string|007",
             "n|real|3.5",

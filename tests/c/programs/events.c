@@ -47,7 +47,7 @@ static void values(void) {
     const uint64_t largest = UINT64_MAX;
     char array[8] = "array";
     TRACKEVENT_FUNCTION("values", "a", -1, "b", largest, "c", 1.5f, "d", 2.5, "e", yes, "f", "text", "g", array,
-                        "h", absent, "i", bits.small + 0u, "j", bits.negative, "k", colour + 0,
+                        "h", absent, "i", bits.small + 0u, "j", bits.negative, "k", -GREEN,
                         "l", TRACKEVENT_TEXT("sized text", 5), "m", TRACKEVENT_FORMAT("%03d", 7), "n", 3.5L,
                         "o", "caf\xe9", "p", INT64_MIN);
     TRACKEVENT_INSTANT("values", "pointer", "address", &evaluated, "small", bits.small, "colour", colour);
