@@ -125,7 +125,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let words = measure.profile_words();
     let data = if measure == Measure::Waits { "waits" } else { "samples for this" };
     ensure!(coverage.has_data, "the trace has no {data}: record it with the profile `{words}`");
-    if measure == Measure::Time && !coverage.has_states {
+    if measure == Measure::Time && !coverage.has_all_running_time {
         say(
             "warning: the trace has no thread states, so time that gave no sample is missing: record it with the profile `states,stacks`",
         );

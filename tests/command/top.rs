@@ -1,8 +1,8 @@
 //! `trackevent top`, and the call paths of `slowest`.
 
 use crate::profiles::{MS, PID, Profile, RUNNING, SLEEPING};
-use crate::support::{Imported, fixture};
-use crate::{folder_of, printed, refusal, written};
+use crate::support::{Imported, fixture, run};
+use crate::{command, folder_of, printed, refusal, written};
 use serde_json::{Value, json};
 use trackevent::Track;
 
@@ -81,6 +81,18 @@ total           hottest paths
     assert!(slowest.ends_with(paths), "{slowest}");
     assert!(refusal(&scratch, "top trace --in nothing").contains("no slice is named \"nothing\""));
     assert!(refusal(&scratch, "top trace --allocations").contains("profile `allocations`"));
+}
+
+#[test]
+fn calls_within_a_file_without_names_are_one_frame() {
+    let mut profile = Profile::new(Some(MS));
+    profile.sample(11, MS, "main;[libz.so];[libz.so]");
+    profile.sample(11, 2 * MS, "main;[libz.so];[libz.so];[libz.so]");
+    let scratch = folder_of(&[("trace", &profile.bytes)]);
+    let said = run(&mut command(&scratch, "top trace --format folded"));
+    assert_eq!(String::from_utf8(said.stdout).unwrap(), "main;[libz.so] 2000\n");
+    // Samples that state their period add up to the running time, also without states.
+    assert_eq!(String::from_utf8(said.stderr).unwrap(), "");
 }
 
 #[test]

@@ -20,8 +20,8 @@ pub struct Coverage {
     /// How many slices have the name that was asked for, not counting those inside such a slice.
     pub slices: u64,
     pub samples: u64,
-    /// Whether the running time is known from thread states, and not only from the samples.
-    pub has_states: bool,
+    /// Whether time that gave no sample is known too, from thread states or from made-up samples.
+    pub has_all_running_time: bool,
     /// Of the trace that was read last.
     pub warnings: Vec<Warning>,
 }

@@ -85,6 +85,14 @@ impl Paths {
         if self.leaves_out_inlined {
             calls.retain(|call| !call.is_inlined);
         }
+        // Calls within one file without names would be paths that differ only in their lengths.
+        calls.dedup_by(|inner, outer| {
+            let is_repeat = inner.function == outer.function && inner.function.starts_with('[');
+            if is_repeat {
+                outer.place = inner.place.take();
+            }
+            is_repeat
+        });
         if let Some(Call { function, place: Some(place), .. }) = calls.last() {
             let sum =
                 self.places.entry(function.clone()).or_default().entry(place.clone()).or_default();

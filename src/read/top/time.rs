@@ -119,7 +119,7 @@ pub fn add(
     }
     coverage.slices += answer.analysis.slices;
     coverage.samples += sampled.count;
-    coverage.has_states |= answer.known.states;
+    coverage.has_all_running_time |= answer.known.states || facts.samples.has_stated_period();
     coverage.warnings = answer.warnings;
     Ok(())
 }
