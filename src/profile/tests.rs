@@ -17,6 +17,7 @@ use crate::recording::outbox::Destination;
 use crate::vocabulary::profile::Profile;
 use prost::Message;
 use std::sync::Arc;
+use std::time::Duration;
 
 const CPUS: u32 = 128;
 const PERIOD_NANOS: u64 = 1_000_000;
@@ -30,9 +31,9 @@ fn sequence() -> Destination {
     }
 }
 
-/// Feeds the records of busy CPUs, in batches of 10 ms, before the writer's stage gets a turn. Each
-/// fourth tick falls in the kernel.
-fn samples_of_busy_cpus(batches: u64) -> Vec<PerfSample> {
+/// Feeds the records of busy CPUs, in batches of 10 ms. Each fourth tick falls in the kernel. Prints
+/// the CPU time of the reader's stage, with the copying of the stacks, and of the writer's.
+fn samples_of_busy_cpus(batches: u64, batches_per_write: u64) -> Vec<PerfSample> {
     let (procfs, pid, start) = (Procfs::new(), os::process_id(), os::boot_time());
     let mut stack = None;
     os::stack::at_this_call(&mut stack, |position, stack| *stack = position.copy_stack().ok());
@@ -56,24 +57,32 @@ fn samples_of_busy_cpus(batches: u64) -> Vec<PerfSample> {
         let (time, event) = (start + tick * PERIOD_NANOS, cpu.into());
         Some(Record { time, cpu, pid, tid: 10_000_000 + cpu, event, copy: event, what })
     };
+    let (mut unwinder, mut writer) =
+        (Unwinder::new(procfs), SampleWriter::new(sequence(), PERIOD_NANOS));
+    let (mut reading_nanos, started) = (0, os::thread_cpu_time());
     for batch in 0..batches {
-        let ticks = 10 * batch..10 * (batch + 1);
+        let (ticks, before) = (10 * batch..10 * (batch + 1), os::thread_cpu_time());
         let records =
             ticks.clone().flat_map(|tick| (0..CPUS).filter_map(move |cpu| record(tick, cpu)));
         let now = start + (ticks.end - 1) * PERIOD_NANOS;
         follower.follow(Batch { now, records: records.collect(), ..Batch::default() }, false);
-    }
-    assert_eq!(follower.queue.lost, 0);
-
-    let (mut unwinder, mut writer) =
-        (Unwinder::new(procfs), SampleWriter::new(sequence(), PERIOD_NANOS));
-    for work in follower.queue.work {
-        match work {
-            Work::Code(pid, change) => unwinder.follow(pid, change),
-            Work::Sample(sample) => writer.write(sample, &mut unwinder),
-            Work::Wait(_) => unreachable!("no waits were asked for"),
+        reading_nanos += os::thread_cpu_time() - before;
+        assert_eq!(follower.queue.lost, 0);
+        if (batch + 1) % batches_per_write != 0 {
+            continue;
+        }
+        for work in std::mem::take(&mut follower.queue).work {
+            match work {
+                Work::Code(pid, change) => unwinder.follow(pid, change),
+                Work::Sample(sample) => writer.write(sample, &mut unwinder),
+                Work::Wait(_) => unreachable!("no waits were asked for"),
+            }
         }
     }
+    let writing_nanos = os::thread_cpu_time() - started - reading_nanos;
+    let [reading, writing] = [reading_nanos, writing_nanos].map(Duration::from_nanos);
+    println!("{} ms of records took {reading:?} to read, and {writing:?} to write", 10 * batches);
+
     let mut pieces = Vec::new();
     writer.out.take(&mut pieces);
     let packets = pieces.into_iter().flat_map(|(_, bytes)| Trace::decode(&*bytes).unwrap().packet);
@@ -83,14 +92,14 @@ fn samples_of_busy_cpus(batches: u64) -> Vec<PerfSample> {
 
 #[test]
 fn every_tick_of_128_busy_cpus_gives_a_whole_sample() {
-    let samples = samples_of_busy_cpus(2);
-    assert_eq!(samples.len(), 19 * CPUS as usize);
+    let samples = samples_of_busy_cpus(100, 2);
+    assert_eq!(samples.len(), 999 * CPUS as usize);
     assert!(samples.iter().all(|sample| sample.unwind_error.is_none()));
 }
 
 #[test]
 fn when_the_unwinder_falls_behind_stacks_are_cut_and_no_sample_is_lost() {
-    let samples = samples_of_busy_cpus(10);
+    let samples = samples_of_busy_cpus(10, 10);
     assert_eq!(samples.len(), 99 * CPUS as usize);
     assert!(samples.iter().any(|sample| sample.unwind_error.is_some()));
 }
