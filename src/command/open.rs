@@ -2,15 +2,24 @@
 
 use super::files::Input;
 use super::messages::say;
-use crate::read::decode::framing::Frames;
+use crate::encoding::schema::field::trace_packet::GENERIC_KERNEL_TASK_STATE_EVENT;
+use crate::read::decode::framing::{Frames, Opened};
+use crate::read::decode::packet::Packet;
 use crate::vocabulary::error::Error;
 use anyhow::{Context, Result, anyhow};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::PathBuf;
 use tiny_http::{Header, Method, Request, Response, Server};
 
 /// The only address that the UI's content security policy lets it load from.
 const ADDRESS: &str = "127.0.0.1:9001";
+
+/// The end of a link that has the UI fold its rows of CPUs, which stand above the program's threads.
+/// It is `[{"id":"dev.perfetto.CollapseTracksByRegex","args":["^CPU Scheduling$"]}]`, encoded.
+const FOLD_CPU_ROWS: &str = "&startupCommands=%5B%7B%22id%22%3A%22dev.perfetto.CollapseTracksByRegex%22%2C\
+    %22args%22%3A%5B%22%5ECPU%20Scheduling%24%22%5D%7D%5D";
+/// A profile's states start with the trace, so only this many packets are searched for one.
+const PACKETS_SEARCHED: usize = 100_000;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -30,9 +39,11 @@ pub fn run(Arguments { trace, no_browser, ui }: Arguments) -> Result<()> {
     })?;
     let input = Input::new(&trace)?;
     // The UI opens more formats than we do, so only a file that cannot be read is refused.
-    if let Err(error @ Error::Read(_)) = input.file().map_err(Error::Read).and_then(Frames::open) {
-        return Err(input.blame(error));
-    }
+    let folds_cpu_rows = match input.file().map_err(Error::Read).and_then(Frames::open) {
+        Err(error @ Error::Read(_)) => return Err(input.blame(error)),
+        Ok(Opened::Trace(packets)) => has_states_of_profile(packets),
+        _ => false,
+    };
     let server = Server::http(ADDRESS).map_err(|error| {
         anyhow!("cannot listen on {ADDRESS}, which trace_processor or another `open` may be using: {error}")
     })?;
@@ -44,7 +55,8 @@ pub fn run(Arguments { trace, no_browser, ui }: Arguments) -> Result<()> {
     );
     let slash =
         if ui.ends_with('/') || ui.ends_with(".html") || ui.contains('?') { "" } else { "/" };
-    let link = format!("{ui}{slash}#!/?url=http://{ADDRESS}{path}");
+    let commands = if folds_cpu_rows { FOLD_CPU_ROWS } else { "" };
+    let link = format!("{ui}{slash}#!/?url=http://{ADDRESS}{path}{commands}");
     writeln!(io::stdout(), "{link}")?;
     if !no_browser && let Err(error) = open::that_detached(&link) {
         say(format_args!("warning: cannot start a browser, so open the link yourself: {error}"));
@@ -52,6 +64,15 @@ pub fn run(Arguments { trace, no_browser, ui }: Arguments) -> Result<()> {
     say("Waiting for the UI to load the trace.");
     while !answer(server.recv()?, &input, &path, &origin)? {}
     Ok(())
+}
+
+/// Unlike ftrace's states, a profile's give rows of CPUs that know only the profiled threads.
+fn has_states_of_profile(mut packets: Frames<impl Read>) -> bool {
+    let is_state = |packet: &mut Packet<'_>| {
+        Ok(matches!(packet.profile, Some((GENERIC_KERNEL_TASK_STATE_EVENT, _))))
+    };
+    let states = std::iter::from_fn(|| packets.next(is_state).ok()?);
+    states.take(PACKETS_SEARCHED).any(|is_state| is_state)
 }
 
 /// As a browser writes it.

@@ -1,5 +1,6 @@
 //! `trackevent open`.
 
+use crate::profiles::{MS, Profile, RUNNING, SLEEPING};
 use crate::support::{Scratch, random_trace, repository, run, turn};
 use crate::{command, folder_of, refusal};
 use std::io::{BufRead, BufReader, Read, Write};
@@ -65,4 +66,19 @@ fn the_real_ui_loads_the_link() {
     let mut screenshot = Command::new(repository().join("tests/perfetto/screenshot"));
     run(screenshot.arg(link).arg(scratch.join("ui.png")).arg("parse"));
     assert!(serving.0.wait().unwrap().success());
+}
+
+#[test]
+#[ignore = "needs `chromium` on the PATH"]
+fn the_real_ui_folds_a_profiles_rows_of_cpus() {
+    let mut profile = Profile::new(None);
+    profile.state(11, MS, RUNNING);
+    profile.state(11, 2 * MS, SLEEPING);
+    let trace = [profile.bytes, random_trace(1, 300)].concat();
+    let (_turn, scratch) = (turn(), folder_of(&[("my#app.trace", &trace)]));
+    let (_serving, link) = serve(&scratch);
+    let mut screenshot = Command::new(repository().join("tests/perfetto/screenshot"));
+    let groups = run(screenshot.arg(link).arg(scratch.join("ui.png"))).stdout;
+    let groups = String::from_utf8(groups).unwrap();
+    assert!(groups.starts_with("CPU Scheduling (folded)\n"), "{groups}");
 }
