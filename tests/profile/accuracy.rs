@@ -94,3 +94,19 @@ fn a_stack_reaches_its_root_or_is_marked_as_cut() {
     // Of two callers that take turns, the stack as it is later tells nothing.
     assert!(samples_under(&trace, "*_caller") < 40 && marked > 100);
 }
+
+#[test]
+#[ignore = "needs perf events: run .ci/system"]
+fn a_stack_in_the_dynamic_linker_is_whole() {
+    let home = Home::new();
+    let starts = "sh -c 'for i in $(seq 300); do /bin/true; done'";
+    run(&mut home.shell(&format!("./trackevent record -o $TRACE --profile stacks=5000 {starts}")));
+    let trace = Imported::lenient(&home.scratch.bytes());
+    let in_linker = "select count(*) from perf_sample
+        join stack_profile_callsite site on site.id = callsite_id
+        join stack_profile_frame frame on frame.id = frame_id
+        join stack_profile_mapping map on map.id = mapping where map.name glob '*/ld-*'";
+    let (all, cut) =
+        (trace.int(in_linker), trace.int(&format!("{in_linker} and unwind_error is not null")));
+    assert!(cut * 4 < all, "{cut} of {all} are cut");
+}

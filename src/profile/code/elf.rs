@@ -170,6 +170,7 @@ impl<'a, R: ReadRef<'a>> Elf<'a, R> {
             text: segments.iter().copied().max_by_key(|it| it.bytes).unwrap_or_default(),
             bytes: table_bytes + size_of_val(&*functions),
             index: index(),
+            entry_point: self.header.e_entry(endian),
             segments,
             functions,
             ..Module::default()

@@ -9,6 +9,8 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::sync::{Arc, Mutex};
 
 const MAX_NAME_BYTES: usize = 1024;
+/// The dynamic linker makes its first calls within this many bytes of its entry point.
+const ENTRY_CODE_BYTES: u64 = 128;
 
 /// Its addresses are those in its file, so one module serves every process that maps the file.
 #[derive(Default)]
@@ -24,6 +26,8 @@ pub struct Module {
     pub(super) jit_names: Mutex<JitNames>,
     /// All segments with code, of which `text` is the largest.
     pub(super) segments: Vec<Segment>,
+    /// Where a process starts that runs this file. Zero in most libraries.
+    pub(super) entry_point: u64,
     /// In the order of their addresses.
     pub(super) functions: Vec<Function>,
     pub(super) names: Option<Names>,
@@ -118,6 +122,13 @@ impl Module {
         })?;
         let (file, now) = file.even_if_deleted()?;
         file.read_exact_at(code, offset).ok().filter(|()| FileVersion::of(&now) == *version)
+    }
+
+    /// Whether a process starts in this code, although no table says so, as in the dynamic linker.
+    pub fn is_bare_entry(&self, address: u64) -> bool {
+        self.entry_point != 0
+            && address.wrapping_sub(self.entry_point) < ENTRY_CODE_BYTES
+            && self.function_start(address).is_none()
     }
 
     pub fn function_name(&self, address: u64) -> Option<String> {

@@ -115,6 +115,9 @@ impl Walk {
         let Some(Frame::Code { module, address }) = self.frames.last() else {
             return Err(Stop::Lost);
         };
+        if self.frames.len() > 1 && module.is_bare_entry(*address) {
+            return Err(Stop::Root);
+        }
         let in_file = match self.place {
             FrameAddress::InstructionPointer(_) => FrameAddress::from_instruction_pointer(*address),
             FrameAddress::ReturnAddress(_) => {
