@@ -115,7 +115,7 @@ impl Counted {
         Some(())
     }
 
-    /// With no unit, the value is a percentage.
+    /// With no unit, the value is a percentage. A counter that stays at zero gets no row.
     fn set(
         &mut self,
         out: &mut Outbox,
@@ -129,10 +129,9 @@ impl Counted {
                 Some(unit) => Counter::new(name).unit(unit),
                 None => Counter::new(name).unit_name("%"),
             };
-            let unlike_value = !value;
             match &self.parent {
-                Some(parent) => (counter.child_of(parent), unlike_value),
-                None => (counter, unlike_value),
+                Some(parent) => (counter.child_of(parent), 0),
+                None => (counter, 0),
             }
         });
         if std::mem::replace(last, value) != value {

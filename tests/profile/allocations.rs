@@ -125,5 +125,7 @@ fn the_process_has_its_counters() {
     let names = trace
         .rows("select name from counter_track where name != 'page faults from disk' order by name");
     assert_eq!(names, ["CPU use", "I/O read", "I/O written", "mem.rss", "page faults", "threads"]);
+    let empty = "select track_id from counter group by track_id having max(value) = 0";
+    assert_eq!(trace.rows(empty), [""; 0]);
     assert!(trace.int("select cast(max(value) as int) from counter join track on track.id = track_id where name = 'mem.rss'") > 64 << 20);
 }
