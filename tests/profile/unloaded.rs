@@ -8,9 +8,16 @@ use trackevent::*;
 
 const PLUGINS: [&str; 5] = ["first", "other", "deleted", "replaced", "rewritten"];
 
-/// Loads the file, does `meanwhile`, and calls the function in a slice of its name.
+/// Loads the file, does `meanwhile`, and calls the function in a slice of its name. Then it does
+/// `at_last`, and unloads the file.
 #[inline(never)]
-fn call(file: &str, function: &'static str, rounds: u64, meanwhile: impl FnOnce()) {
+fn call(
+    file: &str,
+    function: &'static str,
+    rounds: u64,
+    meanwhile: impl FnOnce(),
+    at_last: impl FnOnce(),
+) {
     extern "C" fn allocate() {
         std::hint::black_box(Vec::<u8>::with_capacity(8 << 20));
     }
@@ -25,6 +32,7 @@ fn call(file: &str, function: &'static str, rounds: u64, meanwhile: impl FnOnce(
         begin!(function);
         work(rounds, allocate);
         end!();
+        at_last();
         libc::dlclose(library);
     }
 }
@@ -37,18 +45,19 @@ fn code_is_named_by_what_was_mapped_at_the_time() {
         let recording = Recording::builder().profile(profile).start(path).unwrap();
         std::thread::sleep(100 * crate::MS);
         for _ in 0..20 {
-            call("first", "first", 3_000_000, || {});
-            call("other", "other", 3_000_000, || {});
+            call("first", "first", 3_000_000, || {}, || {});
+            call("other", "other", 3_000_000, || {}, || {});
         }
-        let long = 100_000_000;
-        call("deleted", "deleted", long, || std::fs::remove_file("deleted.so").unwrap());
-        call("replaced", "replaced", long, || {
+        // Code whose file is gone is read from memory, so the profiler must get to it while it is loaded.
+        let (long, flush) = (100_000_000, || recording.flush().unwrap());
+        call("deleted", "deleted", long, || std::fs::remove_file("deleted.so").unwrap(), flush);
+        let replace = || {
             std::fs::copy("other.so", "new.so").unwrap();
             std::fs::rename("new.so", "replaced.so").unwrap();
-        });
-        recording.flush().unwrap();
+        };
+        call("replaced", "replaced", long, replace, flush);
         std::fs::write("first.so", std::fs::read("rewritten.so").unwrap()).unwrap();
-        call("first", "rewritten", long, || {});
+        call("first", "rewritten", long, || {}, || {});
         recording.finish().unwrap();
     });
     let home = Home::new();
