@@ -23,8 +23,10 @@
 pub mod captures;
 pub mod few_values;
 pub mod followers;
+pub mod kept;
 pub mod leader;
 pub mod panics;
 pub mod send;
 pub mod table;
+pub mod thread_label;
 pub mod types;

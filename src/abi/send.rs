@@ -146,7 +146,7 @@ fn flags(content: &Content<'_>) -> u32 {
 }
 
 #[inline(always)]
-fn plain(value: Plain<'_>) -> Value<'_> {
+pub fn plain(value: Plain<'_>) -> Value<'_> {
     match value {
         Plain::Nothing => Value::number(value_kind::NOTHING, 0),
         Plain::Bool(value) => Value::number(value_kind::BOOL, value.into()),

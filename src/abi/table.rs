@@ -1,6 +1,7 @@
 //! The functions that the leader offers. None of them unwinds.
 
-use super::types::{Event, Field, Scope, Site, SitePlace, Text};
+use super::kept::KeptText;
+use super::types::{Event, Field, Scope, Site, SitePlace, Text, Value};
 use std::ffi::c_void;
 
 /// A later version may add functions at the end, and changes nothing else.
@@ -28,6 +29,16 @@ pub struct Table {
     pub open_at: unsafe extern "C" fn(counterpart: *const c_void, tick: u64) -> u64,
     /// The same for `close`.
     pub close_at: extern "C" fn(opened: u64, tick: u64),
+    /// Takes a `SCOPE`, `BEGIN`, `NEXT` or `INSTANT` on the thread's own track, at such a reading, that has
+    /// only its site's name and the values of its site's keys. Returns a scope's key or zero, or else
+    /// [`KEYS_NOT_KNOWN`].
+    pub emit_values: unsafe extern "C" fn(
+        counterpart: *const c_void,
+        kind: u32,
+        values: *const Value<'_>,
+        value_count: usize,
+        tick: u64,
+    ) -> u64,
     /// The time at such a reading.
     pub now: extern "C" fn(tick: u64) -> u64,
     /// All the recordings that run. In a forked child, this starts the one that goes on there.
@@ -40,6 +51,10 @@ pub struct Table {
     pub trigger: extern "C" fn(name: Text<'_>),
     /// Names the calling thread, or ranks it, or both.
     pub label_thread: extern "C" fn(name: Text<'_>, rank: Option<&i32>),
+    /// Answers with the calling thread's `name`, and its `rank` if it has one.
+    pub thread_label: unsafe extern "C" fn(answer: Answer, context: *mut c_void),
+    /// A copy of the text that is never freed. Equal texts share one.
+    pub keep_text: extern "C" fn(text: Text<'_>) -> &'static KeptText,
     /// Marks a panic, and flushes the recordings.
     pub panicked: extern "C" fn(message: Text<'_>, location: Text<'_>),
     /// An address in the leader's Rust runtime. A copy that has the same shares the leader's panic hook.
@@ -65,6 +80,9 @@ pub struct Table {
         context: *mut c_void,
     ),
 }
+
+/// The event has not been taken. Its site must first send one through `emit`, with its keys.
+pub const KEYS_NOT_KNOWN: u64 = u64::MAX;
 
 /// Takes one of the [`notice`]s, and ignores any that it does not know.
 pub type Listener = extern "C" fn(notice: u32);

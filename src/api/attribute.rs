@@ -3,6 +3,8 @@
 use super::function_name::{function_name, shorten};
 use super::future::TracedFuture;
 use super::task::Task;
+use crate::abi::kept::{self, KeptText};
+use crate::abi::leader;
 use crate::os::RaceCell;
 use crate::recording::emit;
 use std::marker::PhantomData;
@@ -11,7 +13,7 @@ use std::pin::Pin;
 /// Remembers the name of one function: `function` or `Type::method`, with no traits, paths or generics.
 #[doc(hidden)]
 #[derive(Debug)]
-pub struct ShortName(RaceCell<String>);
+pub struct ShortName(RaceCell<KeptText>);
 
 #[doc(hidden)]
 impl ShortName {
@@ -23,10 +25,22 @@ impl ShortName {
     /// `item_path` is what the compiler calls an item inside the function, which is in `module`.
     #[inline]
     pub fn get(&'static self, item_path: &'static str, module: &str) -> &'static str {
+        self.0.get().unwrap_or_else(|| self.make(item_path, module)).as_str()
+    }
+
+    #[cold]
+    fn make(&self, item_path: &'static str, module: &str) -> &KeptText {
         // An allocator that is itself traced must not come back here.
-        let make =
-            || emit::muted(|| self.0.get_or_init(|| shorten(function_name(item_path, module))));
-        self.0.get().unwrap_or_else(make)
+        let name = emit::muted(|| {
+            let name = shorten(function_name(item_path, module));
+            // A follower's own memory would be lost each time that it is unloaded.
+            match leader::followed() {
+                Some(leader) => (leader.keep_text)(name.as_str().into()),
+                None => kept::keep(&name),
+            }
+        });
+        self.0.set(name);
+        name
     }
 }
 

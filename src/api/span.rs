@@ -37,7 +37,11 @@ struct Details {
 #[doc(hidden)]
 #[inline(always)]
 pub fn span(call: &Call<'_>) -> Span {
-    Span { slice: emit::span(call, call.track.unwrap_or_else(|| &SPANS)), details: None }
+    let slice = match call.track.or_else(|| SPANS.kept()) {
+        Some(track) => emit::span(call, track),
+        None => emit::span_on_new(&{ *call }, &SPANS),
+    };
+    Span { slice, details: None }
 }
 
 #[doc(hidden)]

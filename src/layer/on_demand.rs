@@ -11,6 +11,8 @@ pub struct WhileRecording;
 
 impl WhileRecording {
     pub fn new() -> Self {
+        // Another copy of the library may call the listener, and `tracing` may then wait for the loader.
+        crate::os::stay_loaded();
         emit::LISTENER.get_or_init(|| ask_call_sites_again);
         Self
     }

@@ -11,6 +11,8 @@ pub unsafe trait Function: Copy {}
 
 // SAFETY: Rust promises this of every function pointer.
 unsafe impl<A, R> Function for extern "C" fn(A) -> R {}
+// SAFETY: as above.
+unsafe impl<R> Function for fn() -> R {}
 
 #[repr(transparent)]
 pub struct Callback<F>(AtomicPtr<()>, PhantomData<F>);

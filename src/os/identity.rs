@@ -15,7 +15,13 @@ thread_local! {
     static HAS_LABEL: Cell<bool> = const { Cell::new(false) };
 }
 
+/// Where another copy of the library records, that copy has the labels, and this asks it.
+pub static LABEL_OF_LEADER: super::Callback<fn() -> ThreadLabel> = super::Callback::new();
+
 pub fn thread_label() -> ThreadLabel {
+    if let Some(ask) = LABEL_OF_LEADER.get() {
+        return ask();
+    }
     let read = || LABEL.try_with(|label| Some(label.try_borrow().ok()?.clone())).ok()?;
     HAS_LABEL.get().then(read).flatten().unwrap_or_default()
 }
@@ -33,11 +39,30 @@ pub fn edit_thread_label(edit: impl FnOnce(&mut ThreadLabel)) {
     HAS_LABEL.set(true);
 }
 
-/// A random number that is fixed for the life of this process. A pid is not enough: containers
-/// share pids, and systems reuse them.
+/// A number that is fixed for the life of this process, and that no other has. A pid is not enough:
+/// containers share pids, and systems reuse them.
+///
+/// Copies of the library that cannot find each other write a trace each. They get the same number where
+/// the system allows, and so their slices are on the same tracks once the traces are joined.
 #[cfg(feature = "writer")]
 pub fn process_identity() -> u64 {
     static IDENTITY: super::PerProcess<Option<u64>> = super::PerProcess::new();
-    let fresh = super::random();
+    let fresh = of_all_copies().unwrap_or_else(super::random);
     IDENTITY.with(|identity| *identity.get_or_insert(fresh))
+}
+
+/// An `exec` keeps the pid and the start, hence the name.
+#[cfg(all(feature = "writer", any(windows, target_os = "macos")))]
+fn of_all_copies() -> Option<u64> {
+    let (start, name) = (super::system::process_start()?, super::process_name());
+    // This is FNV-1a, since the standard hasher may differ from one compiler to the next.
+    let bytes = [&start.to_le_bytes()[..], &super::process_id().to_le_bytes(), name.as_bytes()];
+    let add = |hash: u64, &byte: &u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01B3);
+    Some(bytes.concat().iter().fold(0xCBF2_9CE4_8422_2325, add))
+}
+
+/// Linux has one copy record for all.
+#[cfg(all(feature = "writer", not(any(windows, target_os = "macos"))))]
+fn of_all_copies() -> Option<u64> {
+    None
 }

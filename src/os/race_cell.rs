@@ -7,7 +7,7 @@
 use std::marker::PhantomData;
 use std::ptr;
 use std::sync::atomic::AtomicPtr;
-use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 /// It is meant for statics, and never frees its value.
 #[derive(Debug)]
@@ -20,8 +20,13 @@ impl<T: Send + Sync> RaceCell<T> {
 
     #[inline(always)]
     pub fn get(&self) -> Option<&T> {
-        // SAFETY: the address is null or that of a box which is never freed or changed.
+        // SAFETY: the address is null or that of a value which is never freed or changed.
         unsafe { self.0.load(Acquire).as_ref() }
+    }
+
+    /// For a value that is the same whichever thread gives it.
+    pub fn set(&self, value: &'static T) {
+        self.0.store(ptr::from_ref(value).cast_mut(), Release);
     }
 
     /// The first use allocates.

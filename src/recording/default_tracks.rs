@@ -20,6 +20,32 @@ impl DefaultTrack {
     const fn new(make: fn() -> Track) -> Self {
         Self { track: RaceCell::new(), make }
     }
+
+    /// If this gives none, call [`with_new`](Self::with_new).
+    #[inline(always)]
+    pub fn kept(&self) -> Option<&Track> {
+        self.track.get()
+    }
+
+    /// For a copy of the library that follows another, and so has not made its tracks in advance. If
+    /// it can be unloaded, a track that it kept would be lost each time.
+    #[cfg(feature = "record")]
+    #[cold]
+    pub fn with_new<R>(&self, work: impl FnOnce(&Track) -> Option<R>) -> Option<R> {
+        use super::{recipients::Recipients, registry, thread};
+        // This thread may be making the track already, with an allocator that opens a span.
+        if thread::is_muted() {
+            registry::count_dropped(Recipients::ANY, 2);
+            return None;
+        }
+        let track = thread::muted(|| match crate::os::can_be_unloaded() {
+            true => (self.make)(),
+            false => Track::clone(self),
+        });
+        let result = work(&track);
+        thread::muted(|| drop(track));
+        result
+    }
 }
 
 impl std::ops::Deref for DefaultTrack {

@@ -2,9 +2,9 @@
 
 use super::{forks, site};
 use crate::abi::table::{Table, notice};
-use crate::abi::{leader, panics};
+use crate::abi::{leader, panics, thread_label};
 use crate::clock;
-use crate::os::identity::{ThreadLabel, take_thread_label};
+use crate::os::identity::{LABEL_OF_LEADER, ThreadLabel, take_thread_label};
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 pub extern "C" fn listen(notice: u32) {
@@ -12,6 +12,7 @@ pub extern "C" fn listen(notice: u32) {
     match notice {
         notice::CHANGED | notice::CHANGED_QUIETLY => {
             forks::leave_to_leader();
+            LABEL_OF_LEADER.set(thread_label::of_leader);
             site::reset_all();
             if notice == notice::CHANGED {
                 panics::pass_on();

@@ -181,7 +181,7 @@ impl Thread {
 }
 
 /// The calling thread's track, with any name that another copy of the library has given it.
-fn own_track() -> Track {
+pub fn own_track() -> Track {
     followers::tell(notice::NEW_THREAD);
     Track::current_thread()
 }

@@ -12,6 +12,7 @@ use crate::recording::recipients::{Epoch, Recipients};
 use crate::vocabulary::annotation::Arg;
 use crate::vocabulary::flow::{Flow, FlowStep};
 use crate::vocabulary::text::Text;
+use crate::vocabulary::track::Track;
 use std::sync::Arc;
 
 /// An id for a life and its polls. It is random, so that merged traces keep their tasks apart.
@@ -180,6 +181,14 @@ impl Timeline {
     fn begin_life(&mut self) {
         self.epoch = emit::running().epoch();
         let Some(Category { recipients, .. }) = self.site.life.category() else { return };
+        self.life = match TASKS.kept() {
+            Some(track) => self.life_on(track, recipients),
+            None => TASKS.with_new(|track| self.life_on(track, recipients)).or(self.life),
+        };
+    }
+
+    #[inline(always)]
+    fn life_on(&self, track: &Track, recipients: Recipients) -> Option<LaneSlice> {
         let outer = polled::with(|it| it.life.map(|life| (life, it.name.clone()))).flatten();
         let (parent, parent_name) = outer.unzip();
         let request = LaneRequest {
@@ -189,15 +198,15 @@ impl Timeline {
                 .or(self.creator.as_ref())
                 .map(|it| it.text().as_str()),
             earlier: self.life,
-            ..LaneRequest::on(&TASKS)
+            ..LaneRequest::on(track)
         };
         let begin = &self.life_begin();
-        self.life = match request {
+        match request {
             LaneRequest { parent: None, parent_name: None, earlier: None, .. } => {
-                LaneSlice::open_now(recipients, begin, &TASKS)
+                LaneSlice::open_now(recipients, begin, track)
             }
             _ => LaneSlice::open(recipients, begin, &request),
-        };
+        }
     }
 
     #[inline]

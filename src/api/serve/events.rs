@@ -4,7 +4,10 @@ use super::incoming::{self, Options, PlainValues};
 use super::sites::Counterpart;
 use super::tracks;
 use super::unwinding::contained;
-use crate::abi::types::{Event, Scope, event_flag, event_kind};
+use crate::abi::few_values::FewValues;
+use crate::abi::table::KEYS_NOT_KNOWN;
+use crate::abi::types::{Event, Field, Scope, SitePlace, Text, Value};
+use crate::abi::types::{event_flag, event_kind, slice_at};
 use crate::clock;
 use crate::encoding::event::{Content, Place};
 use crate::recording::emit::served::{self, OpenScope, Opening, Position};
@@ -57,6 +60,55 @@ pub extern "C" fn close_at(opened: u64, tick: u64) {
             || served::close_here(slice, clock::at_tick(tick)),
         );
     }
+}
+
+pub unsafe extern "C" fn emit_values(
+    counterpart: *const c_void,
+    kind: u32,
+    values: *const Value<'_>,
+    value_count: usize,
+    tick: u64,
+) -> u64 {
+    // SAFETY: the follower passes what the site's place holds, and a slice.
+    let (site, values) = unsafe { (Counterpart::at(counterpart), slice_at(values, value_count)) };
+    let site = site.filter(|site| site.texts.keys.is_some_and(|keys| keys.len() == values.len()));
+    let (Some(site), Some(mut opening)) = (site, opening_of(kind)) else { return KEYS_NOT_KNOWN };
+    contained(
+        #[inline(always)]
+        || {
+            let now = clock::at_tick(tick);
+            match served::try_at_site(&mut opening, &site.fixed, &PlainValues(values), now) {
+                true => now.get(),
+                false => values_as_event(site, kind, opening, values, now),
+            }
+        },
+    )
+}
+
+/// For the values that the fast way has given up. `opening` is what is left to do.
+#[inline(never)]
+fn values_as_event(
+    site: &'static Counterpart,
+    kind: u32,
+    opening: Opening,
+    values: &[Value<'_>],
+    now: SliceKey,
+) -> u64 {
+    let mut fields = FewValues::new();
+    values.iter().for_each(|&value| fields.push(Field { key: Text::NONE, value }));
+    let event = Event {
+        kind,
+        flags: event_flag::IS_FIXED,
+        site: Some(&SitePlace::new(site.address())),
+        recipients: 0,
+        now: now.get(),
+        category: Text::NONE,
+        name: Text::NONE,
+        fields: fields.as_slice().as_ptr(),
+        field_count: values.len(),
+        slice: None,
+    };
+    emit_any(&event, Some(opening), Some(now)).opened
 }
 
 pub extern "C" fn emit(event: &Event<'_>) -> Scope {

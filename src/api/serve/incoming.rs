@@ -26,20 +26,38 @@ pub struct Options<'a> {
 }
 
 /// The values of an event for the fast way, which gives up at an option or a text that needs mending.
-pub struct PlainValues<'a>(pub &'a [Field<'a>]);
+pub struct PlainValues<'a, T>(pub &'a [T]);
 
-impl Values for PlainValues<'_> {
+impl<T: HasValue> Values for PlainValues<'_, T> {
     #[inline(always)]
     fn try_each<'a>(
         &'a self,
         first: usize,
         mut visit: impl FnMut(usize, ArgValue<'a>) -> Option<()>,
     ) -> Option<()> {
-        for (index, field) in self.0.iter().enumerate() {
-            let value = annotation(field.value, as_str)?;
+        for (index, item) in self.0.iter().enumerate() {
+            let value = annotation(item.value(), as_str)?;
             visit(first + index, ArgValue::Plain(value))?;
         }
         Some(())
+    }
+}
+
+pub trait HasValue {
+    fn value(&self) -> Value<'_>;
+}
+
+impl HasValue for Value<'_> {
+    #[inline(always)]
+    fn value(&self) -> Value<'_> {
+        *self
+    }
+}
+
+impl HasValue for Field<'_> {
+    #[inline(always)]
+    fn value(&self) -> Value<'_> {
+        self.value
     }
 }
 

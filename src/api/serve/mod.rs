@@ -16,13 +16,15 @@ mod sites;
 mod tracks;
 mod unwinding;
 
-use crate::abi::table::Table;
+use crate::abi::kept::{self, KeptText};
+use crate::abi::table::{Answer, Table};
 use crate::abi::types::{Text, slice_at};
 use crate::abi::{followers, leader, panics};
 use crate::clock;
 use crate::recording::membership::Membership;
 use crate::recording::recipients::Recipients;
 use crate::recording::{categories, emit, hooks, thread};
+use answer::Entries;
 use std::ffi::c_void;
 use unwinding::contained;
 
@@ -35,12 +37,15 @@ static TABLE: Table = Table {
     emit: events::emit,
     open_at: events::open_at,
     close_at: events::close_at,
+    emit_values: events::emit_values,
     now,
     running,
     note_category,
     count_dropped,
     trigger,
     label_thread,
+    thread_label,
+    keep_text,
     panicked,
     runtime: panics::runtime,
     join: followers::join,
@@ -90,6 +95,21 @@ extern "C" fn trigger(name: Text<'_>) {
 
 extern "C" fn label_thread(name: Text<'_>, rank: Option<&i32>) {
     contained(|| super::thread::label_thread(name.lossy().map(Into::into), rank.copied()));
+}
+
+unsafe extern "C" fn thread_label(answer: Answer, context: *mut c_void) {
+    let label = contained(|| {
+        let (track, mut label) = (thread::own_track(), Entries::default());
+        label.put_text("name", &track.0.name);
+        track.0.rank.inspect(|&rank| label.put("rank", rank as u64));
+        label
+    });
+    // SAFETY: the follower has passed the two to this call.
+    unsafe { label.give(answer, context) };
+}
+
+extern "C" fn keep_text(text: Text<'_>) -> &'static KeptText {
+    thread::muted(|| kept::keep(&text.lossy().unwrap_or_default()))
 }
 
 extern "C" fn panicked(message: Text<'_>, location: Text<'_>) {

@@ -4,6 +4,7 @@
 //! Sites with the same texts share one, so a library that is loaded again takes no more memory.
 
 use super::unwinding::contained;
+use crate::abi::kept;
 use crate::abi::types::{self, SitePlace};
 use crate::os::{Link, Linked, StaticList};
 use crate::recording::emit::{self, Site};
@@ -60,6 +61,10 @@ impl Counterpart {
         unsafe { Self::at(place.load(Acquire)) }
     }
 
+    pub fn address(&'static self) -> *mut c_void {
+        std::ptr::from_ref(self).cast_mut().cast()
+    }
+
     /// Replaces this counterpart with one that also has the site's name and keys.
     #[cold]
     pub fn complete(&self, place: &SitePlace, name: &str, keys: &[&str]) -> &'static Self {
@@ -73,7 +78,7 @@ fn store(place: &SitePlace, texts: Texts<'_>) -> &'static Counterpart {
     let hash = hash::text(line.into(), texts.name.as_bytes());
     let bucket = &COUNTERPARTS[hash as usize % BUCKETS];
     let counterpart = bucket.find(|known| known.texts == texts).unwrap_or_else(|| {
-        let keep = |text: &str| -> &'static str { Box::leak(text.into()) };
+        let keep = |text: &str| kept::keep(text).as_str();
         let texts = Texts {
             category: texts.category.map(keep),
             name: keep(texts.name),
@@ -89,7 +94,7 @@ fn store(place: &SitePlace, texts: Texts<'_>) -> &'static Counterpart {
     // A site gets the number for its templates when it is first asked.
     counterpart.fixed.is_enabled();
     counterpart.loose.is_enabled();
-    place.store(std::ptr::from_ref(counterpart).cast_mut().cast(), Release);
+    place.store(counterpart.address(), Release);
     counterpart
 }
 

@@ -53,6 +53,24 @@ pub fn thread_id() -> u32 {
     NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
+/// When this process was created, in microseconds.
+#[cfg(target_os = "macos")]
+pub fn process_start() -> Option<u64> {
+    let size = size_of::<libc::proc_bsdinfo>() as libc::c_int;
+    // SAFETY: zeros are a `proc_bsdinfo`, and the call writes at most the size that it is given.
+    unsafe {
+        let mut info: libc::proc_bsdinfo = std::mem::zeroed();
+        let written = libc::proc_pidinfo(
+            libc::getpid(),
+            libc::PROC_PIDTBSDINFO,
+            0,
+            (&raw mut info).cast(),
+            size,
+        );
+        (written == size).then_some(info.pbi_start_tvsec * 1_000_000 + info.pbi_start_tvusec)
+    }
+}
+
 /// The system's name for the calling thread, and whether Rust may know a better one.
 pub fn thread_name() -> (String, bool) {
     let mut name = [0_u8; 64];

@@ -11,6 +11,7 @@ use super::{calls, fast, handover};
 use crate::clock::{self, Missed};
 use crate::encoding::event::Content;
 use crate::encoding::sequence::Annotations;
+use crate::os;
 use crate::recording::call::{Call, Label};
 use crate::recording::site::Site;
 use crate::recording::tap::SliceKey;
@@ -75,7 +76,17 @@ fn at_site<const N: usize>(
     if values.try_each(0, |_, value| value.plain().map(drop)).is_none() {
         return with_formatting(opening, site, &args_of(keys, values));
     }
-    at_time(opening, site, keys, values, clock::now_unordered())
+    let now = match clock::by_counter() {
+        Ok(now) => now,
+        Err(missed) => {
+            os::cold_path();
+            match handover::at_site::<N>(opening, site, values, missed) {
+                Some(key) => return key,
+                None => clock::by_any_means(missed),
+            }
+        }
+    };
+    at_time(opening, site, keys, values, now)
 }
 
 /// [`at_site`] for plain values, once the clock has been read.

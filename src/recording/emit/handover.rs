@@ -7,7 +7,7 @@ use super::opening::Opening;
 use super::position::Position;
 use crate::abi::leader;
 use crate::abi::send::{self, Outgoing};
-use crate::abi::table::Table;
+use crate::abi::table::{KEYS_NOT_KNOWN, Table};
 use crate::abi::types::{Slice, Value, event_kind, value_kind};
 use crate::clock::Missed;
 use crate::encoding::event::{Content, Place};
@@ -16,7 +16,7 @@ use crate::recording::following;
 use crate::recording::recipients::Recipients;
 use crate::recording::site::Site;
 use crate::recording::tap::SliceKey;
-use crate::vocabulary::annotation::{Arg, Plain};
+use crate::vocabulary::annotation::{Arg, Plain, Values};
 use crate::vocabulary::counter::sealed::Number;
 use crate::vocabulary::text::Text;
 use crate::vocabulary::time::Timestamp;
@@ -38,6 +38,7 @@ extern "C" fn depart() {
 }
 
 impl Opening {
+    #[inline(always)]
     pub(super) fn event_kind(self) -> u32 {
         match self {
             Self::Scope => event_kind::SCOPE,
@@ -57,6 +58,28 @@ pub fn open_empty(site: &'static Site, Missed(tick): Missed) -> Option<Option<Sl
     #[expect(unsafe_code, reason = "the leader cannot check an address")]
     // SAFETY: only the leader stores an address there.
     Some(SliceKey::new(unsafe { (leader.open_at)(counterpart.as_ptr(), tick) }))
+}
+
+/// As [`open_empty`], for any call that has only plain values under its site's keys.
+#[inline(always)]
+pub fn at_site<const N: usize>(
+    opening: Opening,
+    site: &'static Site,
+    values: &impl Values,
+    Missed(tick): Missed,
+) -> Option<Option<SliceKey>> {
+    let leader = leader()?;
+    let mut sent = [send::plain(Plain::Nothing); N];
+    values.try_each(0, |index, value| {
+        *sent.get_mut(index)? = send::plain(value.plain()?);
+        Some(())
+    });
+    let counterpart = site.id().counterpart.load(Acquire);
+    #[expect(unsafe_code, reason = "the leader cannot check an address")]
+    // SAFETY: only the leader stores an address there, and the values are an array.
+    let key =
+        unsafe { (leader.emit_values)(counterpart, opening.event_kind(), sent.as_ptr(), N, tick) };
+    (key != KEYS_NOT_KNOWN).then_some(SliceKey::new(key))
 }
 
 /// Returns the key of a scope, or any key for a question whose answer is yes.
