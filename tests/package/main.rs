@@ -2,6 +2,7 @@
 
 mod attribute;
 mod compiling;
+mod copies;
 mod exits;
 mod installing;
 mod project;
