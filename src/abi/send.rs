@@ -4,6 +4,7 @@ use super::few_values::FewValues;
 use super::table::Table;
 use super::types::{self, Event, Field, Scope, Slice, Value};
 use super::types::{event_flag, track_role, value_kind};
+use crate::encoding::arg_list::ArgList;
 use crate::encoding::event::Content;
 use crate::vocabulary::annotation::Plain;
 use crate::vocabulary::scale::Unit;
@@ -136,8 +137,14 @@ fn introduce_site(leader: &Table, content: &Content<'_>) {
 
 #[inline(always)]
 fn flags(content: &Content<'_>) -> u32 {
+    // A list leaves out a key that has no value, which moves those after it.
+    let keeps_places = |list: &ArgList| {
+        list.is_empty()
+            || content.args.is_empty()
+                && list.gaps().enumerate().all(|(place, (index, _))| index == Some(place))
+    };
     let is_fixed = content.name.is_fixed()
-        && content.list.is_none_or(|list| list.is_empty())
+        && content.list.is_none_or(keeps_places)
         && content.args.iter().all(|arg| arg.key.is_fixed());
     let flag = |is_set: bool, flag: u32| if is_set { flag } else { 0 };
     flag(is_fixed, event_flag::IS_FIXED)

@@ -1,7 +1,7 @@
 //! A slice as a value.
 
 use crate::recording::call::{Call, RECORDS};
-use crate::recording::default_tracks::SPANS;
+use crate::recording::default_tracks::{ForOneEvent, SPANS};
 use crate::recording::emit::{self, ArgList, Content, LaneSlice};
 use crate::vocabulary::annotation::{Annotate, Arg};
 use crate::vocabulary::flow::{Flow, FlowStep};
@@ -37,11 +37,9 @@ struct Details {
 #[doc(hidden)]
 #[inline(always)]
 pub fn span(call: &Call<'_>) -> Span {
-    let slice = match call.track.or_else(|| SPANS.kept()) {
-        Some(track) => emit::span(call, track),
-        None => emit::span_on_new(&{ *call }, &SPANS),
-    };
-    Span { slice, details: None }
+    let mut place = ForOneEvent::default();
+    let Some(track) = call.track.or_else(|| SPANS.get(&mut place)) else { return no_span() };
+    Span { slice: emit::span(call, track), details: None }
 }
 
 #[doc(hidden)]

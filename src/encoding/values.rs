@@ -53,6 +53,11 @@ pub fn stamp_annotation(
             out.bytes(text);
             return Some(());
         }
+        Plain::Encoded(&[value_key, ref value @ ..]) if value.len() <= SMALL_BYTES - 8 => {
+            out.word(head(key_id, value_key, value.len()), ANNOTATION_HEAD_BYTES + 1);
+            out.bytes(value);
+            return Some(());
+        }
         Plain::Text(_) | Plain::Encoded(_) => return None,
     };
     let value_key = short_key(field, Varint);

@@ -22,15 +22,23 @@ pub trait Spare: Sized + 'static {
         Self::SLOT.with(|slot| slot.0.take())
     }
 
-    /// Replaces the thread's spare value. A thread that is too far into its exit drops it instead, and so
-    /// does a library that could no longer be unloaded otherwise.
+    /// Replaces the thread's spare value. If the thread is too far into its exit, or this is a library that
+    /// could then no longer be unloaded, the value is [refused](Self::refused).
     #[inline(always)]
     fn keep_as_spare(self) {
         let free = || Self::SLOT.with(|slot| slot.0.disarm().set(None));
-        super::with_local(Self::SLOT, |slot| {
-            if slot.0.is_armed() || !super::can_be_unloaded() && slot.0.arm(free) {
-                slot.0.set(Some(self));
-            }
-        });
+        super::with_local(
+            Self::SLOT,
+            #[inline(always)]
+            |slot| {
+                if slot.0.is_armed() || !super::can_be_unloaded() && slot.0.arm(free) {
+                    slot.0.set(Some(self));
+                } else {
+                    self.refused();
+                }
+            },
+        );
     }
+
+    fn refused(self) {}
 }

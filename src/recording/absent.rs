@@ -66,10 +66,6 @@ pub fn instant_at_site<const N: usize>(_: &Site, _: &[Text<'_>; N], _: impl Valu
 pub fn scope(_: &Call<'_>) -> Option<ScopedSlice> {
     None
 }
-pub fn span_on_new(_: &Call<'_>, _: &super::default_tracks::DefaultTrack) -> Option<LaneSlice> {
-    None
-}
-
 pub fn span(_: &Call<'_>, _: &Track) -> Option<LaneSlice> {
     None
 }

@@ -2,6 +2,7 @@
 
 use crate::os::RaceCell;
 use crate::vocabulary::track::{self, Track};
+use std::mem::ManuallyDrop;
 
 pub static SPANS: DefaultTrack = DefaultTrack::new(|| Track::new("Spans"));
 pub static TASKS: DefaultTrack = DefaultTrack::new(|| Track::new(track::TASKS));
@@ -21,30 +22,57 @@ impl DefaultTrack {
         Self { track: RaceCell::new(), make }
     }
 
-    /// If this gives none, call [`with_new`](Self::with_new).
+    /// The track, which may lie in `place`. `None` if the event has been dropped and counted.
     #[inline(always)]
-    pub fn kept(&self) -> Option<&Track> {
-        self.track.get()
+    pub fn get<'a>(&'a self, place: &'a mut ForOneEvent) -> Option<&'a Track> {
+        if let Some(kept) = self.track.get() {
+            return Some(kept);
+        }
+        *place = self.for_one_event();
+        place.0.as_ref()
     }
 
     /// For a copy of the library that follows another, and so has not made its tracks in advance. If
     /// it can be unloaded, a track that it kept would be lost each time.
     #[cfg(feature = "record")]
     #[cold]
-    pub fn with_new<R>(&self, work: impl FnOnce(&Track) -> Option<R>) -> Option<R> {
+    #[inline(never)]
+    fn for_one_event(&self) -> ForOneEvent {
         use super::{recipients::Recipients, registry, thread};
-        // This thread may be making the track already, with an allocator that opens a span.
+        // This thread may be making or dropping the track already, with an allocator that opens a span.
         if thread::is_muted() {
             registry::count_dropped(Recipients::ANY, 2);
-            return None;
+            return ForOneEvent::default();
         }
         let track = thread::muted(|| match crate::os::can_be_unloaded() {
             true => (self.make)(),
             false => Track::clone(self),
         });
-        let result = work(&track);
-        thread::muted(|| drop(track));
-        result
+        ForOneEvent(ManuallyDrop::new(Some(track)))
+    }
+
+    #[cfg(not(feature = "record"))]
+    fn for_one_event(&self) -> ForOneEvent {
+        ForOneEvent::default()
+    }
+}
+
+/// Holds a default track that is not kept.
+#[derive(Default)]
+pub struct ForOneEvent(ManuallyDrop<Option<Track>>);
+
+#[cfg(feature = "record")]
+impl Drop for ForOneEvent {
+    #[inline(always)]
+    fn drop(&mut self) {
+        #[cold]
+        #[inline(never)]
+        fn free(track: Track) {
+            super::thread::muted(|| drop(track));
+        }
+        if let Some(track) = self.0.take() {
+            free(track);
+        }
     }
 }
 

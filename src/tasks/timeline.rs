@@ -6,13 +6,12 @@ use super::wakes::{Readiness, WakeUp, Wakes};
 use crate::clock;
 use crate::encoding::marks;
 use crate::recording::call::Category;
-use crate::recording::default_tracks::TASKS;
+use crate::recording::default_tracks::{ForOneEvent, TASKS};
 use crate::recording::emit::{self, ArgList, Content, LaneRequest, LaneSlice, ScopedSlice};
 use crate::recording::recipients::{Epoch, Recipients};
 use crate::vocabulary::annotation::Arg;
 use crate::vocabulary::flow::{Flow, FlowStep};
 use crate::vocabulary::text::Text;
-use crate::vocabulary::track::Track;
 use std::sync::Arc;
 
 /// An id for a life and its polls. It is random, so that merged traces keep their tasks apart.
@@ -181,14 +180,8 @@ impl Timeline {
     fn begin_life(&mut self) {
         self.epoch = emit::running().epoch();
         let Some(Category { recipients, .. }) = self.site.life.category() else { return };
-        self.life = match TASKS.kept() {
-            Some(track) => self.life_on(track, recipients),
-            None => TASKS.with_new(|track| self.life_on(track, recipients)).or(self.life),
-        };
-    }
-
-    #[inline(always)]
-    fn life_on(&self, track: &Track, recipients: Recipients) -> Option<LaneSlice> {
+        let mut place = ForOneEvent::default();
+        let Some(track) = TASKS.get(&mut place) else { return };
         let outer = polled::with(|it| it.life.map(|life| (life, it.name.clone()))).flatten();
         let (parent, parent_name) = outer.unzip();
         let request = LaneRequest {
@@ -201,12 +194,12 @@ impl Timeline {
             ..LaneRequest::on(track)
         };
         let begin = &self.life_begin();
-        match request {
+        self.life = match request {
             LaneRequest { parent: None, parent_name: None, earlier: None, .. } => {
                 LaneSlice::open_now(recipients, begin, track)
             }
             _ => LaneSlice::open(recipients, begin, &request),
-        }
+        };
     }
 
     #[inline]

@@ -93,8 +93,11 @@ fn a_follower_writes_just_what_a_leader_does() {
     });
     let scratch = Scratch::new();
     run(&mut command(&host, &scratch));
-    let (own, followed) =
-        (scratch.import(), Imported::file(&scratch.path.with_extension("followed")));
+    // Before v57 Perfetto counts each state as an error, so the errors are compared too.
+    let [own, followed] = [scratch.path.clone(), scratch.path.with_extension("followed")]
+        .map(|path| Imported::lenient(&std::fs::read(path).unwrap()));
+    let problems = "select name, value from stats where severity != 'info' and value > 0";
+    assert_eq!(followed.rows(problems), own.rows(problems));
     assert_eq!(own.count("name = 'Worker::work' and dur >= 0"), 6);
     for sql in [
         "select slice.name, category, depth, dur < 0, track.name, track.type, parent.name from slice
@@ -189,7 +192,7 @@ fn copies_that_start_at_once_share_the_recording_from_the_environment() {
         .envs(host.get_envs().map(|(key, value)| (key, value.unwrap()))));
     let trace = scratch.import();
     assert_eq!(trace.outline(), ["once"; 3]);
-    assert_eq!(trace.int("select count(*) from process where pid > 0"), 1);
+    assert_eq!(trace.int("select count(*) from process where name glob '*package-*'"), 1);
 }
 
 #[test]
@@ -250,7 +253,7 @@ fn a_followers_event_starts_the_recording_of_a_forked_child() {
 
 #[test]
 fn a_follower_is_unloaded_a_thousand_times_with_level_memory() {
-    let trace = trace_of(&program(|trace| {
+    let host = program(|trace| {
         let bytes_after = |loads: usize| {
             let (recording, is_done) = (Recording::start(trace).unwrap(), AtomicBool::new(false));
             std::thread::scope(|threads| {
@@ -282,7 +285,10 @@ fn a_follower_is_unloaded_a_thousand_times_with_level_memory() {
         let (before, after) = (bytes_after(20), bytes_after(1_000));
         // The smallest allocation takes 32 bytes.
         assert!(after < before + 16 * 1_000, "from {before} to {after} bytes");
-    }));
+    });
+    let scratch = Scratch::new();
+    run(&mut command(&host, &scratch));
+    let trace = Imported::lenient(&scratch.bytes());
     assert_eq!(trace.count("name = 'Worker::work' and dur >= 0"), 6_000);
 }
 

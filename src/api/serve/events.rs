@@ -118,7 +118,7 @@ pub extern "C" fn emit(event: &Event<'_>) -> Scope {
         let mut opening = opening_of(event.kind);
         let fields = event.fields();
         if let Some(opening) = &mut opening
-            && event.flags & event_flag::IS_FIXED != 0
+            && event.flags & (event_flag::IS_FIXED | event_flag::IS_CUT) == event_flag::IS_FIXED
             && let Some(site) = event.site.and_then(Counterpart::kept_in)
             && site.texts.keys.is_some_and(|keys| keys.len() == fields.len())
             && site.texts.category.is_some()

@@ -11,7 +11,6 @@ use super::scoped::ScopedSlice;
 use crate::clock;
 use crate::encoding::event::{Content, Kind, Place};
 use crate::recording::call::{Call, CounterRef};
-use crate::recording::default_tracks::DefaultTrack;
 use crate::recording::recipients::Recipients;
 use crate::recording::tap::SliceKey;
 use crate::recording::{forks, registry};
@@ -82,12 +81,6 @@ pub fn span(call: &Call<'_>, track: &Track) -> Option<LaneSlice> {
             ),
         },
     )?
-}
-
-#[cold]
-#[inline(never)]
-pub fn span_on_new(call: &Call<'_>, track: &DefaultTrack) -> Option<LaneSlice> {
-    track.with_new(|track| span(call, track))
 }
 
 #[inline(always)]

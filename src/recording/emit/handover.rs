@@ -35,6 +35,7 @@ extern "C" fn arrive() {
 
 extern "C" fn depart() {
     leader::depart();
+    super::prepare::free_shared_spares();
 }
 
 impl Opening {

@@ -11,6 +11,7 @@ use crate::vocabulary::text::Text;
 use std::cell::Cell;
 use std::fmt;
 use std::mem::ManuallyDrop;
+use std::sync::Mutex;
 
 /// Formatting may trace, and that may format. An allocator that traces could go on for ever.
 const MAX_NESTING: u8 = 8;
@@ -31,6 +32,36 @@ thread_local! {
 
 impl Spare for Box<Scratch> {
     const SLOT: &'static std::thread::LocalKey<SpareSlot<Self>> = &SPARE;
+
+    #[cold]
+    fn refused(mut self) {
+        if self.next.is_none()
+            && crate::os::can_be_unloaded()
+            && let Ok(mut shared) = SHARED_SPARES.try_lock()
+        {
+            self.next = shared.take();
+            *shared = Some(self);
+        }
+    }
+}
+
+/// In a library that can be unloaded, which could not free those of other threads, all threads share their
+/// spares. Nobody waits for the lock.
+static SHARED_SPARES: Mutex<Option<Box<Scratch>>> = Mutex::new(None);
+
+#[cold]
+fn shared_or_new_scratch() -> Box<Scratch> {
+    let shared = SHARED_SPARES.try_lock().ok().and_then(|mut shared| {
+        let mut first = shared.take()?;
+        *shared = first.next.take();
+        Some(first)
+    });
+    shared.unwrap_or_default()
+}
+
+/// Call this when the library is unloaded.
+pub(super) fn free_shared_spares() {
+    drop(SHARED_SPARES.try_lock().ok().and_then(|mut shared| shared.take()));
 }
 
 /// Gives `emit` what the call says. This is inlined into the macros, where the compiler knows
@@ -106,7 +137,7 @@ impl ScratchGuard {
             return None;
         }
         NESTING.set(NESTING.get() + 1);
-        let mut scratch = Box::<Scratch>::take_spare().unwrap_or_default();
+        let mut scratch = Box::<Scratch>::take_spare().unwrap_or_else(shared_or_new_scratch);
         if let Some(next) = scratch.next.take() {
             next.keep_as_spare();
         }

@@ -61,6 +61,7 @@ fn on_the_thread(round: u64) {
         some = (round == 1).then_some(1)
     );
     scope!("formatted", none = (round == 1).then_some(1), list = [1, 2], shown = %round);
+    instant!("formatted last", round, shown = ?round, none = (round == 1).then_some(1));
     scope!(flow: job, format_args!("round {round}"));
     instant!(cat: format_args!("category {round}"), "chosen category");
     instant!(
