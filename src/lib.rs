@@ -119,4 +119,5 @@ pub use writer::{EventBuilder, SampleBuilder, TraceWriter};
 #[doc = include_str!("../docs/mistakes.md")]
 #[doc = include_str!("../docs/writer.md")]
 #[doc = include_str!("../docs/reading.md")]
+#[doc = include_str!("../docs/plugins.md")]
 struct Manual;

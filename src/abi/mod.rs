@@ -9,7 +9,7 @@
 //! [`table`] and [`types`] are all that the copies share. [`leader`] chooses the leader, and has the
 //! other copies follow it. The leader keeps them in [`followers`], so that it can tell them when its
 //! recordings change. [`send`] turns a follower's event into C types. The leader's side of each
-//! function is in `api::serve`.
+//! function is in `api::serve`, and it has the texts of followers [`kept`] for them.
 //!
 //! # What a later version may change
 //!

@@ -117,3 +117,25 @@ pub struct Writer {
     ),
     pub free: unsafe extern "C" fn(state: *mut c_void),
 }
+
+/// Copies of any two versions meet in a process, so these numbers may never change.
+#[test]
+#[cfg(target_pointer_width = "64")]
+fn the_first_versions_layout_stays() {
+    use super::types::{Slice, Track};
+    use std::mem::offset_of;
+    macro_rules! offsets {
+        ($type:ty: $($field:ident)+) => { vec![$(offset_of!($type, $field)),+] };
+    }
+    let functions = offsets!(Table:
+        size wants narrow open close emit open_at close_at emit_values now running note_category
+        count_dropped trigger label_thread thread_label keep_text panicked runtime join leave control
+        in_captures
+    );
+    assert_eq!(functions, (0..23).map(|place| 8 * place).collect::<Vec<_>>());
+    let event =
+        offsets!(Event: kind flags site recipients now category name fields field_count slice);
+    assert_eq!(event, [0, 4, 8, 16, 24, 32, 48, 64, 72, 80]);
+    let sizes = [size_of::<Field>(), size_of::<Site>(), size_of::<Slice>(), size_of::<Track>()];
+    assert_eq!(sizes, [40, 56, 32, 112]);
+}

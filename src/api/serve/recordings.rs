@@ -116,3 +116,24 @@ fn unknown(verb: &str) -> Error {
         "the copy of trackevent that records in this process is too old to `{verb}`"
     ))
 }
+
+#[test]
+fn a_setting_from_a_later_version_is_refused_by_its_name() {
+    let mut given = Entries::default();
+    given.put("ring", 1 << 20);
+    given.put("encrypted", 1);
+    let fields = given.fields();
+    // SAFETY: a start takes no recording, and these settings have no address.
+    let answer = Entries::answered(|answer, context| unsafe {
+        control(
+            std::ptr::null_mut(),
+            "start".into(),
+            fields.as_ptr(),
+            fields.len(),
+            answer,
+            context,
+        )
+    });
+    let message = answer.checked().err().unwrap().to_string();
+    assert!(message.contains("does not know the setting `encrypted`"), "{message}");
+}
