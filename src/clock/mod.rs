@@ -91,7 +91,7 @@ pub fn by_tick(tick: u64) -> Result<NonZeroU64, Missed> {
 #[cold]
 #[inline(never)]
 pub fn by_any_means(Missed(tick): Missed) -> NonZeroU64 {
-    CLOCK.with(|clock| {
+    os::with_local(&CLOCK, |clock| {
         let time = match FOLLOWED.get() {
             Some(time_at) => time_at(tick),
             None => (clock.segment.get().time_at(counter::read()))

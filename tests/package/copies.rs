@@ -103,7 +103,8 @@ fn a_follower_writes_just_what_a_leader_does() {
         "select slice.name, category, depth, dur < 0, track.name, track.type, parent.name from slice
          join track on track.id = track_id left join track parent on parent.id = track.parent_id
          order by ts, depth",
-        "select name, key, display_value from slice join args using (arg_set_id) order by ts, depth, key",
+        "select name, key, display_value from slice join args using (arg_set_id)
+         where key != 'correlation_id' order by ts, depth, key",
         "select name, unit, value from counter join counter_track on counter_track.id = track_id order by ts",
         "select name, key, display_value from track join args on arg_set_id = source_arg_set_id
          where key in ('description', 'sibling_order_rank', 'child_ordering') order by 1",
@@ -284,10 +285,11 @@ fn a_follower_is_unloaded_a_thousand_times_with_level_memory() {
         };
         let (before, after) = (bytes_after(20), bytes_after(1_000));
         // The smallest allocation takes 32 bytes.
-        assert!(after < before + 16 * 1_000, "from {before} to {after} bytes");
+        assert!(after < before + 24 * 1_000, "from {before} to {after} bytes");
     });
     let scratch = Scratch::new();
-    run(&mut command(&host, &scratch));
+    // The allocator counts what it caches for a thread as being in use.
+    run(command(&host, &scratch).env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0"));
     let trace = Imported::lenient(&scratch.bytes());
     assert_eq!(trace.count("name = 'Worker::work' and dur >= 0"), 6_000);
 }

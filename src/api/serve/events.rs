@@ -116,25 +116,53 @@ pub extern "C" fn emit(event: &Event<'_>) -> Scope {
         // A reading that is not the thread's latest could be earlier than an event that is written already.
         let mut now = SliceKey::new(event.now).filter(|&now| clock::is_latest(now));
         let mut opening = opening_of(event.kind);
-        let fields = event.fields();
-        if let Some(opening) = &mut opening
-            && event.flags & (event_flag::IS_FIXED | event_flag::IS_CUT) == event_flag::IS_FIXED
-            && let Some(site) = event.site.and_then(Counterpart::kept_in)
-            && site.texts.keys.is_some_and(|keys| keys.len() == fields.len())
-            && site.texts.category.is_some()
-        {
-            let now = *now.get_or_insert_with(clock::now_unordered);
-            if served::try_at_site(opening, &site.fixed, &PlainValues(fields), now) {
-                return Scope { opened: now.get(), track_key: 0 };
-            }
-        } else if event.kind == event_kind::END
-            && fields.is_empty()
-            && served::try_end(Content::EMPTY, *now.get_or_insert_with(clock::now_unordered))
-        {
-            return Scope::default();
+        if try_fast_way(event, &mut opening, &mut now) {
+            return Scope { opened: opening.and(now).map_or(0, SliceKey::get), track_key: 0 };
         }
         emit_any(event, opening, now)
     })
+}
+
+/// For the events that have a fast way when a macro gives them. If one is tried, `now` gets its time.
+#[inline(always)]
+fn try_fast_way(
+    event: &Event<'_>,
+    opening: &mut Option<Opening>,
+    now: &mut Option<SliceKey>,
+) -> bool {
+    let (fields, mut now) = (event.fields(), || *now.get_or_insert_with(clock::now_unordered));
+    if event.kind == event_kind::END {
+        return fields.is_empty() && served::try_end(Content::EMPTY, now());
+    }
+    let site = event.site.and_then(Counterpart::kept_in);
+    let Some(site) = site.filter(|site| site.texts.category.is_some()) else { return false };
+    let is_fixed =
+        event.flags & (event_flag::IS_FIXED | event_flag::IS_CUT) == event_flag::IS_FIXED;
+    let has_sites_keys = is_fixed && site.texts.keys.is_some_and(|keys| keys.len() == fields.len());
+    match (opening, fields) {
+        (Some(opening), _) if has_sites_keys => {
+            served::try_at_site(opening, &site.fixed, &PlainValues(fields), now())
+        }
+        (Some(opening), []) if !is_fixed => (event.name.bytes().and_then(incoming::as_str))
+            .is_some_and(|name| served::try_chosen_name(opening, &site.loose, name, now())),
+        (None, [sample]) if has_sites_keys && site.texts.is_counter => {
+            incoming::annotation(sample.value, |_| None)
+                .and_then(number)
+                .is_some_and(|value| served::try_sample(&site.fixed, site.texts.name, value, now()))
+        }
+        _ => false,
+    }
+}
+
+#[inline(always)]
+fn number(value: Plain<'_>) -> Option<Number> {
+    match value {
+        Plain::Int(value) => Some(value.number()),
+        Plain::Uint(value) => Some(value.number()),
+        Plain::Bool(value) => Some(u8::from(value).number()),
+        Plain::Float(value) => Some(value.number()),
+        _ => None,
+    }
 }
 
 fn opening_of(kind: u32) -> Option<Opening> {
@@ -265,12 +293,9 @@ impl Parts<'_> {
     }
 
     fn sample(&self) {
-        let value: Number = match self.content.args.first().and_then(|arg| arg.value.plain()) {
-            Some(Plain::Int(value)) => value.number(),
-            Some(Plain::Uint(value)) => value.number(),
-            Some(Plain::Bool(value)) => u8::from(value).number(),
-            Some(Plain::Float(value)) => value.number(),
-            _ => return registry::count_dropped(self.recipients, 1),
+        let Some(value) = self.content.args.first().and_then(|arg| number(arg.value.plain()?))
+        else {
+            return registry::count_dropped(self.recipients, 1);
         };
         let write = |place: Place<'_>, content: &Content<'_>| {
             let position = match self.track {
@@ -281,8 +306,11 @@ impl Parts<'_> {
         };
         let name = self.content.name;
         match self.track {
-            // The site's template may be that of a slice on the same line, so it is left out.
-            None => write(Place::NamedCounter, &Content { name, ..*Content::EMPTY }),
+            // Only a site whose name is fixed is known to be a counter's alone.
+            None => {
+                let site = self.content.site.filter(|_| name.is_fixed());
+                write(Place::NamedCounter, &Content { site, name, ..*Content::EMPTY });
+            }
             Some(counter) if matches!(counter.0.role, Role::Counter(_)) => {
                 write(Place::Track(counter), Content::EMPTY);
             }

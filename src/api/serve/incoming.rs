@@ -2,7 +2,7 @@
 
 use super::sites::Counterpart;
 use crate::abi::few_values::FewValues;
-use crate::abi::types::{self, Event, Field, Slice, Value, event_flag, value_kind};
+use crate::abi::types::{self, Event, Field, Slice, Value, event_flag, event_kind, value_kind};
 use crate::encoding::event::{Content, LogPriority};
 use crate::recording::thread;
 use crate::vocabulary::annotation::{Arg, ArgValue, Plain, Values};
@@ -62,7 +62,7 @@ impl HasValue for Field<'_> {
 }
 
 #[inline(always)]
-fn as_str(bytes: &[u8]) -> Option<&str> {
+pub fn as_str(bytes: &[u8]) -> Option<&str> {
     // SAFETY: ASCII is UTF-8, and is much quicker to check.
     if bytes.is_ascii() {
         Some(unsafe { str::from_utf8_unchecked(bytes) })
@@ -73,7 +73,7 @@ fn as_str(bytes: &[u8]) -> Option<&str> {
 
 /// `None` if the value is no annotation, or `read` refuses its text.
 #[inline(always)]
-fn annotation<'a>(
+pub fn annotation<'a>(
     value: Value<'a>,
     read: impl FnOnce(&'a [u8]) -> Option<&'a str>,
 ) -> Option<Plain<'a>> {
@@ -183,6 +183,7 @@ fn counterpart_of(event: &Event<'_>, mended: &Mended) -> Option<&'static Counter
     thread::muted(|| {
         let annotations = event.fields().iter().filter(|it| it.value.kind <= value_kind::ENCODED);
         let keys: Vec<&str> = annotations.map(|field| mended.text(field.key)).collect();
-        Some(counterpart.complete(place, mended.text(event.name), &keys))
+        let is_counter = event.kind == event_kind::SAMPLE;
+        Some(counterpart.complete(place, mended.text(event.name), &keys, is_counter))
     })
 }

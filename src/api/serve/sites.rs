@@ -28,6 +28,8 @@ pub struct Texts<'a> {
     /// `None` until an event has said that its name and keys are fixed. A macro evaluates nothing until
     /// it knows that it is wanted, so the keys come later than the rest.
     pub keys: Option<&'a [&'a str]>,
+    /// Known along with the keys. In C, a counter and a slice may have all the rest in common.
+    pub is_counter: bool,
 }
 
 #[repr(C)]
@@ -67,8 +69,14 @@ impl Counterpart {
 
     /// Replaces this counterpart with one that also has the site's name and keys.
     #[cold]
-    pub fn complete(&self, place: &SitePlace, name: &str, keys: &[&str]) -> &'static Self {
-        store(place, Texts { name, keys: Some(keys), ..self.texts })
+    pub fn complete(
+        &self,
+        place: &SitePlace,
+        name: &str,
+        keys: &[&str],
+        is_counter: bool,
+    ) -> &'static Self {
+        store(place, Texts { name, keys: Some(keys), is_counter, ..self.texts })
     }
 }
 
@@ -84,6 +92,7 @@ fn store(place: &SitePlace, texts: Texts<'_>) -> &'static Counterpart {
             name: keep(texts.name),
             location: texts.location.map(|(file, line)| (keep(file), line)),
             keys: texts.keys.map(|keys| &*Vec::leak(keys.iter().copied().map(keep).collect())),
+            is_counter: texts.is_counter,
         };
         let site = || Site::new(texts.category, texts.location);
         let added = Counterpart { fixed: site(), loose: site(), texts, next: Link::new() };
@@ -106,6 +115,7 @@ pub extern "C" fn wants(place: &SitePlace, site: &types::Site<'_>) -> u64 {
             name: name.as_deref().unwrap_or_default(),
             location: file.as_deref().map(|file| (file, site.line)),
             keys: None,
+            is_counter: false,
         };
         store(place, texts)
     };

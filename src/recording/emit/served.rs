@@ -5,11 +5,12 @@
 
 use super::fast;
 use crate::encoding::event::Content;
-use crate::encoding::sequence::Annotations;
+use crate::encoding::sequence::{Annotations, ChosenName};
 use crate::recording::recipients::Recipients;
 use crate::recording::site::Site;
 use crate::recording::tap::SliceKey;
 use crate::vocabulary::annotation::Values;
+use crate::vocabulary::counter::sealed::Number;
 use crate::vocabulary::text::Text;
 
 pub use super::access::now_for;
@@ -59,6 +60,26 @@ pub fn try_at_site(
 ) -> bool {
     let Some(recipients) = site.recipients() else { return false };
     fast::at_site(opening, site.id(), recipients, Annotations(values), now)
+}
+
+/// As [`try_at_site`], for an event that has nothing but a name that is not fixed.
+#[inline(never)]
+pub fn try_chosen_name(
+    opening: &mut Opening,
+    site: &'static Site,
+    name: &str,
+    now: SliceKey,
+) -> bool {
+    let Some(recipients) = site.recipients() else { return false };
+    fast::at_site(opening, site.id(), recipients, ChosenName(name), now)
+}
+
+/// The fast way for a sample of the counter that has its site's name.
+#[inline(never)]
+pub fn try_sample(site: &'static Site, name: &'static str, value: Number, now: SliceKey) -> bool {
+    let Some(recipients) = site.recipients() else { return false };
+    let content = Content { site: Some(site.id()), name: Text::Fixed(name), ..*Content::EMPTY };
+    fast::named_sample(recipients, &content, value, now)
 }
 
 /// For any event that happens now on the thread's own track. For a scope, returns its key.
