@@ -28,10 +28,19 @@ pub struct Blocked {
 /// `None` if the thread is not blocked. It may wake meanwhile, and the result is then worthless.
 pub fn look(tid: u32, thread: &Folder) -> io::Result<Option<Blocked>> {
     let mut line = [0; 256];
-    let len = File::open(thread.file("syscall"))?.read(&mut line)?;
+    let len = match File::open(thread.file("syscall")).and_then(|mut it| it.read(&mut line)) {
+        Err(_) if is_exiting(thread) => return Ok(None),
+        read => read?,
+    };
     let Some(mut blocked) = parse(&String::from_utf8_lossy(&line[..len])) else { return Ok(None) };
     blocked.stack.bytes = stack::read_memory(tid, blocked.stack.stack_pointer, STACK_BYTES)?;
     Ok(Some(blocked))
+}
+
+/// Once a thread has given up its memory, its files belong to root, and that is no refusal.
+fn is_exiting(thread: &Folder) -> bool {
+    const MEMORY_BYTES: usize = 23;
+    thread.stat().is_none_or(|stat| stat.number(MEMORY_BYTES) == Some(0))
 }
 
 /// The line has the call's number and its arguments, or else -1, and then the two registers.

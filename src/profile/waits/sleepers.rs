@@ -276,7 +276,7 @@ impl Sleepers {
         if matches!(error.raw_os_error(), Some(libc::EPERM | libc::EACCES | libc::ENOSYS)) {
             self.tally.warn(
                 "the profile's `waits` lack stacks: they take the right to trace the process, as with \
-                 `sysctl kernel.yama.ptrace_scope=0`, and no seccomp rule against process_vm_readv"
+                 `sysctl kernel.yama.ptrace_scope=0` or as root, and no seccomp rule against process_vm_readv"
                     .to_owned(),
             );
         }
