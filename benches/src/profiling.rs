@@ -6,7 +6,8 @@ use crate::ours::empty_scope;
 use crate::parser;
 use std::hint::black_box;
 use std::path::Path;
-use std::sync::{Barrier, mpsc};
+use std::sync::{Arc, Barrier, mpsc};
+use std::time::Duration;
 use trackevent::Recording;
 
 const ALL_BUT_CPU_TIME: &str = "states,stacks,allocations,process";
@@ -56,6 +57,18 @@ pub fn cases() -> Vec<Case> {
         let with_profile = move |run: &mut Run| profiled(run, ALL_BUT_CPU_TIME, program);
         all.push(case(format!("{name}: profiled"), 0, with_profile).times(iterations).warm_up(10));
     }
+    let waiting: [Program; 3] = [
+        ("parsing", 4_000, |run| run.time(parser::untraced())),
+        ("switching threads", 30_000, switch),
+        ("contending", 25_000, contend),
+    ];
+    for (name, iterations, program) in waiting {
+        for (side, parts) in [("without", "states,stacks"), ("with", "states,stacks,waits")] {
+            let work =
+                move |run: &mut Run| profiled(run, parts, |run| beside_a_pool(|| program(run)));
+            all.push(case(format!("waits, {name}: {side}"), 0, work).times(iterations).warm_up(10));
+        }
+    }
     all
 }
 
@@ -86,6 +99,33 @@ fn switch(run: &mut Run) {
     let ((ask, asked), (answer, answered)) = (mpsc::sync_channel(0), mpsc::sync_channel(0));
     std::thread::spawn(move || asked.iter().try_for_each(|index: u64| answer.send(index)));
     run.time(|index| assert_eq!(ask.send(index).map(|()| answered.recv()), Ok(Ok(index))));
+}
+
+/// Each iteration meets three other threads at a barrier, which is a lock and a condition variable.
+fn contend(run: &mut Run) {
+    let meeting = Arc::new(Barrier::new(4));
+    for meeting in vec![meeting.clone(); 3] {
+        std::thread::spawn(move || {
+            loop {
+                meeting.wait();
+            }
+        });
+    }
+    run.time(|_| _ = meeting.wait());
+}
+
+/// Another thread is woken 100 times a second. So a profile of waits has its breakpoints set.
+fn beside_a_pool(work: impl FnOnce()) {
+    const PAUSE: Duration = Duration::from_millis(10);
+    let (jobs, for_jobs) = mpsc::channel();
+    std::thread::spawn(move || for_jobs.iter().count());
+    std::thread::spawn(move || {
+        while jobs.send(()).is_ok() {
+            std::thread::sleep(PAUSE);
+        }
+    });
+    std::thread::sleep(10 * PAUSE);
+    work();
 }
 
 fn beside_threads(work: impl FnOnce()) {

@@ -115,6 +115,10 @@ fn ratios(results: &Results, round: Round) -> Vec<(String, f64)> {
         let peak = |name: &str| results.get(name, "peak", round);
         add(&format!("MiB that the profile adds, {program}"), peak(&with) - peak(&without));
     }
+    for program in ["parsing", "switching threads", "contending"] {
+        let [with, without] = ["with", "without"].map(|side| format!("waits, {program}: {side}"));
+        add(&format!("With waits / without, {program}"), over(&with, &without));
+    }
     for state in ["not recording", "recording"] {
         let added = caller(&format!("allocator: {state}")) - caller("allocator: bare");
         add(&format!("ns that `Allocator` adds, {state}"), added);
