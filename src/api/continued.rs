@@ -151,6 +151,10 @@ impl Running for Continued {
         self.group().map(|group| group.dumps()).unwrap_or_default()
     }
 
+    fn is_empty(&self) -> bool {
+        self.group().is_some_and(|group| group.is_empty())
+    }
+
     fn is_connected(&self) -> bool {
         self.started_group().is_some_and(|group| group.is_connected())
     }

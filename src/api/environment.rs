@@ -39,6 +39,8 @@ pub struct Variables {
     /// `trackevent record` sets this second path, for a process that cannot write to the first.
     pub fallback: Option<OsString>,
     home: Option<PathBuf>,
+    /// Random, and the same in forked children.
+    run_id: u64,
     /// Only for forked children: the parent's directory, which a daemon leaves.
     parents_directory: Option<PathBuf>,
 }
@@ -62,6 +64,7 @@ impl Variables {
             profile: text("TRACKEVENT_PROFILE"),
             has_command_line: matches!(&*command_line, "1" | "on" | "true" | "yes"),
             fallback: os::user::variable("TRACKEVENT_FALLBACK").filter(|it| !it.is_empty()),
+            run_id: os::random(),
             parents_directory: None,
         }
     }
@@ -90,7 +93,8 @@ impl Variables {
         if has_parents_path && path.metadata().is_ok_and(|found| !found.is_file()) {
             return Err(Error::BadSetting(format!("its parent is writing to {}", path.display())));
         }
-        Ok(Output { has_parents_path, ..Output::file(path) })
+        let shared_by = is_shared.then_some(self.run_id);
+        Ok(Output { has_parents_path, shared_by, ..Output::file(path) })
     }
 }
 

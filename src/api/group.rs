@@ -110,6 +110,10 @@ impl Running for Group {
         self.parts.iter().flat_map(|part| part.dumps()).collect()
     }
 
+    fn is_empty(&self) -> bool {
+        !self.parts.is_empty() && self.parts.iter().all(|part| part.is_empty())
+    }
+
     fn is_connected(&self) -> bool {
         self.parts.iter().any(|part| part.is_connected())
     }

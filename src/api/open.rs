@@ -2,19 +2,22 @@
 
 use super::output::{Output, Target};
 use crate::encoding::codec::Codec;
-use crate::os::draft;
-use crate::outputs::dumps::{PanicDumps, TriggerDumps};
+use crate::os::{draft, file};
+use crate::outputs::dumps::{LastDumps, PanicDumps, TriggerDumps};
 #[cfg(unix)]
 use crate::outputs::durable::Durable;
 use crate::outputs::file_start::FileStart;
-use crate::outputs::numbered::{Numbered, Retention, with_word};
+use crate::outputs::label::Run;
+use crate::outputs::numbered::{Numbered, with_word};
 use crate::outputs::plain::Plain;
+use crate::outputs::retention::Retention;
 use crate::outputs::ring::Ring;
 use crate::outputs::rotating::Rotating;
 use crate::outputs::set_aside::{DumpPath, FILES_KEPT};
 use crate::outputs::settings::{StreamSettings, WhenBehind};
 use crate::outputs::sink::{Nowhere, OpenOutput, Sink};
 use crate::outputs::tally::Tally;
+use crate::outputs::trigger_files::TriggerFiles;
 use crate::vocabulary::error::{Error, Result};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -52,7 +55,8 @@ pub fn open(output: Output, start: FileStart, tally: &Arc<Tally>) -> Result<Open
         }
         #[cfg(unix)]
         Target::Durable(path) => {
-            let file = Durable::create(&path, start).map_err(Error::creating(&path))?;
+            let mut file = Durable::create(&path, start).map_err(Error::creating(&path))?;
+            file.is_collected = output.fallback.is_some();
             settings.source = Some(file.source());
             Box::new(file)
         }
@@ -62,8 +66,9 @@ pub fn open(output: Output, start: FileStart, tally: &Arc<Tally>) -> Result<Open
             return Err(Error::BadSetting(reason));
         }
         Target::Rotating { path, bytes_per_file, files_kept } => {
-            let files =
-                numbered(&path, Retention::Newest(files_kept), output.counts_earlier_files)?;
+            let counts = |path: &Path| output.counts_earlier_files && !file::is_claimed(path);
+            let files = Numbered::new(&absolute(&path)?, Retention::Newest(files_kept), counts);
+            let files = files.map_err(Error::creating(&path))?;
             let rotating = Rotating::create(files, bytes_per_file, start, codec, tally.clone());
             let mut rotating = rotating.map_err(Error::creating(&path))?;
             rotating.longest_file = output.longest_file;
@@ -85,7 +90,9 @@ fn ring(bytes: usize, output: &Output, start: FileStart, tally: &Arc<Tally>) -> 
     if let Some(path) = &output.panic_dump {
         ring.dumps.on_panic = Some(PanicDumps::new(dump_path(path)?, pause));
     }
-    ring.dumps.on_finish = output.finish_dump.as_deref().map(dump_path).transpose()?;
+    if let Some(path) = &output.finish_dump {
+        ring.dumps.on_finish = Some(LastDumps::new(dump_path(path)?, pause));
+    }
     if let Some(path) = &output.trigger_dump {
         let retention = match output.dump_limits {
             Some(_) => Retention::Newest(files_kept),
@@ -95,14 +102,18 @@ fn ring(bytes: usize, output: &Output, start: FileStart, tally: &Arc<Tally>) -> 
         if output.finish_dump.as_ref() != Some(path) {
             draft::check_writable(&with_word(path, "0")).map_err(Error::creating(path))?;
         }
-        let files = numbered(path, retention, output.counts_earlier_files)?;
+        let files = TriggerFiles {
+            base: absolute(path)?,
+            retention,
+            run: output.shared_by.map_or_else(Run::new, Run),
+            counts_earlier_files: output.counts_earlier_files,
+            newest: None,
+        };
+        // Each dump has to list the folder.
+        Numbered::new(&files.base, retention, |_| false).map_err(Error::creating(path))?;
         ring.dumps.on_trigger = Some(TriggerDumps::new(files, output.window, pause));
     }
     Ok(ring)
-}
-
-fn numbered(path: &Path, retention: Retention, counts_earlier_files: bool) -> Result<Numbered> {
-    Numbered::new(&absolute(path)?, retention, counts_earlier_files).map_err(Error::creating(path))
 }
 
 /// Why an output cannot be used that this build has left out.

@@ -38,6 +38,8 @@ pub struct Output {
     pub(crate) is_inherited: bool,
     /// Whether this is a forked child, and the path is also its parent's.
     pub(crate) has_parents_path: bool,
+    /// The id of the run, if its path came from the environment and is the same for all its processes.
+    pub(crate) shared_by: Option<u64>,
     /// Whether a file is to be durable where it can.
     pub(crate) prefers_durable: bool,
     /// Where an inherited file goes if it cannot be created at its path.
@@ -82,6 +84,7 @@ impl Output {
             has_command_line: false,
             is_inherited: false,
             has_parents_path: false,
+            shared_by: None,
             prefers_durable: false,
             fallback: None,
         }
@@ -290,6 +293,7 @@ impl Output {
     /// `files_kept` numbered files stay. By default that is ten seconds, and ten files.
     ///
     /// The first dump of a storm stays, beside the newest. If you call this, a trigger's are simply the newest.
+    /// Of the triggers' dumps that earlier runs have left, 64 more stay, or `files_kept` if that is more.
     pub fn dump_limits(mut self, pause: Duration, files_kept: usize) -> Self {
         self.dump_limits = Some((pause, files_kept));
         self

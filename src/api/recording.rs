@@ -15,7 +15,7 @@ use crate::vocabulary::totals::Totals;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// Collects what the macros emit on every thread, until it is finished or dropped.
 ///
@@ -42,7 +42,12 @@ use std::time::Duration;
 pub struct Recording {
     handle: Handle,
     summary: SummarySlot,
+    /// `None` if it records nothing, or has a filter, which explains an empty trace itself.
+    started: Option<Instant>,
 }
+
+/// A recording that is dropped this soon, with no event, was most likely never kept in a variable.
+const AT_ONCE: Duration = Duration::from_millis(50);
 
 impl Recording {
     /// Starts recording every category, to a path or an [`Output`].
@@ -95,7 +100,11 @@ impl Recording {
         let variables = Variables::read();
         let Parsed { outputs, signals, omits_locations } = parse(&variables)?;
         if outputs.is_empty() {
-            return Ok(Self { handle: Handle(None), summary: SummarySlot::default() });
+            return Ok(Self {
+                handle: Handle(None),
+                summary: SummarySlot::default(),
+                started: None,
+            });
         }
         let builder = RecordingBuilder { signals, omits_locations, ..Self::builder() };
         let builder = builder.filter(&variables.filter).profile(variables.profile.parse()?);
@@ -155,6 +164,13 @@ impl Recording {
 impl Drop for Recording {
     fn drop(&mut self) {
         if let Ok(Some(running)) = self.handle.running() {
+            let is_at_once = self.started.is_some_and(|started| started.elapsed() < AT_ONCE);
+            if is_at_once && running.is_empty() && !std::thread::panicking() {
+                os::warn(
+                    "the recording was dropped before its first event. To keep it running, write \
+                    `let _recording = ..`, and not `let _ = ..`",
+                );
+            }
             running.finish_with_timeout();
         }
     }
@@ -225,7 +241,8 @@ impl RecordingBuilder {
     ///
     /// By default, on Unix, they finish every recording, and the program then dies of the signal as it
     /// would have. A second signal, half a second or more after the first, kills at once. A signal that the
-    /// program ignores, blocks or handles stays its own, whether it says so before the start or after.
+    /// program ignores, blocks or handles stays its own, whether it says so before the start or after. Before its
+    /// handler for SIGTERM or SIGINT runs, the events so far are written out, which takes up to a second.
     ///
     /// ```
     /// # use trackevent::{Output, Recording};
@@ -307,7 +324,8 @@ impl RecordingBuilder {
             }
         };
         let controlled = Controlled { running, fork_generation };
-        Ok(Recording { handle: Handle(Some(controlled)), summary })
+        let started = self.filter.is_empty().then(Instant::now);
+        Ok(Recording { handle: Handle(Some(controlled)), summary, started })
     }
 
     #[cfg(not(feature = "record"))]

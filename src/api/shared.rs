@@ -93,6 +93,10 @@ impl Running for Share {
         self.shared.running.dumps()
     }
 
+    fn is_empty(&self) -> bool {
+        self.shared.running.is_empty()
+    }
+
     fn is_connected(&self) -> bool {
         self.shared.running.is_connected()
     }

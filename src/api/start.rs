@@ -4,8 +4,10 @@ use super::conflicts;
 use super::open::{self, open};
 use super::output::{Output, Target};
 use super::report::SummarySlot;
+use crate::origin;
+use crate::outputs::children;
 use crate::outputs::file_start::FileStart;
-use crate::outputs::numbered::with_word;
+use crate::outputs::label::Run;
 use crate::outputs::sink::OpenOutput;
 use crate::outputs::tally::Tally;
 use crate::recording::extension::Extension;
@@ -14,7 +16,6 @@ use crate::recording::registry::Sharing;
 use crate::recording::running::{Running, Settings};
 use crate::vocabulary::error::{Error, Result};
 use crate::vocabulary::profile::Profile;
-use crate::{origin, os};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -97,21 +98,23 @@ fn open_or_rename(output: Output, start: FileStart, tally: &Arc<Tally>) -> Resul
         Target::Durable(path) if output.is_inherited => (path, Target::Durable),
         _ => return open(output, start, tally),
     };
-    let open_as = |target: Target| {
+    let open_as = |target: Target, start: &FileStart| {
         let Output { is_compressed, never_blocks, .. } = output;
-        open(Output { is_compressed, never_blocks, ..Output::to(target) }, start.clone(), tally)
+        let fallback = output.fallback.clone();
+        let output = Output { is_compressed, never_blocks, fallback, ..Output::to(target) };
+        open(output, start.clone(), tally)
     };
-    let open_at = |path: PathBuf| {
+    let open_at = |path: PathBuf, start: &FileStart| {
         if output.prefers_durable
-            && let Ok(opened) = open_as(Target::Durable(path.clone()))
+            && let Ok(opened) = open_as(Target::Durable(path.clone()), start)
         {
             return Ok(opened);
         }
-        open_as(kind(path))
+        open_as(kind(path), start)
     };
-    match (open_first_free(path, output.has_parents_path, open_at), &output.fallback) {
+    match (open_first_free(path, &output, start.clone(), open_at), &output.fallback) {
         (Err(_), Some(fallback)) => {
-            let opened = open_at(fallback.clone())?;
+            let opened = open_at(fallback.clone(), &start)?;
             // `trackevent record` takes an empty file for that of a process whose events are lost.
             if path.metadata().is_ok_and(|found| found.is_file() && found.len() == 0) {
                 let _ = std::fs::remove_file(path);
@@ -125,18 +128,23 @@ fn open_or_rename(output: Output, start: FileStart, tally: &Arc<Tally>) -> Resul
 /// A child inherits its parent's `TRACKEVENT`. If that file is the parent's, the child adds its pid to the name.
 fn open_first_free(
     path: &Path,
-    is_parents: bool,
-    open_at: impl Fn(PathBuf) -> Result<OpenOutput>,
+    output: &Output,
+    mut start: FileStart,
+    open_at: impl Fn(PathBuf, &FileStart) -> Result<OpenOutput>,
 ) -> Result<OpenOutput> {
-    let pid = os::process_id();
-    let as_given = (!is_parents).then(|| path.to_owned());
-    // Processes in different containers can have the same pid, and an earlier child may have had it.
-    let with_pid = Some(with_word(path, &pid.to_string())).filter(|path| !path.exists());
-    for path in as_given.into_iter().chain(with_pid) {
-        match open_at(path) {
-            Err(Error::Create { cause, .. }) if cause.kind() == ErrorKind::ResourceBusy => {}
-            opened => return opened,
+    let is_taken = |opened: &Result<OpenOutput>| matches!(opened, Err(Error::Create { cause, .. }) if cause.kind() == ErrorKind::ResourceBusy);
+    if !output.has_parents_path {
+        let opened = open_at(path.to_owned(), &start);
+        if opened.is_ok() && output.shared_by.is_some() {
+            children::limit_earlier(path);
+        }
+        if !is_taken(&opened) {
+            return opened;
         }
     }
-    open_at(with_word(path, &format!("{pid}-{:08x}", os::random() as u32)))
+    start.header.extend(output.shared_by.map_or_else(Run::new, Run).packet());
+    let with_pid = children::name_with_pid(path).map(|name| open_at(name, &start));
+    with_pid
+        .filter(|opened| !is_taken(opened))
+        .unwrap_or_else(|| open_at(children::random_name(path), &start))
 }

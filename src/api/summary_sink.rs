@@ -79,6 +79,10 @@ impl Sink for Summarizing {
         self.next.panicked()
     }
 
+    fn may_end(&mut self) -> bool {
+        self.next.may_end()
+    }
+
     fn finish(&mut self) -> Result<()> {
         self.next.finish()?;
         let summary = std::mem::replace(&mut self.summarizer, Summarizer::live()).finish();

@@ -3,6 +3,7 @@
 use super::files::{self, Content, Input};
 use super::messages::{say, warn};
 use crate::encoding::compress::Compressor;
+use crate::outputs::label::Label;
 use crate::read::archive::{self, Member};
 use crate::read::decode::framing::{Frames, Opened};
 use crate::read::json::{self, Origin};
@@ -65,6 +66,9 @@ pub struct MergeSettings {
     /// Keeps each machine its own in Perfetto, even where that loses the arrows between them
     #[arg(long)]
     pub separate_machines: bool,
+    /// What a later trace at the same path is to know of this one.
+    #[arg(skip)]
+    pub label: Option<Label>,
 }
 
 fn offset(text: &str) -> Result<(PathBuf, i64)> {
@@ -110,6 +114,8 @@ pub fn merge_files(traces: &[PathBuf], output: &Path, settings: MergeSettings) -
         keeps_machines_apart: settings.separate_machines,
     };
     let outcome = files::write(output, Content::Binary, &inputs, |out| {
+        out.write_all(&settings.label.map(Label::packet).unwrap_or_default())
+            .context("cannot write the output")?;
         let mut compressor = settings.compress.then(Compressor::new);
         let mut write = |packets: &[u8]| {
             match &mut compressor {

@@ -2,6 +2,7 @@
 
 mod child;
 mod convert;
+mod drop_box;
 mod explain;
 mod files;
 mod format;
@@ -13,6 +14,7 @@ mod open;
 mod pieces;
 mod record;
 mod recordings;
+mod recover;
 mod slowest;
 mod slowest_task;
 mod summary;

@@ -2,25 +2,33 @@
 //!
 //! They lie beside the output, since that disk has to hold the trace anyway. A process that cannot write
 //! there, as after it has changed its user, falls back on a second folder among the temporary files.
+//!
+//! The command holds a lock on a *ticket* in the first folder. By a ticket that is not locked, a later
+//! command knows the pieces of one that was killed.
 
+use super::drop_box::DropBox;
 use crate::encoding::marks;
+use crate::os::{draft, file, links::folder_of};
 use crate::read::{Data, Reader};
 use crate::writer::TraceWriter;
 use anyhow::Result;
 use std::fs::{self, File, TryLockError};
-use std::io;
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use tempfile::TempDir;
 
 /// The library fills in the pid and a random word.
 const PIECE_NAME: &str = "%p.%{random}.perfetto-trace";
+/// The extension for a copy of a piece that is still growing.
+const COPY: &str = "copy";
 /// Why a piece can be empty.
 const NEVER_STARTED: &str = "a process could not write its trace, or was killed as it began to";
 
-/// The folders, which are removed when this is dropped.
+/// The folders, which are removed when this is dropped, unless they are kept.
 pub struct Pieces {
+    pub output: PathBuf,
     main: DropBox,
     fallback: Option<DropBox>,
+    _ticket: Option<File>,
 }
 
 /// What the processes have left.
@@ -39,11 +47,36 @@ impl Pieces {
         let temporary = DropBox::new(&std::env::temp_dir());
         if output.metadata().is_ok_and(|it| !it.is_file()) {
             // A pipe or a device has no disk beside it.
-            return Ok(Self { main: temporary?, fallback: None });
+            let output = output.to_owned();
+            return Ok(Self { output, main: temporary?, fallback: None, _ticket: None });
         }
-        let output = fs::canonicalize(output).or_else(|_| std::path::absolute(output))?;
-        let main = DropBox::new(output.parent().unwrap_or(&output))?;
-        Ok(Self { main, fallback: temporary.ok() })
+        let output = real_path(output)?;
+        let (main, fallback) =
+            (DropBox::new(&fs::canonicalize(folder_of(&output))?)?, temporary.ok());
+        let mut ticket =
+            file::options(file::PRIVATE).create_new(true).open(ticket_path(&main, &output))?;
+        // Where there are no locks, no later run can take the pieces for abandoned either.
+        let _ = ticket.lock();
+        let second = fallback.as_ref().and_then(|it| it.outer.to_str()).unwrap_or_default();
+        writeln!(ticket, "{second}")?;
+        Ok(Self { output, main, fallback, _ticket: Some(ticket) })
+    }
+
+    /// Those that commands which no longer run have left for `output`. They start out as kept.
+    pub fn abandoned_for(output: &Path) -> Vec<Self> {
+        let Ok(output) = real_path(output) else { return Vec::new() };
+        let take_over = |main: DropBox| {
+            let mut ticket =
+                File::options().read(true).write(true).open(ticket_path(&main, &output)).ok()?;
+            ticket.try_lock().ok()?;
+            let mut text = String::new();
+            ticket.read_to_string(&mut text).ok()?;
+            // A command that is just starting has not locked its ticket yet, nor written to it.
+            let fallback = DropBox::open(text.strip_suffix('\n')?.into());
+            Some(Self { output: output.clone(), main, fallback, _ticket: Some(ticket) })
+        };
+        let entries = folder_of(&output).read_dir().into_iter().flatten().flatten();
+        entries.filter_map(|entry| take_over(DropBox::open(entry.path())?)).collect()
     }
 
     /// The variables that send a program's traces here.
@@ -60,17 +93,36 @@ impl Pieces {
         self.main.inner.join("profile.perfetto-trace")
     }
 
-    pub fn find(&self) -> Result<Found> {
+    /// A place on the output's disk for the merged trace, if it is to get another name than the output's.
+    pub fn merged_path(&self) -> PathBuf {
+        self.main.inner.with_extension("merged")
+    }
+
+    fn marks_path(&self) -> PathBuf {
+        self.main.inner.join("marks.perfetto-trace")
+    }
+
+    fn paths(&self) -> io::Result<Vec<PathBuf>> {
         let mut paths: Vec<PathBuf> = Vec::new();
         for folder in std::iter::once(&self.main).chain(&self.fallback) {
             for entry in folder.inner.read_dir()? {
                 paths.push(entry?.path());
             }
         }
+        // A command that was killed during its merge has left these.
+        paths.retain(|it| *it != self.marks_path() && it.extension() != Some(COPY.as_ref()));
+        Ok(paths)
+    }
+
+    pub fn are_being_written(&self) -> io::Result<bool> {
+        Ok(self.paths()?.iter().any(|path| file::is_claimed(path)))
+    }
+
+    pub fn find(&self) -> Result<Found> {
         let mut found = Found::default();
         // What is missing, where no piece says so itself.
         let mut unmarked: Vec<&str> = Vec::new();
-        for mut path in paths {
+        for mut path in self.paths()? {
             let file = File::open(&path)?;
             let is_running = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
             if is_running {
@@ -86,7 +138,7 @@ impl Pieces {
             }
             if is_running {
                 // A durable file also grows in its middle, so each pass of the merge would see another.
-                let copy = path.with_extension("copy");
+                let copy = path.with_extension(COPY);
                 fs::copy(&path, &copy)?;
                 path = copy;
             }
@@ -102,7 +154,7 @@ impl Pieces {
     }
 
     fn write_marks(&self, reasons: &[&str]) -> Result<PathBuf> {
-        let path = self.main.inner.join("marks.perfetto-trace");
+        let path = self.marks_path();
         let mut trace = TraceWriter::create(&path)?;
         for reason in reasons {
             trace.instant(marks::CATEGORY, marks::STOPPED).arg("reason", reason).emit()?;
@@ -111,17 +163,34 @@ impl Pieces {
         Ok(path)
     }
 
-    /// Leaves the folders that have pieces where they are, and returns them.
-    pub fn keep(self) -> Vec<PathBuf> {
-        let mut kept: Vec<PathBuf> = Vec::new();
-        for DropBox { outer, inner } in std::iter::once(self.main).chain(self.fallback) {
-            if inner.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
-                let _ = outer.keep();
-                kept.push(inner);
-            }
-        }
-        kept
+    fn folders(&mut self) -> impl Iterator<Item = &mut DropBox> {
+        std::iter::once(&mut self.main).chain(&mut self.fallback)
     }
+
+    pub fn set_kept(&mut self, is_kept: bool) {
+        self.folders().for_each(|folder| folder.is_kept = is_kept);
+    }
+
+    /// Leaves the folders where they are, and names those that have pieces.
+    pub fn keep(mut self) -> String {
+        let has_pieces =
+            |it: &DropBox| it.inner.read_dir().is_ok_and(|mut all| all.next().is_some());
+        self.fallback.iter_mut().for_each(|folder| folder.is_kept = has_pieces(folder));
+        // It has the ticket, by which a later run finds both.
+        self.main.is_kept = true;
+        let named = self.folders().filter(|folder| has_pieces(folder));
+        named.map(|it| it.inner.display().to_string()).collect::<Vec<_>>().join(" and ")
+    }
+}
+
+/// Says which output the pieces are for by its name, and has the path of the fallback in it, with a newline.
+fn ticket_path(main: &DropBox, output: &Path) -> PathBuf {
+    main.outer.join(output.file_name().unwrap_or_default())
+}
+
+/// Through a link, the file at its far end.
+fn real_path(output: &Path) -> io::Result<PathBuf> {
+    std::path::absolute(draft::final_name(output)?.as_deref().unwrap_or(output))
 }
 
 /// A durable file that could not grow says so in its first event, for which it has kept room.
@@ -133,31 +202,3 @@ fn why_it_stopped(piece: &Path) -> Option<String> {
         _ => None,
     }
 }
-
-/// A folder in which a process of any user can create a file, but only if it was told the path: the
-/// inner folder has a name that cannot be guessed, and other users can list neither folder.
-struct DropBox {
-    outer: TempDir,
-    inner: PathBuf,
-}
-
-impl DropBox {
-    fn new(parent: &Path) -> io::Result<Self> {
-        let outer = tempfile::Builder::new().prefix("trackevent-pieces-").tempdir_in(parent)?;
-        let inner = outer.path().join(format!("{:016x}", crate::os::random()));
-        set_mode(outer.path(), 0o711);
-        fs::create_dir(&inner)?;
-        set_mode(&inner, 0o1733);
-        Ok(Self { outer, inner })
-    }
-}
-
-/// A file system without modes, such as FAT, refuses this and has nothing to protect.
-#[cfg(unix)]
-fn set_mode(folder: &Path, mode: u32) {
-    use std::os::unix::fs::PermissionsExt;
-    let _ = fs::set_permissions(folder, fs::Permissions::from_mode(mode));
-}
-
-#[cfg(not(unix))]
-fn set_mode(_: &Path, _: u32) {}

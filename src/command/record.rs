@@ -2,7 +2,8 @@
 //!
 //! The program runs as a [`child`], with variables that make each of its processes write a durable
 //! file of its own, so that nothing is lost however it ends. When the program is done, those
-//! [pieces](super::pieces) are merged.
+//! [pieces](super::pieces) are merged. What an earlier run has left at the output is first set aside if it
+//! is evidence, as a program's own trace would be.
 //!
 //! Most of a profile is taken from outside by the [`observer`], whose file is one more piece. So it
 //! needs nothing of the program, and can also be taken of a process that is running.
@@ -13,7 +14,9 @@ use super::files;
 use super::messages::say;
 use super::observer::{self, Observer};
 use super::pieces::Pieces;
-use super::symbolize;
+use super::{recover, symbolize};
+use crate::outputs::label::Label;
+use crate::outputs::set_aside;
 use crate::vocabulary::profile::Profile;
 use anyhow::{Context, Result, ensure};
 use std::env;
@@ -76,13 +79,15 @@ pub fn run(arguments: &Arguments) -> Result<Ended> {
     let output = &arguments.output;
     ensure!(output != Path::new("-"), "standard output is the program's, so -o needs a file");
     files::check_writable(output)?;
+    keep_evidence_at(output);
+    recover::killed_runs(output, arguments.compress);
     let pieces = Pieces::for_output(output).context("cannot make a folder for the traces")?;
     let Some(pid) = arguments.pid else { return run_program(arguments, profile, pieces) };
 
     let profile = profile.unwrap_or_else(Profile::all);
     ensure!(from_outside(profile) != Profile::new(), ONLY_INSIDE);
     observer::attach(from_outside(profile), pid, arguments.length, &pieces.profile_path())?;
-    Ok(Ended { status: 0, trace: merge(pieces, arguments) })
+    Ok(Ended { status: 0, trace: merge(pieces, arguments, 0) })
 }
 
 fn run_program(arguments: &Arguments, profile: Option<Profile>, pieces: Pieces) -> Result<Ended> {
@@ -105,7 +110,7 @@ fn run_program(arguments: &Arguments, profile: Option<Profile>, pieces: Pieces) 
         |observer, status| {
             // What there is of the trace is worth having, even if the profile has failed.
             let profiled = observer.finish();
-            Ended { status, trace: merge(pieces, arguments).and(profiled) }
+            Ended { status, trace: merge(pieces, arguments, status).and(profiled) }
         },
     )
 }
@@ -143,12 +148,43 @@ fn output_words() -> String {
         KEPT_WORDS.contains(&key.trim())
     };
     let mut words: Vec<&str> = vec![if cfg!(unix) { "durable" } else { "file" }];
-    words.extend(inherited.split(',').filter(is_kept));
+    let given = inherited.split(',').map(str::trim).filter(|word| !word.is_empty());
+    let (kept, mut ignored): (Vec<&str>, Vec<&str>) = given.partition(is_kept);
+    ignored.retain(|word| !["file", "durable"].contains(word));
+    if !ignored.is_empty() {
+        say(format_args!(
+            "warning: `record` writes every event to one file, and ignores {:?} in TRACKEVENT_OUTPUT",
+            ignored.join(",")
+        ));
+    }
+    words.extend(kept);
     words.join(",")
 }
 
+fn keep_evidence_at(output: &Path) {
+    // Writing the output reports a path that cannot be used.
+    let _ = set_aside::make_way(output);
+}
+
+/// Whether the run was an incident, from the program's exit status and the labels of its pieces.
+fn label_for(status: u8, traces: &[PathBuf]) -> Label {
+    /// Success, or a death by SIGHUP, SIGINT or SIGTERM.
+    const ORDERLY: [u8; 4] = [0, 128 + 1, 128 + 2, 128 + 15];
+    const BY_SIGNAL: std::ops::RangeInclusive<u8> = 128 + 1..=128 + 64;
+    let labels: Vec<Label> = traces.iter().filter_map(|path| Label::of(path).ok()).collect();
+    match (ORDERLY.contains(&status), labels.contains(&Label::Unfinished)) {
+        _ if labels.contains(&Label::Panic) => Label::Panic,
+        // A worker that was killed leaves the same as one that called `_exit`, as most do. So this is kept,
+        // but where it cannot push out a crash.
+        (true, true) => Label::PartlyFinished,
+        (false, true) => Label::Unfinished,
+        (false, false) if BY_SIGNAL.contains(&status) => Label::Unfinished,
+        (_, false) => Label::Finished,
+    }
+}
+
 /// Writes the output. A trace that lacks events is still written, and then this fails.
-fn merge(pieces: Pieces, arguments: &Arguments) -> Result<()> {
+fn merge(pieces: Pieces, arguments: &Arguments, status: u8) -> Result<()> {
     let found = match pieces.find() {
         Ok(found) => found,
         Err(error) => return Err(error).context(unmerged(pieces)),
@@ -160,7 +196,11 @@ fn merge(pieces: Pieces, arguments: &Arguments) -> Result<()> {
         ensure!(!found.traces.is_empty(), "nothing was recorded");
     }
     ensure!(!found.traces.is_empty(), NOTHING_RECORDED);
-    let settings = MergeSettings { compress: arguments.compress, ..MergeSettings::default() };
+    let label = Some(label_for(status, &found.traces));
+    // Another command may have ended meanwhile, as when a restart overlaps the run before.
+    keep_evidence_at(&arguments.output);
+    let settings =
+        MergeSettings { compress: arguments.compress, label, ..MergeSettings::default() };
     convert::merge_files(&found.traces, &arguments.output, settings)
         .with_context(|| unmerged(pieces))?;
     if let Err(error) = symbolize::in_place(&arguments.output, arguments.compress) {
@@ -178,6 +218,5 @@ fn merge(pieces: Pieces, arguments: &Arguments) -> Result<()> {
 
 /// Keeps the pieces, and says where they are.
 fn unmerged(pieces: Pieces) -> String {
-    let folders: Vec<String> = pieces.keep().iter().map(|it| it.display().to_string()).collect();
-    format!("the traces stay in {}, unmerged", folders.join(" and "))
+    format!("the traces stay in {}, unmerged", pieces.keep())
 }

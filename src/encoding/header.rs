@@ -17,6 +17,12 @@ pub const DELTA_CLOCK: u32 = 64;
 pub const HEADER_CLOCK: u32 = DELTA_CLOCK + 1;
 /// The attribute that is equal for the traces of one boot of one machine.
 pub const BOOT_ID_KEY: &str = "trackevent.boot";
+/// The attribute that says how one file came to be, and so whether it is evidence.
+#[cfg_attr(not(feature = "record"), allow(dead_code))]
+pub const KEEP_KEY: &str = "trackevent.keep";
+/// The attribute that is equal for the files of a recording and of its forked children.
+#[cfg_attr(not(feature = "record"), allow(dead_code))]
+pub const RUN_KEY: &str = "trackevent.run";
 
 /// Perfetto guesses a file's format from up to this many bytes, so no user's text may stand there.
 const SNIFFED_BYTES: usize = 264;

@@ -27,6 +27,29 @@ impl Action {
         self.0.sa_sigaction == handler as usize
     }
 
+    pub fn has_handler(&self) -> bool {
+        ![libc::SIG_DFL, libc::SIG_IGN].contains(&self.0.sa_sigaction)
+    }
+
+    pub fn has_same_handler(&self, other: &Self) -> bool {
+        self.0.sa_sigaction == other.0.sa_sigaction
+    }
+
+    /// With the same mask and flags, so that the program's calls are interrupted as they were.
+    pub fn with_handler(mut self, handler: Handler) -> Self {
+        self.0.sa_sigaction = handler as usize;
+        self.0.sa_flags |= libc::SA_SIGINFO;
+        self
+    }
+
+    pub fn set(&self, signal: c_int) -> io::Result<()> {
+        // SAFETY: the pointer is to a live action, whose handler has the type that its flags say.
+        match unsafe { libc::sigaction(signal, &self.0, std::ptr::null_mut()) } {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+
     /// Calls its handler, if it has one, with what ours was given.
     pub fn pass_on(&self, signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
         // SAFETY: the flag says which type the program's handler has.
@@ -52,11 +75,25 @@ pub fn install(signal: c_int, handler: Handler, blocked: &[c_int]) -> io::Result
         // SAFETY: the set is live.
         unsafe { libc::sigaddset(&mut action.sa_mask, other) };
     }
-    // SAFETY: the pointer is to a live action, whose handler has the type that its flags say.
-    match unsafe { libc::sigaction(signal, &action, std::ptr::null_mut()) } {
-        0 => Ok(()),
-        _ => Err(io::Error::last_os_error()),
+    Action(action).set(signal)
+}
+
+/// For a handler's work, if the code that it has interrupted goes on afterwards.
+pub fn keeping_errno(work: impl FnOnce()) {
+    unsafe extern "C" {
+        #[cfg_attr(
+            any(target_os = "linux", target_os = "emscripten", target_os = "dragonfly"),
+            link_name = "__errno_location"
+        )]
+        #[cfg_attr(any(target_vendor = "apple", target_os = "freebsd"), link_name = "__error")]
+        #[cfg_attr(any(target_os = "illumos", target_os = "solaris"), link_name = "___errno")]
+        safe fn __errno() -> *mut c_int;
     }
+    // SAFETY: the pointer is to this thread's own variable.
+    let before = unsafe { *__errno() };
+    work();
+    // SAFETY: as above.
+    unsafe { *__errno() = before };
 }
 
 pub fn restore_default(signal: c_int) {

@@ -5,13 +5,13 @@
 
 use super::dump_thread::DumpThread;
 use super::label::Label;
-use super::numbered::Numbered;
+use super::retention::{Retention, Series};
 use super::set_aside::DumpPath;
 use super::snapshot::Snapshot;
 use super::tally::Tally;
-use crate::os::{self, draft::Draft, file};
+use super::trigger_files::TriggerFiles;
+use crate::os;
 use crate::vocabulary::error::{Error, Result};
-use std::io;
 use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -47,7 +47,7 @@ impl Pace {
 }
 
 pub struct TriggerDumps {
-    files: Arc<Mutex<Numbered>>,
+    files: Arc<Mutex<TriggerFiles>>,
     /// The nanoseconds that a dump has before its first trigger, and after its last.
     window: Option<[u64; 2]>,
     pace: Pace,
@@ -56,7 +56,7 @@ pub struct TriggerDumps {
 }
 
 impl TriggerDumps {
-    pub fn new(files: Numbered, window: Option<[Duration; 2]>, pause: Duration) -> Self {
+    pub fn new(files: TriggerFiles, window: Option<[Duration; 2]>, pause: Duration) -> Self {
         Self {
             files: Arc::new(Mutex::new(files)),
             window: window.map(|times| times.map(nanos)),
@@ -83,26 +83,9 @@ impl TriggerDumps {
         let files = self.files.clone();
         thread.start("a trigger's dump", move || {
             let mut files = files.lock().unwrap_or_else(PoisonError::into_inner);
-            write_numbered(snapshot, window, &mut files).map_err(Error::Io)
+            files.write(snapshot, window).map_err(Error::Io)
         });
     }
-}
-
-fn write_numbered(
-    snapshot: Snapshot,
-    window: Option<RangeInclusive<u64>>,
-    files: &mut Numbered,
-) -> io::Result<()> {
-    let tally = snapshot.tally.clone();
-    files.restore_folder()?;
-    let mut draft = Draft::create(files.folder(), file::ORDINARY)?;
-    snapshot.write_to(&mut draft.file, window)?;
-    let ((), path) = files.take_name(|name| draft.name_unless_taken(name))?;
-    drop(draft);
-    files.add(path.clone());
-    let pruned = files.make_room(0);
-    tally.set_dumps(tally.dumps().into_iter().chain([path]).filter(|it| it.exists()).collect());
-    pruned
 }
 
 pub struct PanicDumps {
@@ -119,20 +102,58 @@ impl PanicDumps {
     fn start(&mut self, snapshot: Snapshot, thread: &mut DumpThread) {
         self.is_pending = false;
         let path = self.path.clone();
-        thread.start("a panic's dump", move || write_labelled(snapshot, &path, Label::Incident));
+        thread.start("a panic's dump", move || {
+            write_labelled(snapshot, &path, Label::Panic, &mut one_file())
+        });
     }
 }
 
-fn write_labelled(mut snapshot: Snapshot, path: &DumpPath, label: Label) -> Result<()> {
+/// The dump at the end. It is also written ahead when the process may be about to die, and each replaces the
+/// one before.
+pub struct LastDumps {
+    path: DumpPath,
+    pace: Pace,
+    written: Arc<Mutex<Series>>,
+}
+
+impl LastDumps {
+    pub fn new(path: DumpPath, pause: Duration) -> Self {
+        Self { path, pace: Pace::new(pause), written: Arc::new(Mutex::new(one_file())) }
+    }
+
+    fn job(&self, snapshot: Snapshot) -> impl FnOnce() -> Result<()> + use<> {
+        let (path, written) = (self.path.clone(), self.written.clone());
+        move || {
+            let mut written = written.lock().unwrap_or_else(PoisonError::into_inner);
+            write_labelled(snapshot, &path, Label::LastDump, &mut written)
+        }
+    }
+}
+
+fn one_file() -> Series {
+    Series::new(Retention::Newest(1))
+}
+
+/// The dump takes the place of the one in `written`, if there is any.
+fn write_labelled(
+    mut snapshot: Snapshot,
+    path: &DumpPath,
+    label: Label,
+    written: &mut Series,
+) -> Result<()> {
     snapshot.start.header.extend(label.packet());
-    path.write(label, |file| snapshot.write_to(file, None)).map_err(Error::creating(&path.path))
+    let name = path.write(label, written, |file| snapshot.write_to(file, None));
+    if let Some(name) = name.map_err(Error::creating(&path.path))? {
+        written.add(0, name);
+    }
+    Ok(())
 }
 
 /// All the dumps of one ring. The methods take a way to get its snapshot, should they need one.
 pub struct Dumps {
     pub on_trigger: Option<TriggerDumps>,
     pub on_panic: Option<PanicDumps>,
-    pub on_finish: Option<DumpPath>,
+    pub on_finish: Option<LastDumps>,
     thread: DumpThread,
     tally: Arc<Tally>,
 }
@@ -174,6 +195,18 @@ impl Dumps {
         is_allowed
     }
 
+    /// Returns whether a dump has been started.
+    pub fn may_end(&mut self, snapshot: impl Fn() -> Snapshot) -> bool {
+        let Some(last) = &mut self.on_finish else { return false };
+        // What has gone into a pipe cannot be replaced.
+        let is_pipe = last.path.path.metadata().is_ok_and(|found| !found.is_file());
+        if is_pipe || !last.pace.take_turn(os::boot_time()) {
+            return false;
+        }
+        self.thread.start("the dump at a signal", last.job(snapshot()));
+        true
+    }
+
     /// Writes the dumps that are pending, and then the last.
     pub fn finish(&mut self, snapshot: impl Fn() -> Snapshot) -> Result<()> {
         if let Some(dumps) = self.on_panic.as_mut().filter(|dumps| dumps.is_pending) {
@@ -183,9 +216,9 @@ impl Dumps {
             dumps.start(snapshot(), &mut self.thread);
         }
         self.thread.wait();
-        let Some(path) = &self.on_finish else { return Ok(()) };
+        let Some(last) = &self.on_finish else { return Ok(()) };
         self.tally.progress.begin_dump();
-        let written = write_labelled(snapshot(), path, Label::LastDump);
+        let written = last.job(snapshot())();
         self.tally.progress.end_dump();
         written
     }

@@ -4,7 +4,7 @@
 //! written yet is padding that Perfetto skips, so the file is valid at every instant.
 
 use super::file_start::FileStart;
-use super::label::OpenLabel;
+use super::label::{Label, OpenLabel};
 use super::set_aside;
 use super::settings::ChunkSource;
 use super::sink::Sink;
@@ -30,8 +30,11 @@ const MAX_REASON_BYTES: usize = 200;
 /// The drain's side. It only makes regions ready ahead of the threads, and ends the file.
 pub struct Durable {
     shared: Arc<Shared>,
-    /// `None` unless the end is to label the file as finished.
+    /// `None` once the file has its last label.
     label: Option<OpenLabel>,
+    /// Whether `trackevent record` deletes the file when its own trace is made. That is then no error of the
+    /// program's, and the command has said what the trace lacks.
+    pub is_collected: bool,
     _claim: Claim,
 }
 
@@ -157,11 +160,23 @@ impl Durable {
             growth.last_words.insert(ChunkWriter::default()).switch_to(chunk);
         }
         let shared = Shared { current: Mutex::new(Some(region)), growth: Mutex::new(growth) };
-        Ok(Self { shared: Arc::new(shared), label, _claim: claim })
+        Ok(Self { shared: Arc::new(shared), label, is_collected: false, _claim: claim })
     }
 
     pub fn source(&self) -> Arc<dyn ChunkSource> {
         self.shared.clone()
+    }
+
+    fn set_last_label(&mut self, label: Label) -> io::Result<()> {
+        let set = |place: OpenLabel| place.set(label, &mut lock(&self.shared.growth).file);
+        self.label.take().map_or(Ok(()), set)
+    }
+
+    fn unless_collected(&self, result: io::Result<()>) -> io::Result<()> {
+        match result {
+            Err(error) if self.is_collected && Loss::of(&error) == Some(Loss::Deleted) => Ok(()),
+            result => result,
+        }
     }
 
     /// Detaches the threads from the file, and gives back the space that none of them had.
@@ -190,19 +205,18 @@ impl Sink for Durable {
     fn flush(&mut self) -> io::Result<()> {
         let mut growth = lock(&self.shared.growth);
         let checked = growth.failure.take().map_or_else(|| growth.file.flush(), Err);
-        checked.inspect_err(|error| growth.mark_failure(error))
+        self.unless_collected(checked).inspect_err(|error| growth.mark_failure(error))
     }
 
     fn panicked(&mut self) -> bool {
-        self.label = None;
+        // A file that stays labelled as unfinished is evidence too.
+        let _ = self.set_last_label(Label::Panic);
         false
     }
 
     fn finish(&mut self) -> Result<()> {
-        if let Some(label) = self.label.take() {
-            label.set_finished(&mut lock(&self.shared.growth).file).map_err(Error::Io)?;
-        }
-        self.close().map_err(Error::Io)
+        let finished = self.set_last_label(Label::Finished).and_then(|()| self.close());
+        self.unless_collected(finished).map_err(Error::Io)
     }
 }
 

@@ -11,19 +11,22 @@
 //! [`dumps`] takes after [`triggers`], at a panic and at the end, and gives to the [`dump_thread`].
 //!
 //! No output destroys evidence. A file's [`label`] says whether it is any, and [`set_aside`] then gives it
-//! a [`numbered`] name before another takes its path. Each output notes its [`progress`], so that an exit
-//! can tell one that is slow from one that has stalled.
+//! a [`numbered`] name before another takes its path. [`retention`] limits those, and the files of
+//! [`children`]. Each output notes its [`progress`], so that an exit can tell
+//! one that is slow from one that has stalled.
 
+pub mod children;
 pub mod dump_thread;
 pub mod dumps;
 #[cfg(unix)]
 pub mod durable;
 pub mod file_start;
-mod label;
+pub mod label;
 pub mod numbered;
 pub mod plain;
 pub mod progress;
 mod resume;
+pub mod retention;
 pub mod ring;
 pub mod rotating;
 pub mod set_aside;
@@ -31,5 +34,6 @@ pub mod settings;
 pub mod sink;
 pub mod snapshot;
 pub mod tally;
+pub mod trigger_files;
 pub mod triggers;
 mod waiting;

@@ -3,42 +3,17 @@
 //! Several processes may share one series. Each takes a number by creating the file, and none deletes a
 //! file that is being written.
 
+use super::retention::{Retention, Series};
 use crate::os::{file, links};
-use std::fs::{self, Metadata};
+use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
-
-/// Files that follow each other faster than this belong to one storm.
-const STORM_GAP: Duration = Duration::from_secs(600);
-/// Evidence takes no more than this, if it has more than [`MIN_EVIDENCE_FILES`].
-const MAX_EVIDENCE_BYTES: u64 = 4 << 30;
-/// The first of a storm, and the newest.
-const MIN_EVIDENCE_FILES: usize = 2;
-
-/// Which files stay, and how many.
-#[derive(Clone, Copy)]
-pub enum Retention {
-    Newest(usize),
-    /// Half are the newest. Of the others, the first of a storm outlasts the rest: it shows the cause.
-    Evidence(usize),
-}
-
-/// A file that will not change any more.
-struct Finished {
-    number: u64,
-    /// These two tell it from a file that has taken its name since.
-    len: u64,
-    modified: Option<SystemTime>,
-}
 
 /// For `app.ext`, the files `app.000001.ext` and so on.
 pub struct Numbered {
     base: PathBuf,
     last_number: u64,
-    retention: Retention,
-    /// Oldest first.
-    finished: Vec<Finished>,
+    counted: Series,
 }
 
 /// For `app.ext`, this is `app.WORD.ext`.
@@ -52,11 +27,16 @@ pub fn with_word(path: &Path, word: &str) -> PathBuf {
 }
 
 impl Numbered {
-    /// Numbering goes on after the files that are there.
-    pub fn new(base: &Path, retention: Retention, counts_earlier_files: bool) -> io::Result<Self> {
+    /// Numbering goes on after the files that are there. Those for which `counts` holds are among the files
+    /// that the retention limits.
+    pub fn new(
+        base: &Path,
+        retention: Retention,
+        counts: impl Fn(&Path) -> bool,
+    ) -> io::Result<Self> {
         base.file_name().ok_or(ErrorKind::IsADirectory)?;
         let mut files =
-            Self { base: base.to_owned(), last_number: 0, retention, finished: Vec::new() };
+            Self { base: base.to_owned(), last_number: 0, counted: Series::new(retention) };
         let mut numbers: Vec<u64> = Vec::new();
         links::far_end(files.folder())?;
         for entry in fs::read_dir(files.folder())? {
@@ -64,11 +44,10 @@ impl Numbered {
         }
         numbers.sort();
         files.last_number = numbers.last().copied().unwrap_or(0);
-        if counts_earlier_files {
-            for path in numbers.iter().map(|&number| files.path(number)).collect::<Vec<_>>() {
-                if !file::is_claimed(&path) {
-                    files.add(path);
-                }
+        for number in numbers {
+            let path = files.path(number);
+            if path.is_file() && counts(&path) {
+                files.counted.add(number, path);
             }
         }
         Ok(files)
@@ -121,67 +100,27 @@ impl Numbered {
 
     /// Takes a file that will not change any more.
     pub fn add(&mut self, path: PathBuf) {
-        let found = path.symlink_metadata().ok().filter(Metadata::is_file);
-        if let (Some(number), Some(found)) = (self.number_of(&path), found) {
-            let modified = found.modified().ok();
-            self.finished.push(Finished { number, len: found.len(), modified });
+        if let Some(number) = self.number_of(&path) {
+            self.counted.add(number, path);
         }
     }
 
     /// Deletes files, until there is room for this many more.
     pub fn make_room(&mut self, more: usize) -> io::Result<()> {
-        while let Some(index) = self.next_to_go(more) {
-            let Finished { number, len, modified } = self.finished.remove(index);
-            let path = self.path(number);
-            let is_unchanged = |now: Metadata| now.len() == len && now.modified().ok() == modified;
-            if path.symlink_metadata().is_ok_and(is_unchanged) && !file::is_claimed(&path) {
-                match fs::remove_file(path) {
-                    // Another process that counts it may have been first.
-                    Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
-                    _ => {}
-                }
-            }
-        }
-        Ok(())
+        self.counted.make_room(more)
     }
-
-    /// The index of the file to delete. `None` if there is room.
-    fn next_to_go(&self, more: usize) -> Option<usize> {
-        let count = self.finished.len();
-        let files_kept = match self.retention {
-            _ if count == 0 => return None,
-            Retention::Newest(files_kept) => return (count + more > files_kept).then_some(0),
-            Retention::Evidence(files_kept) => files_kept,
-        };
-        let bytes: u64 = self.finished.iter().map(|file| file.len).sum();
-        let is_too_large = bytes > MAX_EVIDENCE_BYTES && count > MIN_EVIDENCE_FILES;
-        if count + more <= files_kept && !is_too_large {
-            return None;
-        }
-        let older = &self.finished[..count - count / 2];
-        let gaps = older.windows(2).map(|pair| gap_between(&pair[0], &pair[1]));
-        let closest_follower = gaps.zip(1..).filter(|(gap, _)| *gap < STORM_GAP).min();
-        Some(closest_follower.map_or(0, |(_, index)| index))
-    }
-}
-
-/// The time from one file to the next. If some have been deleted between these two, it is the average.
-fn gap_between(earlier: &Finished, later: &Finished) -> Duration {
-    let times = later.modified.zip(earlier.modified);
-    let time = times.and_then(|(later, earlier)| later.duration_since(earlier).ok());
-    let steps = later.number.saturating_sub(earlier.number).clamp(1, u32::MAX.into());
-    time.unwrap_or_default() / steps as u32
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use std::time::{Duration, SystemTime};
 
     /// Which of the files stay that are made at these minutes.
     fn survivors(minutes: impl Iterator<Item = u64>) -> Vec<u64> {
         let folder = tempfile::tempdir().unwrap();
         let mut files =
-            Numbered::new(&folder.path().join("a.b"), Retention::Evidence(6), true).unwrap();
+            Numbered::new(&folder.path().join("a.b"), Retention::Evidence(6), |_| true).unwrap();
         for minute in minutes {
             let (file, path) = files.take_name(|path| fs::File::create_new(path)).unwrap();
             file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(60 * minute)).unwrap();
@@ -189,7 +128,7 @@ mod tests {
             files.make_room(0).unwrap();
         }
         assert_eq!(folder.path().read_dir().unwrap().count(), 6);
-        files.finished.iter().map(|file| file.number).collect()
+        (1..=files.last_number).filter(|&number| files.path(number).exists()).collect()
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Everything, in order, to one file or writer.
 
-use super::label::OpenLabel;
+use super::label::{Label, OpenLabel};
 use super::set_aside;
 use super::sink::Sink;
 use super::tally::Tally;
@@ -18,7 +18,7 @@ pub struct Plain {
     out: Watched,
     /// Empty once it has been written.
     header: Vec<u8>,
-    /// `None` unless the end is to label the file as finished.
+    /// `None` once the file has its last label, and for a writer or a pipe.
     label: Option<OpenLabel>,
     batch: Vec<u8>,
     codec: Codec,
@@ -82,6 +82,13 @@ impl Plain {
         Ok(Self { label, ..Self::new(destination, header, codec, tally) })
     }
 
+    fn set_last_label(&mut self, label: Label) -> io::Result<()> {
+        match (self.label.take(), &mut self.out.destination) {
+            (Some(place), Destination::File { file, .. }) => place.set(label, file),
+            _ => Ok(()),
+        }
+    }
+
     fn write_batch(&mut self) -> io::Result<()> {
         self.out.write_all(&std::mem::take(&mut self.header))?;
         self.out.write_all(&self.codec.encode(&self.batch)?)?;
@@ -117,16 +124,12 @@ impl Sink for Plain {
     }
 
     fn panicked(&mut self) -> bool {
-        self.label = None;
+        // A file that stays labelled as unfinished is evidence too.
+        let _ = self.set_last_label(Label::Panic);
         false
     }
 
     fn finish(&mut self) -> Result<()> {
-        match (self.label.take(), &mut self.out.destination) {
-            (Some(label), Destination::File { file, .. }) => {
-                label.set_finished(file).map_err(Error::Io)
-            }
-            _ => Ok(()),
-        }
+        self.set_last_label(Label::Finished).map_err(Error::Io)
     }
 }

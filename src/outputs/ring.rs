@@ -113,6 +113,10 @@ impl Sink for Ring {
         self.dumps.panicked(|| self.contents.snapshot())
     }
 
+    fn may_end(&mut self) -> bool {
+        self.dumps.may_end(|| self.contents.snapshot())
+    }
+
     fn finish(&mut self) -> Result<()> {
         self.dumps.finish(|| self.contents.snapshot())
     }

@@ -6,11 +6,12 @@
 //! | For `app.ext` | Holds |
 //! |---|---|
 //! | `app.crash.000001.ext` | Traces that were never finished or hold a panic, and the dumps of panics |
-//! | `app.earlier.000001.ext` | The last dumps of earlier rings |
+//! | `app.earlier.000001.ext` | The last dumps of earlier rings, and traces from `record` that were partly finished |
 //! | `app.child.000001.ext` | The last dumps of forked children, which leave the path to their parent |
 
 use super::label::Label;
-use super::numbered::{self, Numbered, Retention};
+use super::numbered::{self, Numbered};
+use super::retention::{Retention, Series};
 use crate::os::draft::{self, Draft, Replacement};
 use crate::os::file::{self, CheckedFile};
 use crate::os::{self, links::folder_of};
@@ -20,8 +21,8 @@ use std::path::{Path, PathBuf};
 
 /// How many files of a series stay, unless the program says otherwise.
 pub const FILES_KEPT: usize = 10;
-/// A whole pool of workers ends at once.
-const CHILDREN_KEPT: usize = 64;
+/// The same for a series to which a whole pool of workers adds at once, or many runs do.
+pub const MANY_FILES_KEPT: usize = 64;
 /// Other processes may take the path each time that it has been cleared.
 const TRIES_FOR_PATH: usize = 4;
 
@@ -46,27 +47,33 @@ pub fn make_way(path: &Path) -> io::Result<u32> {
 fn move_if_evidence(path: &Path, files_kept: usize) -> io::Result<bool> {
     let series = match Label::of(path)? {
         Label::Finished => return Ok(false),
-        Label::Incident => "crash",
-        Label::LastDump => "earlier",
+        Label::Unfinished | Label::Panic => "crash",
+        Label::LastDump | Label::TriggerDump | Label::PartlyFinished => "earlier",
     };
     add_to_series(path, series, files_kept, |name| draft::rename_unless_taken(path, name))?;
     Ok(true)
 }
 
-/// `rename` gives the file a name, unless that is taken.
+/// Moves `trace` among the crashes of `path`, and returns its new name.
+#[allow(dead_code, reason = "only the command calls it")]
+pub fn add_crash(path: &Path, trace: &Path) -> io::Result<PathBuf> {
+    add_to_series(path, "crash", FILES_KEPT, |name| draft::rename_unless_taken(trace, name))
+}
+
+/// `rename` gives the file a name, unless that is taken. Returns that name.
 fn add_to_series(
     path: &Path,
     series: &str,
     files_kept: usize,
     rename: impl FnMut(&Path) -> io::Result<()>,
-) -> io::Result<()> {
+) -> io::Result<PathBuf> {
     let base = numbered::with_word(path, series);
-    let mut files = Numbered::new(&base, Retention::Evidence(files_kept), true)?;
+    let mut files = Numbered::new(&base, Retention::Evidence(files_kept), |_| true)?;
     let ((), name) = files.take_name(rename)?;
-    files.add(name);
+    files.add(name.clone());
     // The file is safe, even if an old one belongs to another user and cannot be deleted.
     let _ = files.make_room(0);
-    Ok(())
+    Ok(name)
 }
 
 /// Where a ring's dump goes at a panic, or at the end.
@@ -79,27 +86,31 @@ pub struct DumpPath {
 }
 
 impl DumpPath {
+    /// The dump takes the place of the files in `replaced`, which are deleted once it is whole. Returns its
+    /// name, unless it went to a device or a pipe.
     pub fn write(
         &self,
         label: Label,
+        replaced: &mut Series,
         fill: impl FnOnce(&mut CheckedFile) -> io::Result<()>,
-    ) -> io::Result<()> {
+    ) -> io::Result<Option<PathBuf>> {
         let Some(path) = draft::final_name(&self.path)? else {
-            return fill(Replacement::begin(&self.path, file::ORDINARY)?.file());
+            return fill(Replacement::begin(&self.path, file::ORDINARY)?.file()).map(|()| None);
         };
         file::restore_folder_of(&path)?;
         let mode = file::mode_of(&path).unwrap_or(file::ORDINARY);
         let mut draft = Draft::create(folder_of(&path), mode)?;
         fill(&mut draft.file)?;
+        let _ = replaced.make_room(1);
         if !self.is_parents && self.take_path(&draft, &path) {
-            return Ok(());
+            return Ok(Some(path));
         }
         let (series, files_kept) = match label {
-            Label::Incident => ("crash", self.files_kept),
-            _ if self.is_parents => ("child", CHILDREN_KEPT),
+            Label::Panic => ("crash", self.files_kept),
+            _ if self.is_parents => ("child", MANY_FILES_KEPT),
             _ => ("earlier", self.files_kept),
         };
-        add_to_series(&path, series, files_kept, |name| draft.name_unless_taken(name))
+        add_to_series(&path, series, files_kept, |name| draft.name_unless_taken(name)).map(Some)
     }
 
     /// Returns false if the path stays another file's, such as one that is still being written.

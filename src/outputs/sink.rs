@@ -40,6 +40,12 @@ pub trait Sink: Send {
         false
     }
 
+    /// Comes after the flush for a signal that the program handles itself, and may then die of with no exit.
+    /// Returns whether the sink has started a dump, which the signal's handler should wait for.
+    fn may_end(&mut self) -> bool {
+        false
+    }
+
     /// Comes after the last flush.
     fn finish(&mut self) -> Result<()> {
         Ok(())

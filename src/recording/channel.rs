@@ -21,6 +21,9 @@ pub enum Request {
     Snapshot(Sender<Option<Snapshot>>),
     /// The answer says whether the output has started a dump.
     Panic(Sender<Result<bool>>),
+    /// The program has got a signal that it handles, and may die of. The answer is as for a panic.
+    #[cfg_attr(not(unix), expect(dead_code))]
+    MayEnd(Sender<Result<bool>>),
 }
 
 pub struct Channel {

@@ -1,5 +1,6 @@
 //! What happens to the recordings at a panic, an exit or a fork.
 
+use super::channel::Request;
 use super::deadline::Deadline;
 use super::recipients::Recipients;
 use super::{emit, forks, registry, site, thread};
@@ -58,6 +59,16 @@ pub fn finish_all() {
     std::mem::forget(registry);
 }
 
+/// Writes out what the recordings hold, and lets them go on. The calling thread must be muted.
+#[cfg(unix)]
+pub fn save_all() {
+    let Some(registry) = registry::current() else { return };
+    let deadline = Deadline::start();
+    let waits: Vec<_> =
+        registry.entries.iter().map(|it| it.session.save(Request::MayEnd)).collect();
+    waits.into_iter().for_each(|wait| wait(&deadline));
+}
+
 #[cfg(windows)]
 fn on_exit_alone() {
     if HAS_EXITED.swap(true, Relaxed) {
@@ -105,7 +116,7 @@ pub fn note_panic(message: Option<&str>, location: impl FnOnce() -> Option<Strin
     emit::mark(Recipients::ANY, marks::PANIC, &args);
     thread::muted(move || {
         let waits: Vec<_> =
-            registry.entries.iter().map(|it| it.session.flush_for_panic()).collect();
+            registry.entries.iter().map(|it| it.session.save(Request::Panic)).collect();
         waits.into_iter().for_each(|wait| wait(&deadline));
     });
 }

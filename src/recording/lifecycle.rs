@@ -115,6 +115,10 @@ impl Running for Started {
         self.session.channel.tally.dumps()
     }
 
+    fn is_empty(&self) -> bool {
+        !self.session.channel.is_used()
+    }
+
     fn finish(&self) -> Result<Totals> {
         self.finish_by(Session::await_end)
     }

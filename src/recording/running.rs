@@ -53,6 +53,11 @@ pub trait Running: Send + Sync {
         Vec::new()
     }
 
+    /// Whether it is known to have had no event.
+    fn is_empty(&self) -> bool {
+        false
+    }
+
     fn is_connected(&self) -> bool {
         false
     }

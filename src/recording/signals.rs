@@ -4,6 +4,10 @@
 //! process. The handler only wakes a thread, the *finisher*, which finishes the recordings as an exit does
 //! and then has the process die of the signal. A signal that the program ignores, blocks or handles stays
 //! the program's, and the end of the last recording gives the others back.
+//!
+//! A program that handles SIGTERM or SIGINT may clean up and then die of it, with no exit. So before its
+//! handler runs, the finisher *saves* the recordings, which go on. For that we put a handler in front of one
+//! that is there at the start. One that comes later has to call ours, as Tokio's and signal-hook's do.
 
 use super::hooks;
 use super::running::{AtEndingSignals, Signals};
@@ -18,6 +22,10 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 const ENDING: [c_int; 3] = [SIGTERM, SIGINT, SIGHUP];
+/// A program that handles SIGHUP takes it as an order to reload, and not to stop.
+const STOPPING: [c_int; 2] = [SIGTERM, SIGINT];
+/// The longest that a save holds up the program's own handler.
+const SAVE_NANOS: u64 = 1_000_000_000;
 /// The interrupted thread is held up until the outputs have stood still for this long. It may hold a lock
 /// that they need, such as the allocator's, so then it has to go on.
 const HOLD_NANOS: u64 = 300_000_000;
@@ -35,6 +43,12 @@ static CAUGHT_AT: AtomicU64 = AtomicU64::new(0);
 /// The process that `STATE` is about. A child has its parent's handlers, but not the finisher.
 static OWNER: AtomicU32 = AtomicU32::new(0);
 static FINISHER: PerProcess<Option<Finisher>> = PerProcess::new();
+/// How many saves the handlers have asked for, and how many of those the finisher has served.
+static SAVES_ASKED: AtomicU64 = AtomicU64::new(0);
+static SAVES_DONE: AtomicU64 = AtomicU64::new(0);
+/// For each of [`STOPPING`], the program's handler that ours goes in front of. It is never a second one, which
+/// could have found ours, and would call it in a circle.
+static PROGRAMS: [OnceLock<Action>; 2] = [const { OnceLock::new() }; 2];
 /// By signal: the trigger's name, and what the signal did before.
 static TRIGGERS: [OnceLock<(String, Action)>; 65] = [const { OnceLock::new() }; 65];
 
@@ -67,6 +81,7 @@ pub fn install(signals: &Signals) -> Result<Option<Handling>> {
         }
         if !defers_to_python {
             take_those_that_kill(&ENDING);
+            go_in_front_of_programs();
         } else if handlers::has_python() == Some(true) {
             take_beside_python();
         }
@@ -85,6 +100,25 @@ fn take_those_that_kill(signals: &[c_int]) {
     }
 }
 
+fn go_in_front_of_programs() {
+    for (signal, place) in STOPPING.into_iter().zip(&PROGRAMS) {
+        let found = Action::of(signal);
+        let is_ours = found.is(on_ending) || found.is(before_programs) || found.is(on_trigger);
+        if found.has_handler() && !is_ours && place.get_or_init(|| found).has_same_handler(&found) {
+            let _ = found.with_handler(before_programs).set(signal);
+        }
+    }
+}
+
+fn give_signals_back() {
+    those_we_handle().for_each(handlers::restore_default);
+    for (signal, place) in STOPPING.into_iter().zip(&PROGRAMS) {
+        if let Some(programs) = place.get().filter(|_| Action::of(signal).is(before_programs)) {
+            let _ = programs.set(signal);
+        }
+    }
+}
+
 fn those_we_handle() -> impl Iterator<Item = c_int> {
     ENDING.into_iter().filter(|&signal| Action::of(signal).is(on_ending))
 }
@@ -100,6 +134,7 @@ impl Finisher {
         static HAS_EXIT_HOOK: AtomicBool = AtomicBool::new(false);
         OWNER.store(os::process_id(), SeqCst);
         CAUGHT_AT.store(0, SeqCst);
+        SAVES_DONE.store(SAVES_ASKED.load(SeqCst), SeqCst);
         let is_dismissed = Arc::new(AtomicBool::new(false));
         let dismissal = is_dismissed.clone();
         let work = move || muted(|| await_signal(&dismissal, awaits_python));
@@ -118,7 +153,11 @@ fn await_signal(is_dismissed: &AtomicBool, mut awaits_python: bool) {
     let started = Instant::now();
     while !is_dismissed.load(SeqCst) {
         die_if_caught();
-        if awaits_python && handlers::has_python() == Some(true) {
+        let asked = SAVES_ASKED.load(SeqCst);
+        if asked > SAVES_DONE.load(SeqCst) {
+            hooks::save_all();
+            SAVES_DONE.fetch_max(asked, SeqCst);
+        } else if awaits_python && handlers::has_python() == Some(true) {
             awaits_python = false;
             with_finisher(|_| {
                 if !is_dismissed.load(SeqCst) {
@@ -146,7 +185,7 @@ impl Drop for Handling {
             if finisher.users == 0
                 && STATE.compare_exchange(NONE_CAUGHT, NO_FINISHER, SeqCst, SeqCst).is_ok()
             {
-                those_we_handle().for_each(handlers::restore_default);
+                give_signals_back();
                 finisher.is_dismissed.store(true, SeqCst);
                 finisher.thread.unpark();
                 *place = None;
@@ -159,7 +198,11 @@ impl Drop for Handling {
 
 extern "C" fn on_ending(signal: c_int, _: *mut siginfo_t, _: *mut c_void) {
     // A handler that the program has set since may call the one that it found.
-    if !Action::of(signal).is(on_ending) {
+    let installed = Action::of(signal);
+    if !installed.is(on_ending) {
+        if STOPPING.contains(&signal) && !installed.is(before_programs) {
+            save();
+        }
         return;
     }
     if OWNER.load(SeqCst) != os::process_id() {
@@ -172,14 +215,48 @@ extern "C" fn on_ending(signal: c_int, _: *mut siginfo_t, _: *mut c_void) {
         return handlers::die_of(signal);
     }
     while os::boot_time() < progress::last_of_any_output().max(now) + HOLD_NANOS {
-        // Another thread may hold the lock for a moment, so this is tried in each round.
-        FINISHER.try_with(|finisher| finisher.as_ref().map(|it| it.thread.unpark()));
+        wake_finisher();
         thread::sleep(HOLD_POLL);
         // This may be the only thread that could take a second signal.
         if os::boot_time() > first_at + REPEAT_NANOS {
             those_we_handle().for_each(handlers::let_next_one_kill);
         }
     }
+}
+
+/// Another thread may hold the lock for a moment, so a handler has to try this again while it waits.
+fn wake_finisher() {
+    FINISHER.try_with(|finisher| finisher.as_ref().map(|it| it.thread.unpark()));
+}
+
+extern "C" fn before_programs(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
+    save();
+    let place = STOPPING.into_iter().zip(&PROGRAMS).find(|(it, _)| *it == signal);
+    // If the program has set its handler again, that is what has called this one.
+    if let Some(programs) = place.and_then(|(_, place)| place.get())
+        && !Action::of(signal).has_same_handler(programs)
+    {
+        programs.pass_on(signal, info, context);
+    }
+}
+
+/// Holds up a handler until the finisher has saved the recordings, or the outputs stand still.
+fn save() {
+    if OWNER.load(SeqCst) != os::process_id() {
+        return;
+    }
+    let (started, asked) = (os::boot_time(), SAVES_ASKED.fetch_add(1, SeqCst) + 1);
+    let limit =
+        || (progress::last_of_any_output().max(started) + HOLD_NANOS).min(started + SAVE_NANOS);
+    handlers::keeping_errno(|| {
+        while STATE.load(SeqCst) == NONE_CAUGHT
+            && SAVES_DONE.load(SeqCst) < asked
+            && os::boot_time() < limit()
+        {
+            wake_finisher();
+            thread::sleep(HOLD_POLL);
+        }
+    });
 }
 
 extern "C" fn die_if_caught() {

@@ -213,3 +213,89 @@ fn a_child_that_inherits_the_path_takes_a_name_of_its_own() {
         assert_eq!(child.int("select count(cmdline) from process"), 0);
     }
 }
+
+fn names(scratch: &Scratch) -> Vec<String> {
+    let name =
+        |path: &PathBuf| path.file_name().unwrap().to_str().unwrap().replace(".perfetto-trace", "");
+    scratch.files().iter().map(name).collect()
+}
+
+#[test]
+fn the_trace_of_an_incident_is_set_aside_and_any_other_replaced() {
+    let program = program(|end| {
+        let _recording = Recording::from_env().unwrap();
+        instant!(end.to_str().unwrap());
+        match end.to_str().unwrap() {
+            "caught panic" => _ = std::panic::catch_unwind(|| panic!("as asked")),
+            // SAFETY: the call takes any number.
+            "kill" => _ = unsafe { libc::raise(libc::SIGKILL) },
+            // SAFETY: as above.
+            "_exit" => unsafe { libc::_exit(0) },
+            "failure" => std::process::exit(1),
+            _ => {}
+        }
+    });
+    for flags in ["", "--compress "] {
+        let scratch = Scratch::new();
+        for end in ["caught panic", "success", "kill", "failure", "_exit", "last"] {
+            recording(&scratch, flags, program.with(end))
+                .env("RUST_BACKTRACE", "0")
+                .output()
+                .unwrap();
+        }
+        assert_eq!(
+            names(&scratch),
+            ["test.crash.000001", "test.crash.000002", "test.earlier.000001", "test"]
+        );
+        let first_slices: Vec<String> =
+            scratch.files().iter().map(|it| Imported::file(it).outline().remove(0)).collect();
+        assert_eq!(first_slices, ["caught panic", "kill", "_exit", "last"]);
+    }
+}
+
+#[test]
+fn the_next_run_makes_a_trace_of_one_that_was_killed_with_the_command() {
+    let (program, scratch) = (traced(), Scratch::new());
+    let mut killed =
+        spawn_until_ready(recording(&scratch, "", program.with("wait")).process_group(0));
+    // A run that is still going is left alone.
+    assert_eq!(run(&mut recording(&scratch, "", program.with("beside"))).stderr, b"");
+    // SAFETY: the group is the one just started.
+    unsafe { libc::kill(-(killed.id() as i32), libc::SIGKILL) };
+    killed.stdout.take().unwrap().read_to_end(&mut Vec::new()).unwrap();
+    killed.wait().unwrap();
+    // So is one that was meant for another output.
+    assert_eq!(
+        run(&mut through(command(&scratch, "record -o other --"), program.with("other"))).stderr,
+        b""
+    );
+
+    let said = run(&mut recording(&scratch, "", program.with("next"))).stderr;
+    assert!(String::from_utf8(said).unwrap().contains("test.crash.000001.perfetto-trace"));
+    assert_eq!(names(&scratch), ["other", "test.crash.000001", "test"]);
+    assert_eq!(Imported::file(&scratch.files()[1]).outline(), ["noise", "wait..."]);
+}
+
+#[test]
+fn words_that_cannot_hold_are_named() {
+    let (program, scratch) = (traced(), Scratch::new());
+    let mut record = recording(&scratch, "", program.with("any"));
+    let said = run(record.env("TRACKEVENT_OUTPUT", "ring=1M, no-locations")).stderr;
+    assert!(String::from_utf8(said).unwrap().contains("ignores \"ring=1m\" in TRACKEVENT_OUTPUT"));
+}
+
+#[test]
+fn a_process_whose_piece_has_been_collected_goes_on_with_no_error() {
+    let program = program(|piece| {
+        let recording = Recording::from_env().unwrap();
+        instant!("collected");
+        std::fs::remove_file(piece).unwrap();
+        (0..100_000).for_each(|id| instant!("too late", id));
+        recording.flush().unwrap();
+    });
+    let scratch = Scratch::new();
+    let mut worker = program.with(&scratch.path);
+    worker.envs(["TRACKEVENT", "TRACKEVENT_FALLBACK"].map(|name| (name, &scratch.path)));
+    let said = run(worker.env("TRACKEVENT_OUTPUT", "durable")).stderr;
+    assert_eq!(String::from_utf8(said).unwrap(), "");
+}

@@ -228,3 +228,21 @@ fn a_folder_that_cannot_take_a_dump_is_an_error_at_the_start() {
         assert!(error.starts_with(&format!("cannot create {path}: ")), "{error}");
     }
 }
+
+#[test]
+fn a_recording_that_is_dropped_at_once_says_so() {
+    let program = program(|mistake| {
+        if mistake == "made" {
+            let _ = Recording::from_env().unwrap();
+            instant!("lost");
+        } else {
+            let _recording = Recording::from_env().unwrap();
+            instant!("kept");
+        }
+    });
+    let scratch = Scratch::new();
+    let said = |mistake| run(program.with(mistake).env("TRACKEVENT", &scratch.path)).stderr;
+    // A busy machine can hold the program up between the start and the drop.
+    assert!((0..10).any(|_| String::from_utf8(said("made")).unwrap().contains("not `let _ = ..`")));
+    assert_eq!(said("avoided"), b"");
+}

@@ -171,3 +171,85 @@ fn the_first_event_can_come_from_tracing() {
     );
     assert!(has_text(&scratch.files()[0], "in the child"));
 }
+
+#[test]
+fn recycled_workers_share_the_limit_on_dumps_and_earlier_runs_have_a_wider_one() {
+    let program = program(|run| {
+        let recording = Recording::from_env().unwrap();
+        instant!("master");
+        for worker in 0..12 {
+            let worker = forked(|| {
+                instant!(format_args!("run {}, worker {worker}.", run.display()));
+                trigger("slow");
+                recording.flush().unwrap();
+            });
+            assert_eq!(wait_for(worker), 0);
+        }
+    });
+    let scratch = Scratch::new();
+    let dumps_after = |name: &str, output: &str| {
+        run(program.with(name).env("TRACKEVENT", &scratch.path).env("TRACKEVENT_OUTPUT", output));
+        let dumps = names(&scratch).into_iter().filter(|name| name.starts_with("test.0"));
+        dumps.map(|name| scratch.join(&name)).collect::<Vec<_>>()
+    };
+    let first = dumps_after("one", "ring=64K");
+    assert_eq!(first.len(), 10);
+    assert!(has_text(&first[0], "worker 0.") && has_text(&first[9], "worker 11."));
+    assert_eq!(dumps_after("two", "ring=64K")[..10], first);
+
+    let numbered = |number: u32| scratch.join(&format!("test.{number:06}.perfetto-trace"));
+    (100..200).for_each(|number| _ = std::fs::copy(&first[0], numbered(number)).unwrap());
+    std::fs::write(numbered(99), "not ours").unwrap();
+    assert_eq!(dumps_after("three", "ring=64K").len(), 10 + 64 + 1);
+    assert!(numbered(99).exists());
+    assert_eq!(dumps_after("four", "ring=64K,count-earlier-files").len(), 10);
+}
+
+#[test]
+fn a_pool_that_is_larger_than_the_limit_has_a_dump_for_each_worker() {
+    let program = program(|_| {
+        let recording = Recording::from_env().unwrap();
+        fn start_pool(recording: &Recording, size: u32) {
+            let worker = forked(|| {
+                instant!("worker");
+                trigger("all");
+                recording.flush().unwrap();
+                if size > 1 {
+                    start_pool(recording, size - 1);
+                }
+            });
+            assert_eq!(wait_for(worker), 0);
+        }
+        start_pool(&recording, 12);
+    });
+    let scratch = Scratch::new();
+    run(program.with("").env("TRACKEVENT", &scratch.path).env("TRACKEVENT_OUTPUT", "ring=64K"));
+    assert_eq!(names(&scratch).iter().filter(|name| name.starts_with("test.0")).count(), 12);
+}
+
+#[test]
+fn a_run_keeps_all_its_workers_files_and_the_next_limits_them() {
+    let program = program(|workers| {
+        let _recording = Recording::from_env().unwrap();
+        instant!("master");
+        for worker in 0..workers.to_str().unwrap().parse().unwrap() {
+            wait_for(forked(|| {
+                instant!(format_args!("worker {worker}."));
+                assert_ne!(worker, 5, "it panics");
+            }));
+        }
+    });
+    let scratch = Scratch::new();
+    let start = |workers: &str| {
+        run(program.with(workers).env("TRACKEVENT", &scratch.path).env("RUST_BACKTRACE", "0"));
+    };
+    start("70");
+    assert_eq!(scratch.files().len(), 1 + 70);
+    // As `%p` would have named it.
+    let users_own = scratch.join("test.1.perfetto-trace");
+    std::fs::copy(&scratch.path, &users_own).unwrap();
+    start("0");
+    assert_eq!(scratch.files().len(), 1 + 64 + 1 + 1);
+    let is_kept = |text: &str| scratch.files().iter().any(|file| has_text(file, text));
+    assert!(is_kept("worker 5.") && is_kept("worker 69.") && users_own.exists());
+}

@@ -17,6 +17,16 @@ fn set_handler(signal: i32, handler: usize) -> usize {
     unsafe { libc::signal(signal, handler) }
 }
 
+/// The handlers of Tokio and signal-hook call the one that they found.
+fn call_handler(found: usize, signal: i32) {
+    if found > libc::SIG_IGN {
+        // SAFETY: it is the library's, which passes its other arguments only to a handler that takes them.
+        unsafe {
+            std::mem::transmute::<usize, extern "C" fn(i32, usize, usize)>(found)(signal, 0, 0)
+        };
+    }
+}
+
 #[test]
 fn the_recording_finishes_unless_asked_not_to_and_the_program_dies_of_the_signal() {
     let program = program(|_| {
@@ -49,14 +59,8 @@ fn the_recording_finishes_unless_asked_not_to_and_the_program_dies_of_the_signal
 fn the_programs_own_handler_stays_in_charge() {
     static WAS_CALLED: AtomicBool = AtomicBool::new(false);
     static BEFORE: AtomicUsize = AtomicUsize::new(0);
-    /// Like those of Tokio and signal-hook, it calls the handler that it found.
     extern "C" fn handler(signal: i32) {
-        if let before @ 2.. = BEFORE.load(SeqCst) {
-            // SAFETY: that is ours, which uses only its first argument.
-            unsafe {
-                std::mem::transmute::<usize, extern "C" fn(i32, usize, usize)>(before)(signal, 0, 0)
-            };
-        }
+        call_handler(BEFORE.load(SeqCst), signal);
         WAS_CALLED.store(true, SeqCst);
     }
     let program = program(|when| {
@@ -72,13 +76,103 @@ fn the_programs_own_handler_stays_in_charge() {
         wait_until(|| WAS_CALLED.load(SeqCst));
         instant!("clean shutdown");
     });
-    for when in ["before", "after"] {
-        let scratch = Scratch::new();
-        let mut child = spawn_until_ready(program.with(when).env("TRACKEVENT", &scratch.path));
+    for (when, output) in
+        [("before", "file"), ("after", "file"), ("before", "ring=1M"), ("after", "ring=1M")]
+    {
+        let (scratch, mut command) = (Scratch::new(), program.with(when));
+        command.env("TRACKEVENT", &scratch.path).env("TRACKEVENT_OUTPUT", output);
+        let mut child = spawn_until_ready(&mut command);
         send(&child, libc::SIGTERM);
         assert!(child.wait().unwrap().success());
         assert_eq!(scratch.import().outline(), ["clean shutdown"]);
+        assert_eq!(scratch.files().len(), 1);
     }
+}
+
+/// As with signal-hook's `Signals` and `emulate_default_handler`.
+#[test]
+fn a_program_that_handles_the_signal_and_then_dies_of_it_leaves_what_came_before() {
+    static WAS_CALLED: AtomicBool = AtomicBool::new(false);
+    static BEFORE: AtomicUsize = AtomicUsize::new(0);
+    extern "C" fn handler(signal: i32) {
+        call_handler(BEFORE.load(SeqCst), signal);
+        WAS_CALLED.store(true, SeqCst);
+    }
+    let program = program(|when| {
+        let set =
+            || BEFORE.store(set_handler(libc::SIGTERM, handler as *const () as usize), SeqCst);
+        if when != "after" {
+            set();
+        }
+        let _recording = Recording::from_env().unwrap();
+        if when != "before" {
+            set();
+        }
+        instant!("up to the signal");
+        // SAFETY: the call takes any number.
+        unsafe { libc::raise(libc::SIGTERM) };
+        assert!(WAS_CALLED.load(SeqCst));
+        set_handler(libc::SIGTERM, libc::SIG_DFL);
+        // SAFETY: as above.
+        unsafe { libc::raise(libc::SIGTERM) };
+    });
+    for when in ["before", "after", "both"] {
+        for output in ["file", "ring=1M"] {
+            let (scratch, mut command) = (Scratch::new(), program.with(when));
+            command.env("TRACKEVENT", &scratch.path).env("TRACKEVENT_OUTPUT", output);
+            assert_eq!(command.output().unwrap().status.signal(), Some(libc::SIGTERM));
+            assert_eq!(scratch.import().outline(), ["up to the signal"], "{when}, {output}");
+        }
+    }
+}
+
+#[test]
+fn a_handler_keeps_its_flags_and_is_given_back() {
+    extern "C" fn handler(_: i32) {}
+    let program = program(|_| {
+        let flags = || action_of(libc::SIGTERM).sa_flags & !libc::SA_SIGINFO;
+        let mut action = action_of(libc::SIGTERM);
+        (action.sa_sigaction, action.sa_flags) = (handler as *const () as usize, libc::SA_NODEFER);
+        // SAFETY: the handler does nothing.
+        unsafe { libc::sigaction(libc::SIGTERM, &action, std::ptr::null_mut()) };
+        let before = flags();
+        let recording = Recording::start(Output::ring(1 << 20)).unwrap();
+        assert_eq!(flags(), before);
+        recording.finish().unwrap();
+        assert_eq!((handler_of(libc::SIGTERM), flags()), (action.sa_sigaction, before));
+    });
+    run(&mut program.with(""));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_signal_that_the_program_blocks_reaches_its_signalfd() {
+    let program = program(|_| {
+        let _recording = Recording::from_env().unwrap();
+        // A forked child has no thread but this one, and ours.
+        let child = forked(|| {
+            instant!("started");
+            // SAFETY: any bytes are a set and a signal's record, and each call gets live ones.
+            unsafe {
+                let (mut set, mut taken) =
+                    std::mem::zeroed::<(libc::sigset_t, libc::signalfd_siginfo)>();
+                libc::sigaddset(&mut set, libc::SIGTERM);
+                libc::pthread_sigmask(libc::SIG_BLOCK, &set, std::ptr::null_mut());
+                libc::kill(libc::getpid(), libc::SIGTERM);
+                libc::read(
+                    libc::signalfd(-1, &set, 0),
+                    (&raw mut taken).cast(),
+                    size_of_val(&taken),
+                );
+                assert_eq!(taken.ssi_signo, libc::SIGTERM as u32);
+            }
+            instant!("still recording");
+        });
+        assert_eq!(wait_for(child), 0);
+    });
+    let scratch = Scratch::new();
+    run(program.with("").env("TRACKEVENT", &scratch.path));
+    assert!(has_text(&scratch.files()[0], "still recording"));
 }
 
 #[test]
@@ -105,11 +199,15 @@ fn an_operator_can_ask_for_a_dump() {
 }
 
 fn handler_of(signal: i32) -> usize {
+    action_of(signal).sa_sigaction
+}
+
+fn action_of(signal: i32) -> libc::sigaction {
     // SAFETY: any bytes are an action, and the pointer is to a live one.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
         libc::sigaction(signal, std::ptr::null(), &mut action);
-        action.sa_sigaction
+        action
     }
 }
 

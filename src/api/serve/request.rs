@@ -83,6 +83,7 @@ pub fn put_output(out: &mut Entries, output: Output, writer: &mut Option<Writer>
         // Only the environment sets these, and the leader reads that itself.
         is_inherited: _,
         has_parents_path: _,
+        shared_by: _,
         prefers_durable: _,
         fallback: _,
     } = output;

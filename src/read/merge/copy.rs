@@ -7,10 +7,10 @@ use super::input::{Failure, PacketSet};
 use super::recording::{Recording, is_observed};
 use super::rewrite::{Changes, rewrite_packet};
 use super::snapshots::{self, Syncs};
-use crate::encoding::header::WALL_CLOCK;
+use crate::encoding::header::{KEEP_KEY, RUN_KEY, WALL_CLOCK};
 use crate::encoding::restart::heap;
-use crate::encoding::schema::ClockSnapshot;
 use crate::encoding::schema::field::{trace, trace_packet, tracing_service_event};
+use crate::encoding::schema::{ClockSnapshot, TraceAttributes};
 use crate::encoding::wire::Out;
 use crate::read::decode::Decoded;
 use crate::read::decode::clocks::SEQUENCE_CLOCKS;
@@ -188,6 +188,7 @@ impl Copier<'_> {
                 }
                 stays
             }
+            Some((trace_packet::TRACE_ATTRIBUTES, body)) if describes_one_file(body) => false,
             // A recording that is moved to the host's clock must not describe the host as its own machine.
             Some((trace_packet::SYSTEM_INFO | trace_packet::TRACE_ATTRIBUTES, _)) => {
                 renaming.shift() == 0
@@ -195,6 +196,13 @@ impl Copier<'_> {
             _ => command_line.as_deref() != Some(packet.bytes),
         })
     }
+}
+
+/// Whether these attributes say how long an input is kept, which does not hold for the merged trace.
+fn describes_one_file(attributes: &[u8]) -> bool {
+    message(attributes).is_ok_and(|TraceAttributes { attribute }| {
+        attribute.iter().any(|it| [KEEP_KEY, RUN_KEY].contains(&it.key()))
+    })
 }
 
 /// If the event `goes`, adds its counters' steps to `owed`. If it stays, returns its samples with the

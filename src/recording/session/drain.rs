@@ -211,6 +211,7 @@ impl GuardedSink {
                 _ = reply.send(self.call(|sink| Ok(sink.snapshot())).unwrap_or(None))
             }
             Request::Panic(reply) => _ = reply.send(self.call(|sink| Ok(sink.panicked()))),
+            Request::MayEnd(reply) => _ = reply.send(self.call(|sink| Ok(sink.may_end()))),
         }
     }
 }

@@ -149,10 +149,10 @@ impl Session {
         }
     }
 
-    /// Asks for the flush that a panic needs, and returns the wait for it. That way the outputs of
-    /// several recordings can work at once.
-    pub fn flush_for_panic(&self) -> impl FnOnce(&Deadline) {
-        let answer = self.ask(Request::Panic).ok();
+    /// Asks for the flush and the dump that a panic or a signal needs, and returns the wait for them. That way the
+    /// outputs of several recordings can work at once.
+    pub fn save(&self, request: fn(Sender<Result<bool>>) -> Request) -> impl FnOnce(&Deadline) {
+        let answer = self.ask(request).ok();
         move |deadline| match answer.map(|answer| self.answer_by(&answer, deadline)) {
             Some(Ok(Ok(true))) => self.await_dumps_by(deadline),
             Some(Ok(Err(error))) => os::warn(error),
