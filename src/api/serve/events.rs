@@ -24,17 +24,19 @@ use std::ffi::c_void;
 
 pub unsafe extern "C" fn open(counterpart: *const c_void) -> u64 {
     // SAFETY: the caller passes what the site's place holds.
+    let site = unsafe { Counterpart::at(counterpart) };
     contained(
         #[inline(always)]
-        || open_empty(unsafe { Counterpart::at(counterpart) }, clock::now_unordered()),
+        || open_empty(site, clock::now_unordered()),
     )
 }
 
 pub unsafe extern "C" fn open_at(counterpart: *const c_void, tick: u64) -> u64 {
     // SAFETY: as above.
+    let site = unsafe { Counterpart::at(counterpart) };
     contained(
         #[inline(always)]
-        || open_empty(unsafe { Counterpart::at(counterpart) }, clock::at_tick(tick)),
+        || open_empty(site, clock::at_tick(tick)),
     )
 }
 

@@ -63,8 +63,8 @@ impl HasValue for Field<'_> {
 
 #[inline(always)]
 pub fn as_str(bytes: &[u8]) -> Option<&str> {
-    // SAFETY: ASCII is UTF-8, and is much quicker to check.
     if bytes.is_ascii() {
+        // SAFETY: ASCII is UTF-8, and is much quicker to check.
         Some(unsafe { str::from_utf8_unchecked(bytes) })
     } else {
         str::from_utf8(bytes).ok()
