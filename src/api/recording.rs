@@ -46,9 +46,6 @@ pub struct Recording {
     started: Option<Instant>,
 }
 
-/// A recording that is dropped this soon, with no event, was most likely never kept in a variable.
-const AT_ONCE: Duration = Duration::from_millis(50);
-
 impl Recording {
     /// Starts recording every category, to a path or an [`Output`].
     ///
@@ -164,15 +161,23 @@ impl Recording {
 impl Drop for Recording {
     fn drop(&mut self) {
         if let Ok(Some(running)) = self.handle.running() {
-            let is_at_once = self.started.is_some_and(|started| started.elapsed() < AT_ONCE);
-            if is_at_once && running.is_empty() && !std::thread::panicking() {
-                os::warn(
-                    "the recording was dropped before its first event. To keep it running, write \
-                    `let _recording = ..`, and not `let _ = ..`",
-                );
-            }
+            #[cfg(feature = "record")]
+            warn_if_never_kept(running, self.started);
             running.finish_with_timeout();
         }
+    }
+}
+
+/// A recording that is dropped at once, with no event, was most likely never kept in a variable.
+#[cfg(feature = "record")]
+fn warn_if_never_kept(running: &dyn Running, started: Option<Instant>) {
+    const AT_ONCE: Duration = Duration::from_millis(50);
+    let is_at_once = started.is_some_and(|started| started.elapsed() < AT_ONCE);
+    if is_at_once && running.is_empty() && !std::thread::panicking() {
+        os::warn(
+            "the recording was dropped before its first event. To keep it running, write \
+            `let _recording = ..`, and not `let _ = ..`",
+        );
     }
 }
 
