@@ -1,9 +1,5 @@
 //! What a C caller relies on in every call: nothing unwinds, and `errno` stays as it was.
 
-#[cfg(target_os = "android")]
-use libc::__errno as errno_location;
-#[cfg(not(target_os = "android"))]
-use libc::__errno_location as errno_location;
 use std::ffi::{CStr, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -13,7 +9,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 #[inline(always)]
 pub fn guarded<R: Default>(work: impl FnOnce() -> R) -> R {
     // SAFETY: the C library gives each thread a place of its own, for as long as the thread lives.
-    let (errno, before) = unsafe { (errno_location(), *errno_location()) };
+    let errno = unsafe { libc::__errno_location() };
+    // SAFETY: as above.
+    let before = unsafe { *errno };
     let result = catch_unwind(AssertUnwindSafe(work)).unwrap_or_default();
     // SAFETY: as above.
     unsafe { *errno = before };

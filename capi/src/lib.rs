@@ -4,7 +4,7 @@
 //! what the header's macros have gathered to the leader's table, after `options` has put the options that
 //! only C has into the table's terms. `recordings` starts and finishes recordings through the Rust API.
 //! `clocks` and `marks` have the rest. Each function runs its work through `boundary`.
-#![cfg(any(target_os = "linux", target_os = "android"))]
+#![cfg(target_os = "linux")]
 
 mod boundary;
 mod clocks;
