@@ -68,3 +68,13 @@ fn the_environment_gives_a_summary_and_a_profile() {
     assert!(["in C", "in Rust", "callback"].iter().all(|name| summary.contains(name)), "{summary}");
     assert_eq!(scratch.import().count("thread_dur is not null"), 6);
 }
+
+#[test]
+fn a_c_plugin_may_be_unloaded() {
+    let (scratch, source) = (Scratch::new(), program("unload.c"));
+    let plugin = scratch.join("plugin.so");
+    let as_plugin = ["-DIS_PLUGIN", "-shared", "-fPIC", "-o"];
+    run(compiler("gcc", &source).args(as_plugin).arg(&plugin).args(shared()));
+    run(build(&scratch, &mut compiler("gcc", &source), shared()).arg(plugin));
+    assert_eq!(scratch.import().outline(), ["work", " step"].repeat(10));
+}
