@@ -4,18 +4,9 @@ use std::ffi::{CStr, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// After a panic, which its hook has reported, this returns the default.
-///
-/// A scope often ends between a system call and the code that reads its `errno`.
 #[inline(always)]
 pub fn guarded<R: Default>(work: impl FnOnce() -> R) -> R {
-    // SAFETY: the C library gives each thread a place of its own, for as long as the thread lives.
-    let errno = unsafe { libc::__errno_location() };
-    // SAFETY: as above.
-    let before = unsafe { *errno };
-    let result = catch_unwind(AssertUnwindSafe(work)).unwrap_or_default();
-    // SAFETY: as above.
-    unsafe { *errno = before };
-    result
+    trackevent::__c::keeping_errno(|| catch_unwind(AssertUnwindSafe(work)).unwrap_or_default())
 }
 
 /// # Safety

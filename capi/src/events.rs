@@ -82,6 +82,8 @@ pub extern "C" fn trackevent_detail_narrow(recipients: u64, category: Text<'_>) 
 }
 
 /// For a scope that its site describes in full. Returns its key, or zero.
+///
+/// The table's `open` and `close` keep `errno` themselves, so this and the close are only jumps to those.
 #[unsafe(no_mangle)]
 pub extern "C" fn trackevent_detail_open(site: &Site) -> u64 {
     #[cold]
@@ -95,7 +97,7 @@ pub extern "C" fn trackevent_detail_open(site: &Site) -> u64 {
     match site.decided() {
         Some(0) => 0,
         // SAFETY: that is what the site's place holds.
-        Some(_) => guarded(|| unsafe { (leader().open)(site.place.load(Acquire)) }),
+        Some(_) => unsafe { (leader().open)(site.place.load(Acquire)) },
         None => undecided(site),
     }
 }
@@ -103,7 +105,7 @@ pub extern "C" fn trackevent_detail_open(site: &Site) -> u64 {
 #[unsafe(no_mangle)]
 pub extern "C" fn trackevent_detail_close(scope: Scope) {
     if scope.track_key == 0 {
-        guarded(|| (leader().close)(scope.opened));
+        (leader().close)(scope.opened);
     } else {
         close(scope, &mut []);
     }

@@ -18,6 +18,7 @@ pub struct Table {
     /// Returns those of the recordings whose filters allow the category, or zero.
     pub narrow: extern "C" fn(recipients: u64, category: Text<'_>) -> u64,
     /// Opens a scope that its site describes in full, on the thread's own track. Returns its key, or zero.
+    /// This and `close` leave `errno` as it was.
     pub open: unsafe extern "C" fn(counterpart: *const c_void) -> u64,
     /// Ends any scope on the thread's own track.
     pub close: extern "C" fn(opened: u64),

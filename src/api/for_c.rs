@@ -6,6 +6,7 @@ use crate::vocabulary::time::Timestamp;
 
 pub use super::serve::leading_table as leader;
 pub use crate::abi::types;
+pub use crate::os::errno::kept_during as keeping_errno;
 
 /// The recipients of an end, which belongs wherever its begin went.
 pub const ANY_RECORDING: u64 = Recipients::ANY.to_bits();

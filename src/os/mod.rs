@@ -14,6 +14,8 @@ pub mod copies;
 #[cfg(any(feature = "record", feature = "cli"))]
 pub mod draft;
 #[cfg(feature = "record")]
+pub mod errno;
+#[cfg(feature = "record")]
 pub mod exit;
 #[cfg(all(windows, feature = "record"))]
 pub mod exit_process;

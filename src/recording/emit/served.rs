@@ -6,6 +6,7 @@
 use super::fast;
 use crate::encoding::event::Content;
 use crate::encoding::sequence::{Annotations, ChosenName};
+use crate::os::errno;
 use crate::recording::recipients::Recipients;
 use crate::recording::site::Site;
 use crate::recording::tap::SliceKey;
@@ -18,6 +19,8 @@ pub use super::general::{OpenScope, Position, close, end, interval, open_anywher
 pub use super::opening::Opening;
 
 /// Opens a scope without arguments on the thread's own track. `name` is only for after a miss.
+///
+/// This and [`close_here`] leave `errno` as it was. Their usual way makes no call, and so pays nothing for that.
 #[inline(always)]
 pub fn open_empty(
     site: &'static Site,
@@ -26,11 +29,13 @@ pub fn open_empty(
 ) -> Option<SliceKey> {
     #[inline(never)]
     fn wide(site: &'static Site, name: &'static &'static str, now: SliceKey) -> Option<SliceKey> {
-        if fast::open_wide(site, now) {
-            return Some(now);
-        }
-        let content = Content { name: Text::Fixed(name), ..site.content() };
-        super::general::open_scope_here(site.recipients()?, &content, now)
+        errno::kept_during(|| {
+            if fast::open_wide(site, now) {
+                return Some(now);
+            }
+            let content = Content { name: Text::Fixed(name), ..site.content() };
+            super::general::open_scope_here(site.recipients()?, &content, now)
+        })
     }
     if fast::open_usual(site, now) { Some(now) } else { wide(site, name, now) }
 }
@@ -40,9 +45,11 @@ pub fn open_empty(
 pub fn close_here(slice: SliceKey, now: SliceKey) {
     #[inline(never)]
     fn wide(slice: SliceKey, now: SliceKey) {
-        if !fast::close_wide(slice, now) {
-            super::general::close_here(slice, now);
-        }
+        errno::kept_during(|| {
+            if !fast::close_wide(slice, now) {
+                super::general::close_here(slice, now);
+            }
+        });
     }
     if !fast::close_usual(slice, now) {
         wide(slice, now);
