@@ -20,20 +20,30 @@ pub struct Progress {
     unfinished_dumps: AtomicU32,
 }
 
-fn stamp(place: &AtomicU64) {
-    let now = os::boot_time();
-    place.store(now, Relaxed);
-    LAST_OF_ANY_OUTPUT.store(now, Relaxed);
+/// For so long, work that cannot report its progress is taken to be moving.
+const TRUSTED_NANOS: u64 = 10_000_000_000;
+
+fn stamp(place: &AtomicU64, time: u64) {
+    place.store(time, Relaxed);
+    LAST_OF_ANY_OUTPUT.store(time, Relaxed);
 }
 
 impl Progress {
     /// The sink has taken something, or has nothing to do.
     pub fn note(&self) {
-        stamp(&self.of_sink);
+        stamp(&self.of_sink, os::boot_time());
+    }
+
+    /// Runs work of the drain's that waits for no output, but may take seconds in one step.
+    #[allow(dead_code, reason = "only an optional feature has such work")]
+    pub fn trust(&self, work: impl FnOnce()) {
+        stamp(&self.of_sink, os::boot_time() + TRUSTED_NANOS);
+        work();
+        self.note();
     }
 
     pub fn note_in_dump(&self) {
-        stamp(&self.of_dumps);
+        stamp(&self.of_dumps, os::boot_time());
     }
 
     pub fn begin_dump(&self) {

@@ -181,6 +181,18 @@ impl Profiler {
         self.repeat(step).unwrap();
     }
 
+    /// As while it loads symbols.
+    #[cfg(test)]
+    pub(super) fn with_busy_writer(&self, work: impl FnOnce()) {
+        let _writer = lock(&self.0.writer);
+        work();
+    }
+
+    #[cfg(test)]
+    pub(super) fn twin(&self) -> Self {
+        Self(self.0.clone())
+    }
+
     /// Runs `step` on a new thread, with the pause that it asks for, until it asks for none.
     fn repeat(&self, step: fn(&Stages) -> Option<Duration>) -> std::io::Result<()> {
         let stages = self.0.clone();
@@ -210,25 +222,11 @@ impl Source for Profiler {
     }
 
     fn give(&mut self, occasion: Occasion, out: &mut Given) {
-        let stages = &*self.0;
-        let mut writer = match occasion {
-            Occasion::Routine => stages.writer.try_lock().ok(),
-            Occasion::Awaited | Occasion::Last => Some(lock(&stages.writer)),
-        };
-        let mut writer = writer.as_deref_mut().and_then(Option::as_mut);
-        // There may be no room to read until what waits has been taken.
-        stages.with_reader(|reader| reader.follower.outbox().take(&mut out.pieces));
-        match &mut writer {
-            Some(writer) if occasion != Occasion::Routine => stages.write(writer, occasion),
-            _ => _ = stages.with_reader(|reader| stages.read(reader, occasion)),
-        }
-        stages.with_reader(|reader| reader.follower.outbox().take(&mut out.pieces));
-        writer.into_iter().flat_map(Writer::outboxes).for_each(|it| it.take(&mut out.pieces));
-        if let Some(counters) = &mut *lock(&stages.counters) {
-            if occasion != Occasion::Routine {
-                stages.count(counters, true);
-            }
-            counters.out.take(&mut out.pieces);
+        match occasion {
+            Occasion::Routine => self.0.give(occasion, out),
+            // This may have to load the symbols of a large program. An exit that gave up on it would
+            // also lose the last events of the threads.
+            _ => self.0.tally.progress.trust(|| self.0.give(occasion, out)),
         }
     }
 }
@@ -240,6 +238,28 @@ impl Drop for Profiler {
 }
 
 impl Stages {
+    fn give(&self, occasion: Occasion, out: &mut Given) {
+        let mut writer = match occasion {
+            Occasion::Routine => self.writer.try_lock().ok(),
+            Occasion::Awaited | Occasion::Last => Some(lock(&self.writer)),
+        };
+        let mut writer = writer.as_deref_mut().and_then(Option::as_mut);
+        // There may be no room to read until what waits has been taken.
+        self.with_reader(|reader| reader.follower.outbox().take(&mut out.pieces));
+        match &mut writer {
+            Some(writer) if occasion != Occasion::Routine => self.write(writer, occasion),
+            _ => _ = self.with_reader(|reader| self.read(reader, occasion)),
+        }
+        self.with_reader(|reader| reader.follower.outbox().take(&mut out.pieces));
+        writer.into_iter().flat_map(Writer::outboxes).for_each(|it| it.take(&mut out.pieces));
+        if let Some(counters) = &mut *lock(&self.counters) {
+            if occasion != Occasion::Routine {
+                self.count(counters, true);
+            }
+            counters.out.take(&mut out.pieces);
+        }
+    }
+
     fn end(&self) {
         *lock(&self.writer) = None;
         *lock(&self.counters) = None;

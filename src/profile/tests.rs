@@ -118,3 +118,22 @@ fn a_panic_on_the_profilers_thread_is_reported_and_hangs_nothing() {
     drop(profiler);
     assert_eq!(tally.totals().warnings, ["the recording goes on without its profile: it panicked"]);
 }
+
+#[test]
+fn a_wait_for_symbols_at_the_end_is_no_stall() {
+    let tally = Arc::<Tally>::default();
+    let profiler =
+        Profiler::start(Profile::new().process(), Target::Own, sequence, tally.clone()).unwrap();
+    let mut of_drain = profiler.twin();
+    std::thread::scope(|threads| {
+        profiler.with_busy_writer(|| {
+            threads.spawn(|| of_drain.give(Occasion::Last, &mut Given::default()));
+            let is_moving = |_| {
+                std::thread::sleep(Duration::from_millis(10));
+                tally.progress.last() >= os::boot_time()
+            };
+            assert!((0..2_000).any(is_moving));
+        });
+    });
+    assert!(tally.progress.last() <= os::boot_time());
+}

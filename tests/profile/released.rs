@@ -36,7 +36,8 @@ fn perfetto_and_the_command_tell_four_slow_slices_apart() {
     // Only during the wait for the lock is another thread at work.
     let others =
         "select s.name from slice s join perf_sample p on p.ts between s.ts and s.ts + s.dur
-        join thread using (utid) where thread.name = 'refresher' group by s.name having count(*) > 5";
+        join thread using (utid) where thread.name = 'refresher'
+        and s.track_id = (select track_id from slice where name = 'spin') group by s.name having count(*) > 5";
     assert_eq!(trace.rows(others), ["look up"]);
     assert!(samples_under(&trace, "why_slow::hash_until") > 20);
     assert!(

@@ -91,7 +91,9 @@ fn assert_blames_the_refresher(trace: &Path) {
         &text("slowest", trace, &["request", "-n2"]),
         &[
             "blocked in Mutex::lock ← profile::waits::look_up",
-            ", in request; woken by \"refresher\" in refresh, after profile::waits::rebuild",
+            ", in request; woken by \"refresher\" in refresh",
+            // After the waker's name or, if it got little of a CPU during the wait, on the next line.
+            " profile::waits::rebuild",
             "blocked in sleep ← profile::waits::resolve_name",
         ],
     );
@@ -212,7 +214,12 @@ fn the_dump_of_a_hang_has_a_wait_that_began_before_the_ring_did() {
     });
     let trace = Imported::lenient(&scratch.bytes());
     assert!(trace.count("name = 'filler'") < 25_000);
-    assert_eq!(trace.count("name = 'Mutex::lock' and dur < 0"), 1);
+    // Other tests wait for their turn in the same function.
+    let of_stuck = "select thread_track.id from thread_track join thread using (utid) where thread.name = 'stuck'";
+    assert_eq!(
+        trace.count(&format!("name = 'Mutex::lock' and dur < 0 and track_id in ({of_stuck})")),
+        1
+    );
     let said = text("slowest", &scratch.path, &["request"]);
     assert_says(&said, &["at least", "blocked in Mutex::lock ← profile::waits::look_up"]);
 }

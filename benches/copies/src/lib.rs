@@ -3,8 +3,10 @@
 use std::hint::black_box;
 use trackevent::{Output, Recording, begin, counter, end, instant, scope, span};
 
-/// Each with a function that does it so many times.
-pub const CASES: [(&str, fn(u64)); 8] = [
+/// A name, and a function that does the work so many times.
+type Case = (&'static str, fn(u64));
+
+pub const CASES: [Case; 8] = [
     ("Scope", |times| {
         repeat(times, |_| {
             scope!("work");
