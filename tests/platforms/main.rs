@@ -24,10 +24,16 @@ fn build(target: &str, has_features: bool) -> std::path::PathBuf {
 
 fn check_each_ending(program: impl Fn() -> Command, outputs: &[&str]) {
     for (output, ending) in outputs.iter().flat_map(|it| [(it, "finish"), (it, "exit")]) {
-        let scratch = Scratch::new();
-        let mut command = program();
-        command.arg(ending).current_dir(scratch.dir.path());
-        let said = run(command.env("TRACKEVENT", "trace").env("TRACKEVENT_OUTPUT", output)).stdout;
+        let attempt = |_| {
+            let scratch = Scratch::new();
+            let mut command = program();
+            command.arg(ending).current_dir(scratch.dir.path());
+            let said = run(command.env("TRACKEVENT", "trace").env("TRACKEVENT_OUTPUT", output));
+            // An exit on Windows may kill the recording's thread in the middle of a write, and then says so.
+            let was_cut = String::from_utf8_lossy(&said.stderr).contains("before the last events");
+            (!was_cut).then_some((scratch, said.stdout))
+        };
+        let (scratch, said) = (0..10).find_map(attempt).expect("each exit lost events");
         let trace = Imported::file(&scratch.files()[0]);
         assert_eq!(trace.count("name = 'work' and dur >= 0"), 8_000, "{output}, {ending}");
         assert_eq!(trace.count("name = 'span' and dur >= 0"), 4);
