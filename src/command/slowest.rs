@@ -2,7 +2,7 @@
 
 use super::format::{Format, json_text};
 use super::functions::{percent, short_name, short_path, short_place};
-use super::messages::{say, warn};
+use super::messages::{NO_SLICES, say, warn};
 use super::{recordings, slowest_task, waits};
 use crate::read::json::record::Value;
 use crate::read::model::Outcome;
@@ -57,10 +57,13 @@ pub fn run(Arguments { mut traces, name, count, format }: Arguments) -> Result<(
         all.sort_by_key(|listed| Reverse(listed.slice.duration));
         all.truncate(count);
     }
-    if let (Some(name), []) = (name, &*all) {
-        say(format_args!(
-            "warning: no slice is named {name:?}: `trackevent summary` lists the names"
-        ));
+    if all.is_empty() && count > 0 {
+        match name {
+            Some(name) => say(format_args!(
+                "warning: no slice is named {name:?}: `trackevent summary` lists the names"
+            )),
+            None => say(format_args!("warning: {NO_SLICES}")),
+        }
     }
     let text = match format {
         Format::Text => Vec::from_iter(all.iter().map(to_text)).join("\n"),

@@ -23,16 +23,21 @@ fn thread(track: &TrackInfo) -> String {
 /// Gives `line` each label and its text. `life` is the task's duration.
 pub fn write_text(task: &TaskTimes, life: u64, line: &mut impl FnMut(&str, String)) {
     let polls = if task.polls == 1 { "1 poll".to_owned() } else { format!("{} polls", task.polls) };
-    let (polling, waiting) = (time(task.polling), time(task.waiting));
-    let between_polls = match task.ready {
-        Some(ready) => format!("{waiting} waiting, {} ready", time(ready)),
-        None => format!("{waiting} waiting or ready"),
+    let matters = |nanos: u64| percent(nanos, life) >= MIN_PERCENT;
+    let [polling, waiting, rest] =
+        [task.polling, task.waiting.saturating_sub(task.without_wake_up), task.without_wake_up]
+            .map(time);
+    let between_polls = match task.ready.map(time) {
+        Some(ready) if matters(task.without_wake_up) => {
+            format!("{waiting} waiting, {ready} ready, {rest} with no wake-up")
+        }
+        Some(ready) => format!("{waiting} waiting, {ready} ready"),
+        None => format!("{} waiting or ready", time(task.waiting)),
     };
     line("life", format!("{polling} in {polls}, {between_polls}"));
 
-    let matters = |nanos: u64| percent(nanos, life) >= MIN_PERCENT;
     if let Some(wait) = task.longest_wait.as_ref().filter(|wait| matters(wait.nanos)) {
-        line("waited", wait_text(wait));
+        line(if wait.waker.is_some() { "waited" } else { "not polled" }, wait_text(wait));
     }
     if let Some(ready) = task.longest_ready.as_ref().filter(|ready| matters(ready.nanos)) {
         write_ready(ready, line);
@@ -102,6 +107,7 @@ pub fn to_json(task: &TaskTimes) -> Value {
         "polls": task.polls,
         "polling_ns": task.polling,
         "waiting_ns": task.waiting,
+        "without_wake_up_ns": task.without_wake_up,
         "ready_ns": task.ready,
         "longest_wait": wait,
         "longest_ready": ready,

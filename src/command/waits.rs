@@ -5,7 +5,7 @@ use crate::encoding::marks::STACK_CUT;
 use crate::encoding::waits::NOT_SEEN;
 use crate::read::slowest::waits::{Blocked, Waker};
 use crate::read::summary::table::{Table, readable};
-use crate::read::top::paths::Path;
+use crate::read::top::paths::{Path, Paths, crate_of};
 use crate::read::top::waits::{Place, Places, Sums, is_library, place_of};
 use serde_json::{Value, json};
 use std::cmp::Reverse;
@@ -14,7 +14,8 @@ use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
-/// The text leaves out a place with less of a slice's time, and a waker's path with less of the wait.
+/// The text leaves out a place with less of a slice's time, and names no work of a waker
+/// that had less of the wait.
 const MIN_PERCENT: f64 = 5.0;
 const IDLE_PLACES_IN_TEXT: usize = 3;
 const PATHS_IN_JSON: usize = 3;
@@ -35,8 +36,8 @@ pub fn write_lines(waits: &[Blocked], duration: u64, line: &mut impl FnMut(&str,
         while let Some(waker) = next {
             if let Some(blocked) = &waker.blocked {
                 line("waker", blocked_text(blocked));
-            } else if let Some((path, nanos)) = hottest_path(waker) {
-                line("waker", format!("{} running in {}", time(nanos), short_path(&path)));
+            } else if let Some(text) = activity_text(waker) {
+                line("waker", text);
             }
             next = waker.blocked.as_ref().and_then(|blocked| blocked.waker.as_ref());
         }
@@ -85,28 +86,53 @@ fn work_before_wake(waker: &Waker) -> Option<Arc<str>> {
     waker.after_slice.clone().or_else(|| function_that_returned(waker))
 }
 
-fn hottest_path(waker: &Waker) -> Option<(Path, u64)> {
-    let wait = waker.times.end - waker.times.start;
-    waker.ran.hottest(1).pop().filter(|(_, nanos)| percent(*nanos, wait) >= MIN_PERCENT)
+/// What a waker ran during the wait, and its wait for a CPU if that was most of the time.
+fn activity_text(waker: &Waker) -> Option<String> {
+    // Without optimization, the standard library's small functions would split the time of one loop.
+    let mut own = Paths::default();
+    for (path, nanos) in waker.ran.all() {
+        let end = path.iter().rposition(|it| is_the_programs(it)).map_or(path.len(), |at| at + 1);
+        own.add_path(path[..end].to_vec(), nanos);
+    }
+    let ran = own.hottest(1).pop();
+    let ran = ran.map(|(path, nanos)| format!("{} running in {}", time(nanos), short_path(&path)));
+    let preempted = waker.preempted.filter(|&nanos| nanos > length_of_wait(waker) / 2);
+    let preempted = preempted.map(|nanos| format!("{} preempted", time(nanos)));
+    preempted.into_iter().chain(ran).reduce(|preempted, ran| format!("{preempted}, {ran}"))
+}
+
+fn length_of_wait(waker: &Waker) -> u64 {
+    waker.times.end - waker.times.start
 }
 
 /// The outermost function that the waker spent the wait in, and had left when it woke the waiter.
 fn function_that_returned(waker: &Waker) -> Option<Arc<str>> {
-    let path = match &waker.blocked {
-        Some(blocked) => blocked.path.split_last()?.1.to_vec(),
-        None => hottest_path(waker).filter(|(_, nanos)| *nanos > waker.ran.total() / 2)?.0,
-    };
     // Without their roots, two stacks cannot be compared.
-    if !waker.path.first().is_some_and(|root| **root != *STACK_CUT && path.first() == Some(root)) {
-        return None;
+    let root = waker.path.first().filter(|root| ***root != *STACK_CUT)?;
+    let returned = |path: &[Arc<str>]| {
+        let shared = path.iter().zip(&waker.path).take_while(|(a, b)| a == b).count();
+        let function = path[shared..].iter().find(|function| is_the_programs(function));
+        function.filter(|_| path.first() == Some(root)).cloned()
+    };
+    if let Some(blocked) = &waker.blocked {
+        return returned(blocked.path.split_last()?.1);
     }
-    let shared = path.iter().zip(&waker.path).take_while(|(a, b)| a == b).count();
-    path.into_iter().skip(shared).find(|function| is_the_programs(function))
+    let mut times = Paths::default();
+    waker
+        .ran
+        .all()
+        .for_each(|(path, nanos)| times.add_path(Path::from_iter(returned(path)), nanos));
+    let (function, nanos) = times.all().find(|(_, nanos)| *nanos > times.total() / 2)?;
+    let busy = nanos.saturating_add(waker.preempted.unwrap_or(0));
+    function.first().filter(|_| percent(busy, length_of_wait(waker)) >= MIN_PERCENT).cloned()
 }
 
 /// A name in brackets is made up, or is that of a file.
 fn is_the_programs(function: &str) -> bool {
-    !is_library(function) && !function.starts_with('[')
+    // As in `<u64>::pow` and `<i32 as core::cmp::Ord>::cmp`.
+    let is_of_primitive =
+        function.starts_with('<') && matches!(crate_of(function), Some("" | "core"));
+    !is_library(function) && !is_of_primitive && !function.starts_with('[')
 }
 
 pub fn blocked_to_json(blocked: &Blocked) -> Value {
@@ -122,6 +148,7 @@ pub fn blocked_to_json(blocked: &Blocked) -> Value {
             "slices": names(&waker.slices),
             "after": work_before_wake(waker).as_deref(),
             "paths": Vec::from_iter(paths),
+            "preempted_ns": waker.preempted,
             "wait": waker.blocked.as_deref().map(blocked_to_json),
         })
     });

@@ -128,6 +128,11 @@ fn with_no_difference_it_says_so() {
         let text = printed(&scratch, &format!("explain {file} frame"));
         assert!(text.starts_with(start) && text.contains("No difference to be found"), "{text}");
     }
+    let text = printed(&scratch, "explain even frame");
+    assert!(
+        text.contains("Typical ones averaged") && text.contains("`trackevent slowest`"),
+        "{text}"
+    );
     assert!(printed(&scratch, "explain even frame --over 1us").contains("no typical slice"));
     assert!(refusal(&scratch, "explain even nothing").contains("no slice is named \"nothing\""));
 }
@@ -175,6 +180,33 @@ fn a_profile_tells_a_rare_function_from_a_sleep_and_from_preemption() {
     let differences = found["groups"][0]["differences"].as_array().unwrap();
     let path = differences.iter().find(|it| it["kind"] == "path").unwrap();
     assert_eq!((&path["path"][3], &path["typical_ns"]), (&json!("recompile"), &json!(0)));
+}
+
+#[test]
+fn stacks_that_are_cut_at_different_depths_are_one_path() {
+    let roots = ["start;app::main;tokio::run", "[stack cut];app::main;tokio::run", "[stack cut]"];
+    let mut profile = Profile::new(Some(MS));
+    let events = written(|trace| {
+        let (mut server, tid) = (Program::new(trace), u64::from(PID));
+        profile.state(tid, 0, RUNNING);
+        (0..300).try_for_each(|request| {
+            let (millis, work) =
+                if request == 150 { (15, "app::rare;app::burn") } else { (1, "app::burn") };
+            for at in 0..millis {
+                let stack = match (request % 5, roots[(request + at) as usize % 3]) {
+                    (1..=3, _) => "[stack cut];trackevent::emit".to_owned(),
+                    (_, root) => format!("{root};tokio::poll;app::handle;{work}"),
+                };
+                profile.sample(tid, server.now + at * MS * 8 / 10, &stack);
+            }
+            server.work("request", millis * MS)
+        })
+    });
+    let found = explained(&[events, profile.bytes].concat(), "request");
+    assert_eq!(causes(&found), json!([[1, "function", [], "app::rare"]]));
+    let differences = found["groups"][0]["differences"].as_array().unwrap().iter();
+    let paths: Value = differences.filter_map(|it| it.get("path").cloned()).collect();
+    assert_eq!(paths, json!([["app::handle", "app::rare"]]));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Writes profiles by hand, so that a test knows the right answer.
 
 use prost::encoding::{bytes, uint64};
+use std::ops::Range;
 
 pub const PID: u32 = 10;
 pub const MS: u64 = 1_000_000;
@@ -63,6 +64,22 @@ impl Profile {
     pub fn sample(&mut self, tid: u64, time: u64, stack: &str) {
         let sample = message().number(2, PID.into()).number(3, tid).number(4, self.stack_id(stack));
         self.packet(message().number(8, time).message(66, sample));
+    }
+
+    /// A wait that the thread `waker` ends. The stacks are those of the waiter and of the waker.
+    pub fn wait(&mut self, tid: u64, times: Range<u64>, waker: u64, stacks: [&str; 2]) {
+        let [stack, waker_stack] = stacks.map(|stack| self.stack_id(stack));
+        let thread = message().number(1, PID.into()).number(2, tid);
+        self.packet(message().message(60, message().number(1, tid).message(4, thread)));
+        let event = |kind| message().number(9, kind).number(11, tid).text(22, "trackevent::wait");
+        let number = |key, value| message().text(10, key).number(3, value);
+        let begin = event(1).text(23, "wait").message(4, number("trackevent_stack", stack));
+        let end = event(2)
+            .message(4, message().text(10, "woken_by").text(6, "waker"))
+            .message(4, number("waker_tid", waker))
+            .message(4, number("trackevent_waker_stack", waker_stack));
+        self.packet(message().number(8, times.start).message(11, begin));
+        self.packet(message().number(8, times.end).message(11, end));
     }
 
     /// The bytes that have been allocated under each stack by this time.

@@ -1,6 +1,6 @@
 //! `trackevent slowest`.
 
-use crate::profiles::{MS, message};
+use crate::profiles::{MS, PID, PREEMPTED, Profile, RUNNING, message};
 use crate::support::{fixture, run};
 use crate::{command, folder_of, printed, written};
 use serde_json::{Value, json};
@@ -42,6 +42,36 @@ fn it_finds_the_one_slow_request_among_ten_thousand() {
     let headings: Vec<_> = text.lines().filter(|it| it.starts_with(char::is_numeric)).collect();
     assert_eq!(headings, ["8.03 µs  request", "8.00 µs  query\\u{1b}"]);
     assert!(text.contains("id = 7777") && text.contains("77.77ms into the trace"), "{text}");
+}
+
+#[test]
+fn it_says_what_a_waker_ran_that_was_mostly_preempted() {
+    let mut profile = Profile::new(Some(MS));
+    for (millis, state) in [(0, RUNNING), (16, PREEMPTED), (210, RUNNING)] {
+        profile.state(11, millis * MS, state);
+    }
+    for at in 0..6 {
+        let leaf = ["core::cmp::lt", "<u64>::wrapping_add", "<i32 as core::Step>::forward"][at % 3];
+        profile.sample(11, (10 + at as u64) * MS, &format!("main;refresh;rebuild;burn;{leaf}"));
+    }
+    profile.wait(PID.into(), 10 * MS..210 * MS, 11, ["main;Mutex::lock", "main;refresh;syscall"]);
+    let main = Track::thread(PID, PID, "main");
+    let events = written(|trace| trace.slice("", "request", 9 * MS..211 * MS).on(&main).emit());
+    let text =
+        printed(&folder_of(&[("trace", &[profile.bytes, events].concat())]), "slowest trace");
+    assert!(text.contains("woken by \"waker\" in refresh, after rebuild\n"), "{text}");
+    assert!(text.contains("194 ms preempted, 6.00 ms running in burn ← rebuild"), "{text}");
+}
+
+#[test]
+fn a_profile_without_slices_leads_to_top() {
+    let mut profile = Profile::new(Some(MS));
+    profile.sample(11, MS, "main");
+    let scratch = folder_of(&[("trace", &profile.bytes)]);
+    for line in ["slowest trace", "summary trace"] {
+        let said = String::from_utf8(run(&mut command(&scratch, line)).stderr).unwrap();
+        assert!(said.contains("`trackevent top`"), "{line}: {said}");
+    }
 }
 
 #[test]

@@ -115,6 +115,26 @@ fn slowest_says_who_ended_the_wait_and_what_kept_the_worker() {
 }
 
 #[test]
+fn time_with_no_wake_up_is_not_called_a_wait() {
+    let trace = written(|trace| {
+        (1..=20).try_for_each(|id| {
+            // A span is entered once more as it is dropped, and its thread may be preempted before that.
+            let (start, gap) = (id * 100, if id == 7 { 30 } else { 0 });
+            life(trace, "fast", id, start..start + gap + 2)?;
+            poll(trace, "fast", id, start..start + 1, None)?;
+            poll(trace, "fast", id, start + gap + 1..start + gap + 2, Some(0))
+        })
+    });
+    let scratch = folder_of(&[("trace", &trace)]);
+    let text = printed(&scratch, "explain trace fast");
+    assert!(text.contains("fast was not polled, and no wake-up was recorded"), "{text}");
+    assert!(!text.contains("wait"), "{text}");
+    let text = printed(&scratch, "slowest trace fast -n 1");
+    assert!(text.contains("0 ns waiting, 0 ns ready, 30.0 ms with no wake-up"), "{text}");
+    assert!(!text.contains("waited"), "{text}");
+}
+
+#[test]
 fn a_poll_finds_its_life_however_late_it_comes_in_the_file() {
     let trace = written(|trace| {
         life(trace, "early", 1, 1..10)?;
@@ -136,7 +156,8 @@ fn explain_tells_ready_from_waiting_and_finds_the_scopes_in_polls() {
             // When its second poll begins and ends, and how long it was ready before that.
             let (second, ready) = match id % 10 {
                 1 => (start + 31..start + 32, 30),
-                2 => (start + 21..start + 22, 0),
+                2 => (start + 21..start + 22, 1),
+                4 => (start + 8..start + 9, 0),
                 3 => (start + 2..start + 14, 0),
                 _ => (start + 2..start + 3, 0),
             };
@@ -156,6 +177,11 @@ fn explain_tells_ready_from_waiting_and_finds_the_scopes_in_polls() {
     let groups = serde_json::from_str::<Value>(&found).unwrap()["groups"].take();
     let causes =
         groups.as_array().unwrap().iter().map(|it| json!([it["count"], it["cause"], it["place"]]));
-    let expected = json!([[4, "ready", []], [4, "waiting", []], [4, "longer", ["decode"]]]);
+    let expected = json!([
+        [4, "ready", []],
+        [4, "waiting", []],
+        [4, "longer", ["decode"]],
+        [4, "not_polled", []]
+    ]);
     assert_eq!(causes.collect::<Value>(), expected);
 }

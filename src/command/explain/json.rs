@@ -37,6 +37,7 @@ fn group(group: &Group, files: &[String]) -> Value {
         Kind::Preempted => ("preempted", None),
         Kind::Ready => ("ready", None),
         Kind::Waiting => ("waiting", None),
+        Kind::NotPolled => ("not_polled", None),
         Kind::Function(name) => ("function", Some(&**name)),
         Kind::Longer => ("longer", None),
         Kind::Spread => ("spread", None),

@@ -30,11 +30,12 @@ impl Display for Report<'_> {
         write!(f, "{name}: {slow} of {} took over {over}.", slices(count))?;
         match typical {
             0 => writeln!(f)?,
-            _ => writeln!(f, " A typical one took {}.", time(self.explanation.typical_mean))?,
+            _ => writeln!(f, " Typical ones averaged {}.", time(self.explanation.typical_mean))?,
         }
         self.write_distribution(f)?;
         if slow == 0 {
-            let advice = "To compare the longer ones anyway, give a lower --over.";
+            let advice = "To compare the longer ones anyway, give a lower --over.\n\
+                If all are too slow, `trackevent slowest` shows where their time went.";
             return writeln!(
                 f,
                 "\nNo difference to be found: the median is {median}, and the longest {longest}. {advice}"
@@ -120,6 +121,7 @@ impl Report<'_> {
             Kind::Preempted => format!("{place} waited for a CPU"),
             Kind::Ready => format!("{place} was ready, and waited to be polled"),
             Kind::Waiting => format!("{place} waited to be woken"),
+            Kind::NotPolled => format!("{place} was not polled, and no wake-up was recorded"),
             Kind::Function(function) => {
                 format!("{place} spent the time in {}", short_name(function))
             }

@@ -16,7 +16,7 @@ mod saved;
 mod text;
 
 use super::files::Input;
-use super::messages::{say, warn};
+use super::messages::{NO_SLICES, say, warn};
 use super::recordings::{self, Recording};
 use crate::read::model::groups::Grouping;
 use crate::read::summary::columns::Shown;
@@ -203,6 +203,8 @@ impl Arguments {
         warn(input, summary.warnings());
         if let (Some(key), []) = (&self.by, summary.by_name()) {
             say(format_args!("warning: {input}: no slice has the annotation {key:?}"));
+        } else if summary.by_name().is_empty() && summary.unfinished() == 0 && self.last.is_none() {
+            say(format_args!("warning: {input}: {NO_SLICES}"));
         }
         if let count @ 1.. = summary.unfinished() {
             say(format_args!("warning: {input}: skipped slices that never ended: {count}"));

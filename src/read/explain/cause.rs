@@ -4,6 +4,7 @@
 //! another slice that was slow for the same reason. The details are the [findings](super::findings).
 
 use super::sums::{ROOT, State, Sums, Tables};
+use crate::encoding::marks::STACK_CUT;
 use crate::encoding::waits::NOT_SEEN;
 use crate::read::top::paths::{Path, is_plumbing};
 use crate::vocabulary::hash::{KeyMap, KeySet};
@@ -20,6 +21,8 @@ const MAX_NANOS_OF_COLD_CACHES: f64 = 1e6;
 const MIN_SAMPLES: u64 = 8;
 /// A function stands out if its share of the extra time passes its typical share by this much.
 const RISE_IN_SHARE: f64 = 0.4;
+/// Of the functions on one path, only those stand out whose rise is this near the greatest.
+const NEAR_THE_GREATEST_RISE: f64 = 0.25;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Cause {
@@ -41,6 +44,8 @@ pub enum Kind {
     Ready,
     /// The task waited there to be woken.
     Waiting,
+    /// The task or span was outside its polls, and no wake-up says why.
+    NotPolled,
     /// The time went to a function that typically has far less of it.
     Function(Arc<str>),
     /// The slices at the place took longer, and nothing says why.
@@ -95,6 +100,8 @@ impl<'a> Baseline<'a> {
                 .map_or(Kind::Blocked, Kind::BlockedIn)
         } else if has_most(State::Waiting) {
             Kind::Waiting
+        } else if has_most(State::NotPolled) {
+            Kind::NotPolled
         } else if let Some(function) = self.function_that_stands_out(slow, extra) {
             Kind::Function(function)
         } else if extra_own < self.extra_at(slow, place) * SHARE_OF_A_PLACE {
@@ -152,9 +159,18 @@ impl<'a> Baseline<'a> {
         let paths = paths.filter(|(.., path)| path.iter().any(stands_out));
         let (.., path) = paths.max_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)))?;
 
+        // A stack that is cut lacks its outer functions, so those seem rarer in the typical slices than
+        // they are. Hence the typical share is now taken only of the time that is seen on this path.
+        let name = |function: &u64| self.tables.function(*function);
+        let path = if **name(path.first()?) == *STACK_CUT { &path[1..] } else { path };
+        let typical = |function: &u64| self.functions.get(function).copied().unwrap_or(0.0);
+        let on_path = path.iter().map(typical).fold(1.0, f64::max);
+        let rise = |it: &u64| Some(shares.get(it)?.min(1.0) - typical(it) / on_path);
+        let least = path.iter().filter_map(rise).reduce(f64::max)? - NEAR_THE_GREATEST_RISE;
+        let stands_out = |function: &u64| rise(function).is_some_and(|rise| rise >= least);
+
         // What a new function calls stands out too, so the start of such a run is the one to name. But a
         // run from the root says only that the typical slices have no such stack at all.
-        let name = |function: &u64| self.tables.function(*function);
         let runs = path.chunk_by(|a, b| stands_out(a) == stands_out(b)).enumerate();
         let candidates = runs.filter(|(_, run)| stands_out(&run[0])).map(|(index, run)| {
             let mut own = run.iter().filter(|it| !is_plumbing(name(it)));

@@ -4,6 +4,7 @@
 //! extra time can be in a slice, in a state and under a call path.
 
 use super::cause::{Cause, Kind};
+use super::cut_stacks::Trimming;
 use super::groups::{Comparison, Example, Members};
 use super::sums::{ROOT, State, Sums, Tables, Times};
 use super::values::SharedValue;
@@ -165,6 +166,7 @@ impl Pair<'_> {
                 State::Preempted => "preempted",
                 State::Ready => "ready",
                 State::Waiting => "waiting",
+                State::NotPolled => "not polled",
             }),
             slow: self.slow.mean_in(state),
             typical: self.typical.mean_in(state),
@@ -209,13 +211,19 @@ impl Pair<'_> {
         let mean_of =
             |sums: &Sums, path: &u64| sums.mean(sums.paths.get(path).copied().unwrap_or(0.0));
         let (slow_weight, typical_weight) = self.sample_weights();
+        let cause = match &self.cause.kind {
+            Kind::Function(function) => Some(function),
+            _ => None,
+        };
+        let stacks = self.slow.paths.keys().map(|&id| self.tables.functions_of(id));
+        let trimming = Trimming::new(stacks, cause);
         let mut extra = Paths::default();
         for path in self.slow.paths.keys() {
             let nanos = mean_of(self.slow, path) * slow_weight
                 - mean_of(self.typical, path) * typical_weight;
-            let mut functions = self.tables.functions_of(*path);
+            let mut functions = trimming.apply(self.tables.functions_of(*path));
             // What the cause calls in turn would only split its time, and push it out of sight.
-            if let Kind::Function(cause) = &self.cause.kind
+            if let Some(cause) = cause
                 && let Some(at) = functions.iter().position(|function| function == cause)
             {
                 functions.truncate(at + 1);
@@ -227,7 +235,7 @@ impl Pair<'_> {
         let times_of = |sums: &Sums, weight: f64| {
             let mut times = vec![0.0; hottest.len()];
             for (&id, &nanos) in &sums.paths {
-                let stack = self.tables.functions_of(id);
+                let stack = trimming.apply(self.tables.functions_of(id));
                 let through = (0..hottest.len()).filter(|&at| stack.starts_with(&hottest[at]));
                 if let Some(at) = through.max_by_key(|&at| hottest[at].len()) {
                     times[at] += sums.mean(nanos) * weight;

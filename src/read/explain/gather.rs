@@ -132,8 +132,7 @@ impl<'a> Gatherer<'a> {
                 sums.values.extend(self.values.remove(&(index as u64)).unwrap_or_default());
             }
         }
-        let was_cancelled = sums.values.has("cancelled");
-        sums.states = State::ALL.map(|state| state.time_of(slice, was_cancelled) as f64);
+        sums.states = State::ALL.map(|state| state.time_of(slice) as f64);
         match class {
             Class::Typical => self.comparison.typical.take(sums),
             Class::Between => *sums = Sums::default(),

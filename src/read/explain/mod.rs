@@ -10,6 +10,7 @@
 //! Only sums are kept, so memory does not grow with the number of slices.
 
 mod cause;
+mod cut_stacks;
 mod findings;
 mod gather;
 mod groups;

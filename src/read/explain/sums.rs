@@ -3,8 +3,8 @@
 //! The figures are floats, because they end as means, and a sum of floats cannot overflow.
 
 use super::values::Values;
+use crate::read::model::Slice;
 use crate::read::model::stacks::Numbered;
-use crate::read::model::{Outcome, Slice};
 use crate::read::top::paths::Path;
 use crate::vocabulary::hash::KeyMap;
 use std::collections::BTreeMap;
@@ -22,37 +22,36 @@ pub enum State {
     Running,
     Sleeping,
     Preempted,
-    /// Only a task has these two: it had been woken and was not yet polled, or it had not been woken.
+    /// Only a task has this and the next two. It had been woken, and was not yet polled.
     Ready,
+    /// It waited for a wake-up that the trace has.
     Waiting,
+    /// The rest of the time outside its polls, of which nothing is known.
+    NotPolled,
 }
 
 impl State {
-    pub const ALL: [Self; 5] =
-        [Self::Running, Self::Sleeping, Self::Preempted, Self::Ready, Self::Waiting];
+    pub const ALL: [Self; 6] = [
+        Self::Running,
+        Self::Sleeping,
+        Self::Preempted,
+        Self::Ready,
+        Self::Waiting,
+        Self::NotPolled,
+    ];
 
     /// How long a slice was in this state, as far as that is known.
-    pub fn time_of(self, slice: &Slice, was_cancelled: bool) -> u64 {
+    pub fn time_of(self, slice: &Slice) -> u64 {
+        let polls = slice.polls.as_deref().filter(|polls| polls.count > 0);
         match self {
             Self::Running => slice.usage.running,
             Self::Sleeping => slice.usage.sleeping,
             Self::Preempted => slice.usage.preempted,
             Self::Ready => slice.usage.ready,
-            Self::Waiting => time_waiting(slice, was_cancelled).unwrap_or(0),
+            Self::Waiting => polls.map_or(0, |polls| polls.time_waiting()),
+            Self::NotPolled => polls.map_or(0, |polls| polls.time_unexplained(slice.duration())),
         }
     }
-}
-
-/// A task waits between its polls, and after the last only if that did not complete it.
-fn time_waiting(life: &Slice, was_cancelled: bool) -> Option<u64> {
-    let polls = life.polls.as_deref()?;
-    let (first, last) = (polls.listed.first()?, polls.listed.last()?);
-    let has_completed = life.outcome == Outcome::Finished && !was_cancelled;
-    let nanos = match polls.are_all_listed() {
-        true if has_completed => last.times.end.saturating_sub(first.times.start),
-        _ => life.duration(),
-    };
-    nanos.checked_sub(polls.nanos)?.checked_sub(life.usage.ready)
 }
 
 /// The slices of one place. Their times leave out the wait for a CPU: that strikes wherever the thread

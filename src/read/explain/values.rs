@@ -100,11 +100,6 @@ impl Values {
         }
     }
 
-    #[inline(always)]
-    pub fn has(&self, key: &str) -> bool {
-        self.keys.contains_key(key)
-    }
-
     /// Takes the annotations of the same slice's end.
     pub fn extend(&mut self, of_end: Self) {
         self.keys.extend(of_end.keys);

@@ -55,6 +55,26 @@ impl Polls {
     pub fn are_all_listed(&self) -> bool {
         self.listed.len() as u64 == self.count
     }
+
+    /// The time between the polls that is known to be a wait: that before a recorded wake-up.
+    pub fn time_waiting(&self) -> u64 {
+        let was_woken = |Poll { wake_up, .. }: &Poll| {
+            wake_up.ready.is_some_and(|nanos| nanos > 0 || wake_up.flow.is_some())
+        };
+        let Some(last) = self.listed.iter().rposition(was_woken) else { return 0 };
+        let until_last = self.listed[last].times.start - self.listed[0].times.start;
+        let from_last = self.listed[last..].iter().map(|it| it.times.end - it.times.start);
+        let polling = self.nanos.saturating_sub(from_last.fold(0, u64::saturating_add));
+        until_last.saturating_sub(polling).saturating_sub(self.usage.ready)
+    }
+
+    /// The time of a life of this duration in which it was not polled, ready or known to wait. The
+    /// thread of a span may have been preempted outside it, or the span kept after its work.
+    pub fn time_unexplained(&self, life: u64) -> u64 {
+        [self.nanos, self.usage.ready, self.time_waiting()]
+            .into_iter()
+            .fold(life, u64::saturating_sub)
+    }
 }
 
 #[derive(Default)]

@@ -31,6 +31,8 @@ pub struct TaskTimes {
     pub polling: u64,
     /// Unless `ready` is known, this includes it.
     pub waiting: u64,
+    /// The part of `waiting` that no recorded wake-up ended, and that so may have been no wait.
+    pub without_wake_up: u64,
     pub ready: Option<u64>,
     pub longest_wait: Option<Wait>,
     pub longest_ready: Option<Ready>,
@@ -239,6 +241,7 @@ pub fn times(
         polls: polls.count,
         polling: polls.nanos,
         waiting: life.duration().saturating_sub(polls.nanos).saturating_sub(ready.unwrap_or(0)),
+        without_wake_up: polls.time_unexplained(life.duration()),
         ready,
         longest_wait: gaps.wait.map(|(nanos, _)| Wait { nanos, waker }),
         longest_ready,

@@ -50,6 +50,8 @@ pub struct Waker {
     pub after_slice: Option<Arc<str>>,
     /// Where its running time went during the wait.
     pub ran: Paths,
+    /// How long it waited for a CPU during the wait, if the trace has its states.
+    pub preempted: Option<u64>,
     /// Where it was blocked itself, if that took most of the wait.
     pub blocked: Option<Box<Blocked>>,
     thread: u64,
@@ -119,6 +121,7 @@ fn waker_of(wait: &Wait, chain: usize, facts: &mut Facts) -> Option<Waker> {
         slices: Vec::new(),
         after_slice: None,
         ran,
+        preempted: None,
         blocked: blocked.filter(|it| it.nanos > wait.nanos() / 2).map(Box::new),
         thread: waker.thread,
     })
@@ -144,6 +147,8 @@ struct Around {
     open: Vec<(u64, usize, Symbol)>,
     /// Those that had ended, with their part of the wait, and the smallest depth of any.
     ended: HashMap<Symbol, (u64, Reverse<usize>)>,
+    /// How long a waker waited for a CPU in that time.
+    preempted: Option<u64>,
 }
 
 impl Around {
@@ -167,6 +172,9 @@ pub struct SlicesAround {
     around: Vec<Around>,
     /// By thread: places in `around`.
     by_thread: KeyMap<Vec<usize>>,
+    /// The wakers whose states are still to be read: the time of the wake, the thread and the place in
+    /// `around`. The earliest is last. A pass remembers only recent states, so it reads them on its way.
+    without_states: Vec<(u64, u64, usize)>,
 }
 
 impl SlicesAround {
@@ -176,15 +184,22 @@ impl SlicesAround {
         each_blocked(all, |Blocked { longest, waker, .. }| {
             new.ask(longest.thread, longest.times.start..longest.times.start);
             if let Some(waker) = waker {
+                new.without_states.push((waker.times.end, waker.thread, new.around.len()));
                 new.ask(waker.thread, waker.times.clone());
             }
         });
+        new.without_states.sort_by_key(|&waker| Reverse(waker));
         (!new.around.is_empty()).then_some(new)
     }
 
     fn ask(&mut self, thread: u64, times: Range<u64>) {
         self.by_thread.entry(thread).or_default().push(self.around.len());
-        self.around.push(Around { times, open: Vec::new(), ended: HashMap::new() });
+        self.around.push(Around {
+            times,
+            open: Vec::new(),
+            ended: HashMap::new(),
+            preempted: None,
+        });
     }
 }
 
@@ -193,12 +208,20 @@ impl Analysis for SlicesAround {
 
     fn open(&mut self, _: &Edge, _: Option<Symbol>, _: &[Open<()>]) {}
 
-    fn close(&mut self, slice: &Slice, (): (), outer: &mut [Open<()>], _: &mut Facts) {
+    fn close(&mut self, slice: &Slice, (): (), outer: &mut [Open<()>], facts: &mut Facts) {
+        while let Some((_, thread, place)) = self.without_states.pop_if(|it| it.0 <= slice.end) {
+            let Around { times, preempted, .. } = &mut self.around[place];
+            let [before, after] =
+                [times.start, times.end].map(|it| facts.timelines.total(thread, it));
+            *preempted = after
+                .zip(before)
+                .map(|(after, before)| after.preempted.saturating_sub(before.preempted));
+        }
         let is_slice = slice.begin.kind == Kind::Begin && slice.outcome != Outcome::Moved;
         let places = slice.thread.filter(|_| is_slice).and_then(|it| self.by_thread.get(&it));
         let (own_times, group) = (slice.begin.time..slice.end, slice.begin.group);
         for &place in places.into_iter().flatten() {
-            let Around { times, open, ended } = &mut self.around[place];
+            let Around { times, open, ended, .. } = &mut self.around[place];
             if own_times.contains(&times.end) {
                 open.push((own_times.start, outer.len(), group));
             } else if overlap(times, &own_times) > 0
@@ -222,6 +245,7 @@ pub fn add_slices(all: &mut [Vec<Blocked>], answer: Answer<SlicesAround>) {
         if let Some(waker) = &mut blocked.waker
             && let Some(around) = found.next()
         {
+            waker.preempted = around.preempted;
             waker.after_slice = around.main_work().map(name_of);
             waker.slices = around.still_open().map(name_of).collect();
         }
