@@ -399,3 +399,32 @@ fn prost_reads_back_what_sites_stamped_from_their_templates() {
         assert!(output.check(seed) > 1_000, "seed {seed}");
     }
 }
+
+#[cfg(feature = "record")]
+#[test]
+fn the_usual_stamps_take_each_length_of_step_up_to_a_quarter_of_a_second() {
+    let (rng, id) = (&mut Rng::with_seed(0), SiteInfo::nth(1, None));
+    let mut output = Output::new(TraceIds::new(0, None), 1 << 20);
+    let content = Content { site: Some(id), ..Content::named(Text::Fixed("c"), Text::Fixed("n")) };
+    while !output.encode(&Event::new(Kind::Begin, 0, Place::Default, &content), rng) {}
+    let (mut time, mut expected) = (0, vec![(0, Type::SliceBegin)]);
+    for step in (0..28).flat_map(|bits| [1 << bits, (2 << bits) - 1]) {
+        let (begin, end) = (Type::SliceBegin, Type::SliceEnd);
+        for kinds in [&[begin][..], &[end, begin], &[end]] {
+            time += step;
+            let (sequence, out) = (&mut output.sequence, &mut [0xFF; _]);
+            let len = match kinds {
+                [kind] => sequence.stamp_usual((*kind == begin).then_some(id), time, out),
+                _ => sequence.stamp_usual_stage(id, time, out),
+            };
+            output.bytes.extend(&out[..len.unwrap()]);
+            expected.extend(kinds.iter().map(|kind| (time, *kind)));
+        }
+    }
+    for refused in [time - 1, time + (1 << 28)] {
+        assert_eq!(output.sequence.stamp_usual(None, refused, &mut [0; _]), None);
+    }
+    let found = decode(&output.bytes);
+    assert_eq!(Vec::from_iter(found.iter().map(|it| (it.0, it.1.r#type()))), expected);
+    assert!(found.iter().all(|(_, it)| (it.name() == "n") == (it.r#type() == Type::SliceBegin)));
+}

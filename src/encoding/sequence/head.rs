@@ -21,6 +21,8 @@ pub const MORE_TIME_BYTES: usize = 16;
 pub const NO_STEP: u16 = two_bytes(0);
 /// A shorter step of the clock fits in the two bytes.
 const LONG_STEP: u64 = 1 << 14;
+/// A shorter step, which is a quarter of a second, fits in four bytes.
+const PAUSE_STEP: u64 = 1 << 28;
 /// After this many events in a row that are earlier than the delta clock, it follows them back.
 const EARLY_EVENTS_TO_REWIND: u8 = 16;
 
@@ -83,7 +85,7 @@ impl DeltaClock {
 
     /// The two bytes of the step to `time`, unless that is long or goes back.
     #[inline(always)]
-    pub fn short_step(&self, time: u64) -> Option<u16> {
+    fn short_step(&self, time: u64) -> Option<u16> {
         let step = time.wrapping_sub(self.time);
         (step < LONG_STEP).then(|| two_bytes(step as u32))
     }
@@ -176,6 +178,48 @@ impl Head {
             short_end: short(Type::SliceEnd),
             clock: DeltaClock::default(),
         }
+    }
+
+    /// Steps the clock to `time`, unless that goes back or is very far. `write` gets the two bytes of a
+    /// short step, must write packets of which the first has that step, and returns their length.
+    #[inline(always)]
+    pub fn write_at(
+        &mut self,
+        time: u64,
+        out: &mut [u8],
+        write: impl Fn(&Self, u16, &mut [u8]) -> usize,
+    ) -> Option<usize> {
+        let step = time.wrapping_sub(self.clock.time);
+        if step < LONG_STEP {
+            self.clock.step_to(time);
+            return Some(write(self, two_bytes(step as u32), out));
+        }
+        crate::os::cold_path();
+        let len = if step < LONG_STEP << 7 {
+            self.write_after_pause::<1>(step as u32, out, write)
+        } else if step < PAUSE_STEP {
+            self.write_after_pause::<2>(step as u32, out, write)
+        } else {
+            return None;
+        };
+        self.clock.step_to(time);
+        Some(len)
+    }
+
+    /// For a step that takes `MORE` bytes beyond the two. The packets are written that much later, with the
+    /// step's last two bytes, and then get a new start in front. A constant spares the caller registers.
+    #[inline(always)]
+    fn write_after_pause<const MORE: usize>(
+        &self,
+        step: u32,
+        out: &mut [u8],
+        write: impl Fn(&Self, u16, &mut [u8]) -> usize,
+    ) -> usize {
+        let len = write(self, two_bytes(step >> (7 * MORE)), &mut out[MORE..]);
+        let packet_len = usize::from(out[MORE + PACKET_LEN]) + MORE;
+        let first_two = u16::from_le_bytes([step as u8 | 0x80, (step >> 7) as u8 | 0x80]);
+        out[..AFTER_TIME].copy_from_slice(&start_bytes((packet_len, first_two)));
+        MORE + len
     }
 
     /// Writes the first [`SHORT_HEAD_BYTES`] of a begin, which `more_bytes` will follow.

@@ -88,8 +88,9 @@ impl SiteFields for ChosenName<'_> {
 }
 
 impl Sequence {
-    /// Either half of an empty scope on the default track, soon after the last event: the begin if there
-    /// is a site, or else the end. This writes the whole packet, and returns how many bytes it took.
+    /// Either half of an empty scope on the default track, within a quarter of a second of the last event:
+    /// the begin if there is a site, or else the end.
+    /// This writes the whole packet, and returns how many bytes it took.
     #[inline(always)]
     pub fn stamp_usual(
         &mut self,
@@ -101,20 +102,18 @@ impl Sequence {
             Some(id) => Some(self.templates.get_at_once(id)?),
             None => None,
         };
-        let step = self.head.clock.short_step(time)?;
-        let label_len = match template.map(Template::label) {
-            Some((label, len)) => {
-                self.head.write_short_begin(step, len, out);
-                out[SHORT_HEAD_BYTES..][..label.len()].copy_from_slice(label);
-                len
-            }
-            None => {
-                self.head.write_short_end(step, out);
-                0
-            }
-        };
-        self.head.clock.step_to(time);
-        Some(SHORT_HEAD_BYTES + usize::from(label_len))
+        self.head.write_at(
+            time,
+            out,
+            #[inline(always)]
+            |head, step, out| match template {
+                Some(template) => write_begin(head, step, template, out),
+                None => {
+                    head.write_short_end(step, out);
+                    SHORT_HEAD_BYTES
+                }
+            },
+        )
     }
 
     /// As [`stamp_usual`](Self::stamp_usual), for an end and then a begin at the same time.
@@ -125,13 +124,17 @@ impl Sequence {
         time: u64,
         out: &mut StampBuffer,
     ) -> Option<usize> {
-        let step = self.head.clock.short_step(time)?;
-        let (label, len) = self.templates.get_at_once(id)?.label();
-        self.head.write_short_end(step, out);
-        self.head.write_short_begin(NO_STEP, len, &mut out[SHORT_HEAD_BYTES..]);
-        out[2 * SHORT_HEAD_BYTES..][..label.len()].copy_from_slice(label);
-        self.head.clock.step_to(time);
-        Some(2 * SHORT_HEAD_BYTES + usize::from(len))
+        let template = self.templates.get_at_once(id)?;
+        self.head.write_at(
+            time,
+            out,
+            #[inline(always)]
+            |head, step, out| {
+                head.write_short_end(step, out);
+                SHORT_HEAD_BYTES
+                    + write_begin(head, NO_STEP, template, &mut out[SHORT_HEAD_BYTES..])
+            },
+        )
     }
 
     #[inline(always)]
@@ -193,6 +196,14 @@ impl Sequence {
             },
         )
     }
+}
+
+#[inline(always)]
+fn write_begin(head: &Head, step: u16, template: &Template, out: &mut [u8]) -> usize {
+    let (label, len) = template.label();
+    head.write_short_begin(step, len, out);
+    out[SHORT_HEAD_BYTES..][..label.len()].copy_from_slice(label);
+    SHORT_HEAD_BYTES + usize::from(len)
 }
 
 #[inline(always)]

@@ -1,8 +1,8 @@
 //! The two halves of a scope on the thread's own track, where each instruction counts.
 //!
-//! Each half is compiled twice. The *usual* copy serves an event that comes soon after the last one,
-//! in a chunk on the heap, with no taps. It has no other branch and makes no call, so it saves no
-//! registers. The *wide* copy takes the rest of what the fast way can.
+//! Each half is compiled twice. The *usual* copy serves an event within a quarter of a second of
+//! the last one, in a chunk on the heap, with no taps. It makes no call, so it saves no registers.
+//! The *wide* copy takes the rest of what the fast way can.
 
 use super::own::in_sole_stream;
 use crate::encoding::event::Place;
