@@ -36,7 +36,8 @@ pub fn compare() {
 fn ask_perfetto(trace: &Path) -> (f64, String) {
     let Some(shell) = std::env::var_os("TRACE_PROCESSOR_SHELL") else {
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/perfetto/serve.mjs");
-        return time(Command::new("node").arg(script).arg(trace), QUERY);
+        let input = format!("import {}\n{QUERY}", trace.display());
+        return time(Command::new("node").arg(script), &input);
     };
     let (seconds, csv) = time(Command::new(shell).args(["-Q", QUERY]).arg(trace), "");
     let rows: Vec<_> = csv.trim().lines().skip(1).map(|row| row.trim_matches('"')).collect();

@@ -52,6 +52,12 @@ fn latest() -> Option<Handle> {
     })
 }
 
+fn not_started(what: &str) -> Error {
+    Error::BadSetting(format!(
+        "{what} needs a recording that C has started, or has joined with trackevent_start_from_env"
+    ))
+}
+
 /// Replaces the thread's message, and returns where it is. A thread that is exiting keeps none.
 fn keep(message: &str) -> *const c_char {
     let message = CString::new(message.replace('\0', "\u{fffd}")).unwrap_or_default();
@@ -145,8 +151,7 @@ pub extern "C" fn trackevent_flush() -> Status {
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn trackevent_snapshot(path: *const c_char) -> Status {
-    let none =
-        || Error::BadSetting("a snapshot needs a recording, and none was started".to_owned());
+    let none = || not_started("a snapshot");
     // SAFETY: the program passes null or a string.
     status_of(|| latest().ok_or_else(none)?.snapshot(unsafe { path_at(path) }?))
 }
@@ -156,6 +161,9 @@ pub unsafe extern "C" fn trackevent_set_filter(filter: *const c_char) -> Status 
     status_of(|| {
         // SAFETY: the program passes null or a string.
         let filter = String::from_utf8_lossy(unsafe { bytes(filter) }.unwrap_or_default());
+        if starts().is_empty() {
+            return Err(not_started("a filter"));
+        }
         latest().map_or(Ok(()), |recording| recording.set_filter(&filter))
     })
 }

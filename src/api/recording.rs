@@ -4,7 +4,9 @@ use super::environment::{Parsed, Variables, parse};
 use super::output::Output;
 use super::report::{Report, SummarySlot};
 #[cfg(feature = "record")]
-use super::{group, serve, serve::remote::Remote, shared};
+use super::{conflicts, group, serve, serve::remote::Remote, shared};
+#[cfg(feature = "record")]
+use crate::abi::leader;
 use crate::os;
 use crate::recording::filter::Filter;
 use crate::recording::running::{AtEndingSignals, Running, Settings, Signals};
@@ -316,6 +318,10 @@ impl RecordingBuilder {
             summary: summary.clone(),
         };
         let fork_generation = matches!(outputs, Outputs::Own(_)).then(os::fork_generation);
+        // A copy that cannot start must not become the leader, in the way of one that can.
+        if leader::followed().is_none() {
+            outputs.as_slice().iter().try_for_each(conflicts::check)?;
+        }
         let running: Arc<dyn Running> = match (outputs, serve::other_leader()) {
             (Outputs::Own(output), None) => Arc::new(group::start_own(&request, output)?),
             (Outputs::Own(output), Some(leader)) => {
@@ -352,6 +358,16 @@ impl RecordingBuilder {
 enum Outputs {
     Own(Output),
     FromEnvironment(Vec<Output>, Variables),
+}
+
+#[cfg(feature = "record")]
+impl Outputs {
+    fn as_slice(&self) -> &[Output] {
+        match self {
+            Self::Own(output) => std::slice::from_ref(output),
+            Self::FromEnvironment(outputs, _) => outputs,
+        }
+    }
 }
 
 /// Controls a [`Recording`] from any thread. It does not keep the recording running.

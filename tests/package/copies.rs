@@ -197,6 +197,18 @@ fn copies_that_start_at_once_share_the_recording_from_the_environment() {
 }
 
 #[test]
+fn a_copy_that_lacks_a_feature_leaves_the_lead_to_one_that_has_it() {
+    let trace = trace_of(&program(|trace| {
+        let lacking = Plugin::load("a");
+        lacking.tell("fail to start a summary", "");
+        let recording = Recording::start(Output::file(trace).compressed()).unwrap();
+        lacking.tell("instant", "recorded");
+        recording.finish().unwrap();
+    }));
+    assert_eq!(trace.outline(), ["recorded"]);
+}
+
+#[test]
 fn a_follower_controls_recordings_of_its_own() {
     let trace = trace_of(&program(|trace| {
         let leader = Plugin::load("a");

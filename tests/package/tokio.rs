@@ -23,7 +23,7 @@ fn tokios_own_spans_become_tasks_with_wake_ups() {
         where category = 'task' and dur > 0 order by ts";
     let rows = ["main.rs:26|block_on", "main.rs:27|task", "victim|task", "hog|task"];
     assert_eq!(trace.rows(lives), rows);
-    let others = "select distinct name from slice where category not glob 'task*' order by name";
+    let others = "select name from slice where category not glob 'task*' group by name";
     assert_eq!(trace.rows(others), ["receive"]);
     assert!(trace.flows().contains(&"wake|victim".to_owned()), "{:?}", trace.flows());
     let waker = "select outer.name from flow join slice wake on wake.id = slice_out

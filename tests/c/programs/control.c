@@ -16,6 +16,7 @@ static void errors(void) {
     OK(trackevent_finish());
     OK(trackevent_flush());
     FAILS(trackevent_snapshot("none"), TRACKEVENT_ERROR_BAD_SETTING, "needs a recording");
+    FAILS(trackevent_set_filter("io"), TRACKEVENT_ERROR_BAD_SETTING, "needs a recording");
     FAILS(trackevent_start(NULL), TRACKEVENT_ERROR_BAD_SETTING, "null");
     errno = EDOM;
     FAILS(trackevent_start("/dev/null/trace"), TRACKEVENT_ERROR_IO, "/dev/null/trace");

@@ -17,6 +17,7 @@ pub unsafe extern "C" fn obey(command: *const c_char, text: *const c_char) {
     match command {
         "start" => keep(Recording::start(text)),
         "start from the environment" => keep(Recording::from_env()),
+        "fail to start a summary" => assert!(Recording::start(Output::summary()).is_err()),
         "filter" => RECORDING.lock().unwrap().as_ref().unwrap().set_filter(text).unwrap(),
         "finish" => _ = RECORDING.lock().unwrap().take().unwrap().finish().unwrap(),
         "begin" => begin!(cat: "copy", text),
