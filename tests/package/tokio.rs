@@ -26,8 +26,8 @@ fn tokios_own_spans_become_tasks_with_wake_ups() {
     let others = "select name from slice where category not glob 'task*' group by name";
     assert_eq!(trace.rows(others), ["receive"]);
     assert!(trace.flows().contains(&"wake|victim".to_owned()), "{:?}", trace.flows());
-    let waker = "select outer.name from flow join slice wake on wake.id = slice_out
-        join slice outer on outer.id = wake.parent_id join slice poll on poll.id = slice_in
+    let waker = "select around.name from flow join slice wake on wake.id = slice_out
+        join slice around on around.id = wake.parent_id join slice poll on poll.id = slice_in
         where wake.name = 'wake' and poll.name = 'victim'";
     assert_eq!(trace.rows(waker), ["hog"]);
     // Each is entered for two polls, and once more to drop its future.
