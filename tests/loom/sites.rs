@@ -83,10 +83,14 @@ fn a_late_reset_lets_no_old_answer_in() {
     model(3, |world| {
         world.call();
         let late = spawn(world, |world| world.start(1));
-        let caller = spawn(world, |world| _ = world.call());
         world.start(2);
-        world.start(3);
-        [late, caller].into_iter().for_each(|it| it.join().unwrap());
+        let overtaken = || {
+            let answer = world.epoch();
+            world.start(3);
+            answer
+        };
+        world.site.decide(|| unreachable!("the site has joined"), overtaken);
+        late.join().unwrap();
         assert_eq!(world.registry.get().unwrap().len(), 3);
     });
 }
