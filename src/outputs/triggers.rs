@@ -67,36 +67,37 @@ pub fn add(name: impl AsRef<[u8]>) {
 
 /// Gets the triggers that are added after it is made.
 pub struct Reader {
-    /// The number of the first trigger that it has not taken.
+    /// The number of the first trigger that it has not looked at.
     next: u64,
-    /// Since when the slot of that trigger has been found half written.
-    waits_since: Option<Instant>,
+    /// The earlier ones that were half written then, and when that was. They hold up no other.
+    unfinished: Vec<(u64, Instant)>,
 }
 
 impl Reader {
     pub fn new() -> Self {
-        Self { next: LAST_NUMBER.load(Relaxed) + 1, waits_since: None }
+        Self { next: LAST_NUMBER.load(Relaxed) + 1, unfinished: Vec::new() }
     }
 
-    /// Returns the new triggers, and how many others were overwritten before it got to them.
-    pub fn take(&mut self) -> (Vec<Trigger>, u64) {
-        let (end, mut triggers) = (LAST_NUMBER.load(Relaxed) + 1, Vec::new());
+    /// Returns the new triggers, and how many others it will never get.
+    pub fn take(&mut self, is_last: bool) -> (Vec<Trigger>, u64) {
+        let (end, now) = (LAST_NUMBER.load(Relaxed) + 1, Instant::now());
         let mut missed = end.saturating_sub(SLOTS as u64).saturating_sub(self.next);
-        self.next += missed;
-        while self.next < end {
-            match read(self.next) {
+        self.unfinished.extend((self.next + missed..end).map(|number| (number, now)));
+        self.next = end;
+        let mut triggers = Vec::new();
+        self.unfinished.retain(|&(number, since)| {
+            let may_come = || {
+                !is_last
+                    && !LOG[number as usize % SLOTS].is_after(number)
+                    && now - since < WAIT_FOR_WRITER
+            };
+            match read(number) {
                 Some(trigger) => triggers.push(trigger),
-                None if LOG[self.next as usize % SLOTS].is_after(self.next) => missed += 1,
-                None if self.waits_since.get_or_insert_with(Instant::now).elapsed()
-                    < WAIT_FOR_WRITER =>
-                {
-                    break;
-                }
+                None if may_come() => return true,
                 None => missed += 1,
             }
-            self.next += 1;
-            self.waits_since = None;
-        }
+            false
+        });
         (triggers, missed)
     }
 }
@@ -122,4 +123,17 @@ fn read(number: u64) -> Option<Trigger> {
         time,
         tid,
     })
+}
+
+#[test]
+fn a_thread_that_is_stopped_halfway_holds_up_no_later_trigger() {
+    let mut reader = Reader::new();
+    let mut take = |is_last| {
+        let (triggers, missed) = reader.take(is_last);
+        (Vec::from_iter(triggers.into_iter().map(|it| it.name)), missed)
+    };
+    LAST_NUMBER.fetch_add(1, Relaxed);
+    add("later");
+    assert_eq!(take(false), (vec!["later".to_owned()], 0));
+    assert_eq!(take(true), (vec![], 1));
 }

@@ -173,7 +173,8 @@ impl Running for ProducerHandle {
 impl State {
     fn activate_triggers(&mut self) {
         if let Some(connection) = self.connection.as_ref().filter(|_| self.is_registered) {
-            let names: BTreeSet<_> = self.triggers.take().0.into_iter().map(|it| it.name).collect();
+            let names: BTreeSet<_> =
+                self.triggers.take(false).0.into_iter().map(|it| it.name).collect();
             connection.activate_triggers(names.into_iter().collect());
         }
     }

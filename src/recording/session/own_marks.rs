@@ -67,7 +67,7 @@ impl Source for OwnMarks {
     }
 
     fn give(&mut self, occasion: Occasion, out: &mut Given) {
-        let (triggers, missed) = self.triggers.take();
+        let (triggers, missed) = self.triggers.take(occasion == Occasion::Last);
         if missed > 0 {
             self.channel.tally.dropped.add(missed);
         }
