@@ -37,18 +37,18 @@ static IDLE_NODES: Mutex<Vec<Node>> = Mutex::new(Vec::new());
 
 impl Node {
     fn for_trace_of(bytes: usize) -> Self {
-        // The baseline compiler starts far sooner, and most test traces are tiny. An empty one would
-        // not replace the trace before it.
-        let is_small = (1..1 << 20).contains(&bytes);
-        if is_small && let Some(idle) = IDLE_NODES.lock().unwrap().pop() {
+        // An empty trace would not replace the one before it, and a process keeps the memory of a large one.
+        let is_reusable = (1..16 << 20).contains(&bytes);
+        if is_reusable && let Some(idle) = IDLE_NODES.lock().unwrap().pop() {
             return idle;
         }
         let mut node = Command::new("node");
-        node.args(is_small.then_some("--liftoff-only"));
+        // Below a million events, the optimizing compiler takes longer than it saves.
+        node.args(is_reusable.then_some("--liftoff-only"));
         node.arg(repository().join("tests/perfetto/serve.mjs"));
         let mut process = node.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect(NEEDS);
         let answers = BufReader::new(process.stdout.take().unwrap());
-        Self { process, answers, is_reusable: is_small }
+        Self { process, answers, is_reusable }
     }
 }
 
