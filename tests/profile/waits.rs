@@ -102,7 +102,16 @@ fn assert_blames_the_refresher(trace: &Path) {
 #[test]
 #[ignore = "needs perf events: run .ci/system"]
 fn the_commands_name_each_wait_and_its_culprit() {
-    let (_, scratch) = profiled(Profile::new().stacks().waits(), |_| serve());
+    // In this process, the waits of other tests would be ranked too.
+    let program = program(|path| {
+        let recording = Recording::builder().profile(Profile::new().stacks().waits());
+        let recording = recording.start(path).unwrap();
+        serve();
+        assert_eq!(recording.finish().unwrap().warnings(), [""; 0]);
+    });
+    let (_turn, scratch) = (turn(), Scratch::new());
+    run(&mut program.with(&scratch.path));
+    assert_eq!(scratch.import().count("name = 'request'"), 22);
     assert_blames_the_refresher(&scratch.path);
     assert_says(
         &text("explain", &scratch.path, &["request", "--over=50ms"]),

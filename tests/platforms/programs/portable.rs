@@ -30,6 +30,10 @@ fn main() {
         thread.spawn(move || work(job)).unwrap()
     };
     [start(), start(), start(), start()].map(|thread| thread.join().unwrap());
+    // An exit on Windows kills the recording's thread, which must not be busy with all those events then.
+    if cfg!(windows) {
+        recording.flush().unwrap();
+    }
     // Long enough for a wrong rate of the CPU's counter to show.
     std::thread::sleep(std::time::Duration::from_millis(50));
     begin!("reads the clock");
