@@ -1,16 +1,49 @@
 //! What a profile costs.
 
 use crate::allocations;
-use crate::harness::{Case, Run, case};
+use crate::harness::{Case, Run, case, peak_mib, report};
 use crate::ours::empty_scope;
 use crate::parser;
 use std::hint::black_box;
 use std::path::Path;
 use std::sync::{Arc, Barrier, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use trackevent::Recording;
 
 const ALL_BUT_CPU_TIME: &str = "states,stacks,allocations,process";
+/// Each is a program, the parts that it is timed with, and the parts that this is compared with.
+pub const COMPARISONS: [(Program, &str, Option<&str>); 8] = [
+    (PARSING, "states,stacks", None),
+    (PARSING, ALL_BUT_CPU_TIME, None),
+    (Program("parsing beside 1,000 threads", parse_beside_threads), ALL_BUT_CPU_TIME, None),
+    (SWITCHING, ALL_BUT_CPU_TIME, None),
+    (PARSING, "states,stacks,waits", Some("states,stacks")),
+    (
+        Program("parsing beside a pool", parse_beside_a_pool),
+        "states,stacks,waits",
+        Some("states,stacks"),
+    ),
+    (SWITCHING, "states,stacks,waits", Some("states,stacks")),
+    (Program("contending", contend), "states,stacks,waits", Some("states,stacks")),
+];
+const PARSING: Program = Program("parsing", || Box::new(parser::untraced()));
+const SWITCHING: Program = Program("switching threads", switch);
+
+/// The machine's speed changes by more than a profile costs, so the two sides take many short turns.
+const TURNS: usize = 15;
+/// A turn's timing leaves out this much at its start, in which a profile loads symbols.
+const SETTLING: Duration = Duration::from_millis(60);
+const TURN: Duration = Duration::from_millis(120);
+
+type Step = Box<dyn FnMut(u64)>;
+
+/// A name, and what sets the program up.
+#[derive(Clone, Copy)]
+pub struct Program(&'static str, fn() -> Step);
+
+pub fn name_of((Program(name, _), parts, base): (Program, &str, Option<&str>)) -> String {
+    format!("profiled, {name}: {parts} over {}", base.unwrap_or("no recording"))
+}
 
 pub fn cases() -> Vec<Case> {
     let mut all = vec![
@@ -40,36 +73,45 @@ pub fn cases() -> Vec<Case> {
         case("allocator: recording", 0, |run| profiled(run, "allocations", allocate))
             .times(20_000_000),
         case("profile: starting", 0, start).times(1).warm_up(0),
-        case("profile: starting beside 1,000 threads", 0, |run| beside_threads(|| start(run)))
-            .times(1)
-            .warm_up(0),
+        case("profile: starting beside 1,000 threads", 0, |run| {
+            start_idle_threads();
+            start(run);
+        })
+        .times(1)
+        .warm_up(0),
     ];
-    type Program = (&'static str, u64, fn(&mut Run));
-    let programs: [Program; 3] = [
-        ("parsing", 4_000, |run| run.time(parser::untraced())),
-        ("parsing beside 1,000 threads", 4_000, |run| {
-            beside_threads(|| run.time(parser::untraced()))
-        }),
-        ("switching threads", 30_000, switch),
-    ];
-    for (name, iterations, program) in programs {
-        all.push(case(format!("{name}: untraced"), 0, program).times(iterations).warm_up(10));
-        let with_profile = move |run: &mut Run| profiled(run, ALL_BUT_CPU_TIME, program);
-        all.push(case(format!("{name}: profiled"), 0, with_profile).times(iterations).warm_up(10));
-    }
-    let waiting: [Program; 3] = [
-        ("parsing", 4_000, |run| run.time(parser::untraced())),
-        ("switching threads", 30_000, switch),
-        ("contending", 25_000, contend),
-    ];
-    for (name, iterations, program) in waiting {
-        for (side, parts) in [("without", "states,stacks"), ("with", "states,stacks,waits")] {
-            let work =
-                move |run: &mut Run| profiled(run, parts, |run| beside_a_pool(|| program(run)));
-            all.push(case(format!("waits, {name}: {side}"), 0, work).times(iterations).warm_up(10));
-        }
-    }
+    all.extend(COMPARISONS.map(|comparison @ (program, parts, base)| {
+        case(name_of(comparison), 0, move |run| compare(&run.path(), program, parts, base))
+    }));
     all
+}
+
+/// Reports the median of the turns with `parts`, each over the mean of the two turns around it.
+fn compare(path: &Path, Program(_, set_up): Program, parts: &str, base: Option<&str>) {
+    allocations::wrap();
+    let mut step = set_up();
+    let mut nanos_of_step = |parts: Option<&str>| {
+        let recording = parts.map(|parts| begin(path, parts));
+        let [_, nanos] = [SETTLING, TURN].map(|length| {
+            let (started, mut steps) = (Instant::now(), 0);
+            while started.elapsed() < length {
+                step(steps);
+                steps += 1;
+            }
+            started.elapsed().as_nanos() as f64 / steps as f64
+        });
+        recording.into_iter().for_each(finish);
+        nanos
+    };
+    let mut before = nanos_of_step(base);
+    let peak_before = peak_mib();
+    let mut ratios = [0.0; TURNS].map(|_| {
+        let (with, after) = (nanos_of_step(Some(parts)), nanos_of_step(base));
+        with / std::mem::replace(&mut before, after).midpoint(after)
+    });
+    ratios.sort_by(f64::total_cmp);
+    report("ratio", ratios[TURNS / 2]);
+    report("MiB", peak_mib() - peak_before);
 }
 
 fn begin(path: &Path, parts: &str) -> Recording {
@@ -80,6 +122,10 @@ fn profiled(run: &mut Run, parts: &str, work: impl FnOnce(&mut Run)) {
     allocations::wrap();
     let recording = begin(&run.path(), parts);
     work(run);
+    finish(recording);
+}
+
+fn finish(recording: Recording) {
     let report = recording.finish().unwrap();
     assert!(report.dropped_events() == 0 && report.warnings().is_empty(), "{report:?}");
 }
@@ -94,15 +140,15 @@ fn start(run: &mut Run) {
     run.time(|_| recording = Some(begin(&path, ALL_BUT_CPU_TIME)));
 }
 
-/// Each iteration goes to another thread and back.
-fn switch(run: &mut Run) {
+/// Each step goes to another thread and back.
+fn switch() -> Step {
     let ((ask, asked), (answer, answered)) = (mpsc::sync_channel(0), mpsc::sync_channel(0));
     std::thread::spawn(move || asked.iter().try_for_each(|index: u64| answer.send(index)));
-    run.time(|index| assert_eq!(ask.send(index).map(|()| answered.recv()), Ok(Ok(index))));
+    Box::new(move |index| assert_eq!(ask.send(index).map(|()| answered.recv()), Ok(Ok(index))))
 }
 
-/// Each iteration meets three other threads at a barrier, which is a lock and a condition variable.
-fn contend(run: &mut Run) {
+/// Each step meets three other threads at a barrier, which is a lock and a condition variable.
+fn contend() -> Step {
     let meeting = Arc::new(Barrier::new(4));
     for meeting in vec![meeting.clone(); 3] {
         std::thread::spawn(move || {
@@ -111,29 +157,30 @@ fn contend(run: &mut Run) {
             }
         });
     }
-    run.time(|_| _ = meeting.wait());
+    Box::new(move |_| _ = meeting.wait())
 }
 
 /// Another thread is woken 100 times a second. So a profile of waits has its breakpoints set.
-fn beside_a_pool(work: impl FnOnce()) {
-    const PAUSE: Duration = Duration::from_millis(10);
+fn parse_beside_a_pool() -> Step {
     let (jobs, for_jobs) = mpsc::channel();
     std::thread::spawn(move || for_jobs.iter().count());
     std::thread::spawn(move || {
         while jobs.send(()).is_ok() {
-            std::thread::sleep(PAUSE);
+            std::thread::sleep(Duration::from_millis(10));
         }
     });
-    std::thread::sleep(10 * PAUSE);
-    work();
+    Box::new(parser::untraced())
 }
 
-fn beside_threads(work: impl FnOnce()) {
-    let meeting = Barrier::new(1_001);
-    std::thread::scope(|threads| {
-        (0..1_000).for_each(|_| _ = threads.spawn(|| (meeting.wait(), meeting.wait())));
-        meeting.wait();
-        work();
-        meeting.wait();
-    });
+fn parse_beside_threads() -> Step {
+    start_idle_threads();
+    Box::new(parser::untraced())
+}
+
+fn start_idle_threads() {
+    let meeting = Arc::new(Barrier::new(1_001));
+    for meeting in vec![meeting.clone(); 1_000] {
+        std::thread::spawn(move || (meeting.wait(), meeting.wait()));
+    }
+    meeting.wait();
 }

@@ -1,5 +1,6 @@
 //! Each figure beside its floor or its best peer, from the same run.
 
+use crate::profiling;
 use crate::rare::{LONG_GAPS, SHORT_GAPS};
 use crate::results::{Results, Round};
 
@@ -33,7 +34,7 @@ pub fn print(results: &Results) {
     let rows = ratios(results, Round::Median).into_iter().zip(ratios(results, Round::Fastest));
     // A case that was not run makes its ratios NaN, and those are left out.
     for ((name, ratio), (_, of_fastest)) in rows.filter(|(row, _)| !row.1.is_nan()) {
-        println!("| {name} | {ratio:.2} | {of_fastest:.2} |");
+        println!("| {name} | {ratio:.3} | {of_fastest:.3} |");
     }
 }
 
@@ -109,15 +110,9 @@ fn ratios(results: &Results, round: Round) -> Vec<(String, f64)> {
     add("Daemon: perfetto-sdk / ours", lead("daemon", "perfetto-sdk"));
     add("atrace / two bare writes", over("marker: atrace", "marker: two bare writes"));
     add("Scope with states and stacks / without", scopes("profile: scope, states and stacks"));
-    for program in ["parsing", "parsing beside 1,000 threads", "switching threads"] {
-        let [with, without] = ["profiled", "untraced"].map(|who| format!("{program}: {who}"));
-        add(&format!("Profiled / untraced, {program}"), over(&with, &without));
-        let peak = |name: &str| results.get(name, "peak", round);
-        add(&format!("MiB that the profile adds, {program}"), peak(&with) - peak(&without));
-    }
-    for program in ["parsing", "switching threads", "contending"] {
-        let [with, without] = ["with", "without"].map(|side| format!("waits, {program}: {side}"));
-        add(&format!("With waits / without, {program}"), over(&with, &without));
+    for name in profiling::COMPARISONS.map(profiling::name_of) {
+        add(&format!("Time, {name}"), results.get(&name, "ratio", round));
+        add(&format!("MiB added, {name}"), results.get(&name, "MiB", round));
     }
     for state in ["not recording", "recording"] {
         let added = caller(&format!("allocator: {state}")) - caller("allocator: bare");
