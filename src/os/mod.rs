@@ -67,6 +67,8 @@ pub use race_cell::RaceCell;
 pub use static_list::{Link, Linked, StaticList};
 #[cfg(feature = "record")]
 pub use stderr::{print_error, warn};
+#[cfg(has_profiler)]
+pub use system::coarse_time;
 #[cfg(unix)]
 pub use system::monotonic_time;
 #[cfg(has_meter)]

@@ -69,37 +69,60 @@ pub fn at_this_call<A>(argument: A, work: fn(&Position, A)) {
 }
 
 impl Position {
-    /// Fails if the system refuses `process_vm_readv`.
-    pub fn copy_stack(&self) -> io::Result<StackCopy> {
+    /// A copy that has none of the stack's bytes yet.
+    pub fn registers(&self) -> StackCopy {
         let Self { instruction, stack_pointer, frame_pointer, link, .. } = *self;
-        let len = self.bytes_to_top().map_or(STACK_BYTES, |len| len.min(MAX_OWN_STACK_BYTES));
-        let bytes = read_memory(std::process::id(), stack_pointer, len)?;
-        Ok(StackCopy { instruction, stack_pointer, frame_pointer, link, bytes })
+        StackCopy { instruction, stack_pointer, frame_pointer, link, bytes: Vec::new() }
     }
 
-    /// Visits the stack pointer, and then each of the nearest words of the stack that points into `code`.
-    /// Those are mostly the return addresses of the innermost calls.
+    /// Appends the stack from here up. A coroutine's, or a very deep one, takes `process_vm_readv`, which
+    /// the system may refuse.
+    pub fn append_stack(&self, out: &mut Vec<u8>) -> io::Result<()> {
+        let len = match self.bytes_to_top() {
+            Some(len @ 8..=MAX_OWN_STACK_BYTES) => len / 8 * 8,
+            // The bounds of the main thread's stack may take in other mappings, far below its top.
+            other => {
+                let len = other.map_or(STACK_BYTES, |_| MAX_OWN_STACK_BYTES);
+                out.extend(read_memory(std::process::id(), self.stack_pointer, len)?);
+                return Ok(());
+            }
+        };
+        out.reserve(len);
+        let (from, to) = (self.stack_pointer, out.spare_capacity_mut().as_mut_ptr());
+        // SAFETY: these are whole words between the stack pointer and the top, and `out` has room
+        // for them. They are read in assembly, since Rust may not read other functions' frames.
+        unsafe {
+            #[cfg(target_arch = "x86_64")]
+            asm!("rep movsb", inout("rsi") from => _, inout("rdi") to => _, inout("rcx") len => _, options(nostack, preserves_flags));
+            #[cfg(target_arch = "aarch64")]
+            asm!("2: ldr x3, [x0], 8", "str x3, [x1], 8", "subs x2, x2, 8", "b.gt 2b",
+                inout("x0") from => _, inout("x1") to => _, inout("x2") len => _, out("x3") _, options(nostack));
+            out.set_len(out.len() + len);
+        }
+        Ok(())
+    }
+
+    /// Sums up the stack pointer, and those of the nearest words of the stack that point into `code`.
+    /// They are mostly the return addresses of the innermost calls, so the sum tells callers apart.
     #[inline]
-    pub fn visit_landmarks(&self, code: Range<u64>, mut visit: impl FnMut(u64)) {
+    pub fn sum_of_landmarks(&self, code: Range<u64>) -> u64 {
         let rest_of_page = MIN_PAGE_BYTES - self.stack_pointer as usize % MIN_PAGE_BYTES;
         let len = self.bytes_to_top().unwrap_or(rest_of_page).min(LANDMARK_BYTES);
         let code_bytes = code.end - code.start;
-        visit(self.stack_pointer);
-        for index in 0..len as u64 / 8 {
-            let (address, word): (u64, u64);
-            address = self.stack_pointer + 8 * index;
-            // SAFETY: the address is in the live part of this thread's stack, or in the page that the
-            // stack pointer is in. It is read in assembly, since Rust may not read other functions' frames.
+        (0..len / 8).fold(self.stack_pointer, |sum, index| {
+            let word: u64;
+            // SAFETY: the word is below the top of the thread's own stack, or in the page that the stack
+            // pointer is in. It is read in assembly for the reason above.
             unsafe {
                 #[cfg(target_arch = "x86_64")]
-                asm!("mov {}, [{}]", lateout(reg) word, in(reg) address, options(nostack, readonly, preserves_flags));
+                asm!("mov {}, [{} + 8 * {}]", lateout(reg) word, in(reg) self.stack_pointer, in(reg) index, options(nostack, readonly, preserves_flags));
                 #[cfg(target_arch = "aarch64")]
-                asm!("ldr {}, [{}]", lateout(reg) word, in(reg) address, options(nostack, readonly, preserves_flags));
+                asm!("ldr {}, [{}, {}, lsl #3]", lateout(reg) word, in(reg) self.stack_pointer, in(reg) index, options(nostack, readonly, preserves_flags));
             }
-            if word.wrapping_sub(code.start) < code_bytes {
-                visit(word);
-            }
-        }
+            let offset = word.wrapping_sub(code.start);
+            let landmark = std::hint::select_unpredictable(offset < code_bytes, offset, 0);
+            sum.wrapping_add(landmark.rotate_left(index as u32))
+        })
     }
 
     /// `None` on another stack than the thread's own, such as a coroutine's.

@@ -23,6 +23,8 @@ struct Counts {
     freed_limit: Cell<u64>,
     /// How much of `allocated` less `freed` is in `LIVE_BYTES`.
     published: Cell<i64>,
+    /// How much of `freed` the sampler has freed itself. It must not take that for the program's doing.
+    freed_by_sampler: Cell<u64>,
     has_exited: Cell<bool>,
     sampler: Sampler,
 }
@@ -35,6 +37,7 @@ thread_local!(static COUNTS: FreedAtExit<Counts> = const {
         freed: Cell::new(0),
         freed_limit: Cell::new(0),
         published: Cell::new(0),
+        freed_by_sampler: Cell::new(0),
         has_exited: Cell::new(false),
         sampler: Sampler::new(),
     })
@@ -79,9 +82,13 @@ pub fn after_limit(position: &Position, allocation: Allocation) {
     }
     let step = publish();
     COUNTS.with(|counts| {
-        let allocated = counts.allocated.get();
-        let next_sample =
-            counts.sampler.advance(position, allocation, allocated, counts.published.get());
+        let (allocated, freed) = (counts.allocated.get(), counts.freed.get());
+        let by_sampler = counts.freed_by_sampler.get();
+        let balance = counts.published.get().wrapping_add_unsigned(by_sampler);
+        let next_sample = counts.sampler.advance(position, allocation, allocated, balance);
+        counts
+            .freed_by_sampler
+            .set(by_sampler.wrapping_add(counts.freed.get().wrapping_sub(freed)));
         counts.allocated_limit.set(next_sample.min(allocated.wrapping_add(step)));
     });
 }

@@ -29,7 +29,7 @@ macro_rules! sites {
         }
     )*};
 }
-sites!(churns_then_leaks leaks_small leaks_beside_churn leaks_in_threads leaks_last leaf left right);
+sites!(churns_then_leaks leaks_second leaks_small leaks_beside_churn leaks_in_threads leaks_last leaf left right);
 
 #[track_caller]
 fn assert_ten_mb_live(trace: &Imported, function: &str) {
@@ -45,6 +45,13 @@ fn a_leak_is_right_whatever_came_before() {
                 allocate(5_000, blocks, keeps);
             }
         });
+        // The second block adds to what is live, also while the loop frees it again.
+        for (rounds, keeps) in black_box([(100_000, false), (500, true)]) {
+            for _ in 0..rounds {
+                let _first = black_box(Vec::<u8>::with_capacity(20_000));
+                leaks_second(&|| allocate(20_000, 1, keeps));
+            }
+        }
         leaks_small(&|| allocate(40, TEN_MB / 40, true));
         for _ in 0..2_000 {
             allocate(5_000, 20, false);
@@ -54,7 +61,13 @@ fn a_leak_is_right_whatever_came_before() {
             on_thread("short", || leaks_in_threads(&|| allocate(5_000, 4, true)));
         }
     });
-    for site in ["churns_then_leaks", "leaks_small", "leaks_beside_churn", "leaks_in_threads"] {
+    for site in [
+        "churns_then_leaks",
+        "leaks_second",
+        "leaks_small",
+        "leaks_beside_churn",
+        "leaks_in_threads",
+    ] {
         assert_ten_mb_live(&trace, site);
     }
     let [allocated, _] = heap_under(&trace, "*::churns_then_leaks");
@@ -97,19 +110,40 @@ fn so_it_is_after_more_stacks_than_the_table_takes() {
     assert!(file.metadata().unwrap().len() < 256 << 10);
 }
 
+/// Allocates on another stack than the thread's own, as a coroutine does. Copying that takes a system call.
+fn leak_ten_mb_on_another_stack() {
+    extern "C" fn handler(_: libc::c_int) {
+        allocate(1_000, TEN_MB / 1_000, true);
+    }
+    let memory = vec![0_u8; 1 << 20].leak();
+    let stack =
+        libc::stack_t { ss_sp: memory.as_mut_ptr().cast(), ss_flags: 0, ss_size: memory.len() };
+    // SAFETY: the stack is never freed, and the handler interrupts nothing but `raise`.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        (action.sa_sigaction, action.sa_flags) = (handler as *const () as usize, libc::SA_ONSTACK);
+        assert_eq!(libc::sigaltstack(&stack, std::ptr::null_mut()), 0);
+        assert_eq!(libc::sigaction(libc::SIGUSR2, &action, std::ptr::null_mut()), 0);
+        libc::raise(libc::SIGUSR2);
+    }
+}
+
 #[test]
 fn a_refused_copy_of_the_stack_is_named() {
     let program = program(|path| {
         forbid(libc::SYS_process_vm_readv, libc::SECCOMP_RET_ERRNO | libc::EPERM as u32);
         let recording =
             Recording::builder().profile(Profile::new().allocations()).start(path).unwrap();
-        allocate(1_000, TEN_MB / 1_000, true);
+        leaks_last(&|| allocate(1_000, TEN_MB / 1_000, true));
+        leak_ten_mb_on_another_stack();
         print!("{:?}", recording.finish().unwrap().warnings());
     });
     let scratch = Scratch::new();
     let warnings = String::from_utf8(run(&mut program.with(&scratch.path)).stdout).unwrap();
     assert_eq!(warnings.matches("refuses process_vm_readv").count(), 1, "{warnings}");
-    let [_, live] = heap_under(&scratch.import(), "[[]process_vm_readv refused]");
+    let trace = scratch.import();
+    assert_ten_mb_live(&trace, "leaks_last");
+    let [_, live] = heap_under(&trace, "[[]process_vm_readv refused]");
     assert!((9_000_000..11_000_000).contains(&live), "{live}");
 }
 
@@ -125,7 +159,7 @@ fn a_forked_child_takes_no_samples() {
             let child = libc::fork();
             if child == 0 {
                 forbid(libc::SYS_process_vm_readv, libc::SECCOMP_RET_KILL_PROCESS);
-                allocate(1 << 20, 100, false);
+                leak_ten_mb_on_another_stack();
                 libc::_exit(0);
             }
             libc::waitpid(child, &mut status, 0);

@@ -19,6 +19,12 @@ pub fn monotonic_time() -> u64 {
     read(libc::CLOCK_MONOTONIC)
 }
 
+/// It moves in steps of a few milliseconds, and is several times quicker to read.
+#[cfg(has_profiler)]
+pub fn coarse_time() -> u64 {
+    read(libc::CLOCK_MONOTONIC_COARSE)
+}
+
 #[cfg(has_meter)]
 pub fn thread_cpu_time() -> u64 {
     read(libc::CLOCK_THREAD_CPUTIME_ID)

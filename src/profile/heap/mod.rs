@@ -22,7 +22,7 @@ use crate::encoding::schema::{
     BuiltinClock, ClockSnapshot, ProfilePacket, TracePacket, trace_packet::Data,
 };
 use crate::encoding::{marks, profile_packets};
-use crate::os;
+use crate::os::{self, stack::StackCopy};
 use crate::outputs::tally::Tally;
 use crate::recording::outbox::{Destination, Outbox};
 use crate::vocabulary::hash::KeyMap;
@@ -81,10 +81,10 @@ impl Heap {
         }
     }
 
-    /// Takes the samples so far. Before they are [polled](Self::poll), the unwinder must learn of all
+    /// Takes the samples so far. Each call needs one [`poll`](Self::poll), before which the unwinder must learn of all
     /// the code that was mapped up to now. Returns whether any has a stack to unwind.
     pub fn collect(&mut self) -> bool {
-        self.collected = self.subscription.take();
+        self.subscription.take(&mut self.collected);
         self.collected.list.iter().any(|change| matches!(change, Change::Allocated(_)))
     }
 
@@ -92,22 +92,24 @@ impl Heap {
     pub fn poll(&mut self, unwinder: &mut Unwinder, must_write: bool) -> u64 {
         let changes = std::mem::take(&mut self.collected);
         self.has_changed |= !changes.list.is_empty();
-        for change in changes.list {
+        for change in &changes.list {
             match change {
-                Change::Allocated(sample) => self.add(&sample, unwinder),
-                Change::Freed { address } => self.free(address),
+                Change::Allocated(sample) => {
+                    self.add(sample, &self.frames_of(sample, &changes.stacks, unwinder))
+                }
+                Change::Freed { address } => self.free(*address),
             }
         }
+        self.collected = changes;
         let now = os::boot_time();
         if self.has_changed && (must_write || now >= self.next_profile_time) {
             self.write(now);
         }
-        changes.lost_samples
+        self.collected.lost_samples
     }
 
-    fn add(&mut self, sample: &Sample, unwinder: &mut Unwinder) {
-        let frames = self.frames_of(sample, unwinder);
-        let stack = self.stacks.id(&frames, sample.weight, &mut self.out);
+    fn add(&mut self, sample: &Sample, frames: &[Frame]) {
+        let stack = self.stacks.id(frames, sample.weight, &mut self.out);
         let count = (sample.weight as f64 / sample.allocation.bytes as f64).round() as u64;
         let live = Live { stack, bytes: sample.weight, count: count.max(1) };
         let total = self.totals.entry(stack).or_default();
@@ -117,10 +119,11 @@ impl Heap {
         self.live.insert(sample.allocation.address as u64, live);
     }
 
-    fn frames_of(&self, sample: &Sample, unwinder: &mut Unwinder) -> Vec<Frame> {
+    fn frames_of(&self, sample: &Sample, stacks: &[u8], unwinder: &mut Unwinder) -> Vec<Frame> {
         match &sample.stack {
-            Ok(stack) => {
-                let mut frames = unwinder.unwind(os::process_id(), sample.time, stack);
+            Ok(place) => {
+                let stack = StackCopy { bytes: stacks[place.clone()].to_vec(), ..sample.registers };
+                let mut frames = unwinder.unwind(os::process_id(), sample.time, &stack);
                 // The innermost frame is that of `os::stack::at_this_call`.
                 if frames.len() > 1 {
                     frames.remove(0);
@@ -129,7 +132,7 @@ impl Heap {
             }
             Err(error) => {
                 self.tally.warn(format!(
-                    "the heap profile has no stacks, since the system refuses process_vm_readv: {error}; \
+                    "the heap profile lacks some stacks, since the system refuses process_vm_readv: {error}; \
                      let the container call it, as with `--cap-add SYS_PTRACE`"
                 ));
                 vec![Frame::MadeUp(marks::STACK_REFUSED)]

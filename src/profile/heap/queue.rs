@@ -1,11 +1,14 @@
 //! Carries samples, and the frees of sampled allocations, from the program's threads to each heap profile.
+//!
+//! A sample goes into memory that is used again and again. A block of its own would lie among the program's,
+//! and so keep a growing vector from growing in place.
 
-use crate::os::{self, PerProcess, stack::StackCopy};
+use crate::os::stack::{Position, StackCopy};
+use crate::os::{self, PerProcess};
 use crate::vocabulary::hash::KeySet;
 use std::cell::Cell;
 use std::io;
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 /// Beyond this much that waits for a profile's thread, samples are lost.
@@ -14,6 +17,8 @@ const MAX_WAITING_BYTES: usize = 16 << 20;
 const MAX_LIVE_SAMPLES: usize = 1 << 17;
 /// On the way to either limit, the samples get this many times half as dense.
 const CROWDING_STEPS: usize = 8;
+/// The list and the stacks each keep this much memory from one batch to the next.
+const KEPT_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Copy)]
 pub struct Allocation {
@@ -26,11 +31,14 @@ pub struct Sample {
     /// How many allocated bytes it stands for.
     pub weight: u64,
     pub time: u64,
-    pub stack: io::Result<StackCopy>,
+    /// The stack, without its bytes.
+    pub registers: StackCopy,
+    /// Where those are in [`Changes::stacks`].
+    pub stack: io::Result<Range<usize>>,
 }
 
 pub enum Change {
-    Allocated(Arc<Sample>),
+    Allocated(Sample),
     Freed { address: usize },
 }
 
@@ -38,9 +46,22 @@ pub enum Change {
 #[derive(Default)]
 pub struct Changes {
     pub list: Vec<Change>,
+    pub stacks: Vec<u8>,
     pub lost_samples: u64,
-    /// About what the samples in the list take.
-    bytes: usize,
+}
+
+impl Changes {
+    fn bytes(&self) -> usize {
+        size_of_val(&self.list[..]) + self.stacks.len()
+    }
+
+    fn clear(&mut self) {
+        self.list.clear();
+        self.list.shrink_to(KEPT_BYTES / size_of::<Change>());
+        self.stacks.clear();
+        self.stacks.shrink_to(KEPT_BYTES);
+        self.lost_samples = 0;
+    }
 }
 
 #[derive(Default)]
@@ -81,7 +102,8 @@ fn with_queues<R>(work: impl FnOnce(&mut Queues) -> R) -> Option<R> {
 
 impl Queues {
     fn crowding(&self) -> u32 {
-        let waiting = self.subscribers.iter().map(|(_, changes)| changes.bytes).max().unwrap_or(0);
+        let waiting =
+            self.subscribers.iter().map(|(_, changes)| changes.bytes()).max().unwrap_or(0);
         let by_waiting = CROWDING_STEPS * waiting / MAX_WAITING_BYTES;
         by_waiting.max(CROWDING_STEPS * self.live.len() / MAX_LIVE_SAMPLES) as u32
     }
@@ -109,15 +131,23 @@ pub fn own_code() -> Range<u64> {
     start..start + bytes
 }
 
-pub fn note_sample(allocation: Allocation, weight: u64, time: u64, stack: io::Result<StackCopy>) {
-    let bytes = size_of::<Sample>() + stack.as_ref().map_or(0, |it| it.bytes.capacity());
-    let sample = Arc::new(Sample { allocation, weight, time, stack });
+pub fn note_sample(allocation: Allocation, weight: u64, position: &Position) {
+    let time = os::boot_time();
     with_queues(|Queues { subscribers, live }| {
         let mut is_kept = false;
         for (_, changes) in subscribers {
-            if changes.bytes < MAX_WAITING_BYTES && live.len() < MAX_LIVE_SAMPLES {
-                changes.list.push(Change::Allocated(sample.clone()));
-                changes.bytes += bytes;
+            if changes.bytes() < MAX_WAITING_BYTES && live.len() < MAX_LIVE_SAMPLES {
+                let (registers, start) = (position.registers(), changes.stacks.len());
+                let stack = position
+                    .append_stack(&mut changes.stacks)
+                    .map(|()| start..changes.stacks.len());
+                changes.list.push(Change::Allocated(Sample {
+                    allocation,
+                    weight,
+                    time,
+                    registers,
+                    stack,
+                }));
                 is_kept = true;
             } else {
                 changes.lost_samples += 1;
@@ -175,12 +205,13 @@ impl Subscription {
         Self { number }
     }
 
-    pub fn take(&self) -> Changes {
-        let take_own = |queues: &mut Queues| {
+    /// Replaces `batch` with what has happened since the last call.
+    pub fn take(&self, batch: &mut Changes) {
+        batch.clear();
+        with_queues(|queues| {
             let own = queues.subscribers.iter_mut().find(|(number, _)| *number == self.number);
-            own.map(|(_, changes)| std::mem::take(changes))
-        };
-        with_queues(take_own).flatten().unwrap_or_default()
+            own.map(|(_, changes)| std::mem::swap(changes, batch))
+        });
     }
 }
 

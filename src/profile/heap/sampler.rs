@@ -27,13 +27,11 @@ pub struct Sampler {
     /// `None` while nothing samples.
     next: Cell<Option<Pick>>,
     random: Cell<u64>,
-    /// The bytes that the thread had allocated and not freed, at its last candidate.
-    last_balance: Cell<i64>,
 }
 
 impl Sampler {
     pub const fn new() -> Self {
-        Self { next: Cell::new(None), random: Cell::new(0), last_balance: Cell::new(0) }
+        Self { next: Cell::new(None), random: Cell::new(0) }
     }
 
     /// Takes the allocation that has brought the thread to `allocated` bytes in all, of which it has not
@@ -66,27 +64,19 @@ impl Sampler {
         }
         self.next.set(Some(next));
         if stands_for > 0 {
-            let is_growing = balance > self.last_balance.replace(balance);
-            self.offer(position, allocation, stands_for, is_growing);
+            self.offer(position, allocation, stands_for, balance);
         }
         next.byte + 1
     }
 
-    fn offer(
-        &self,
-        position: &Position,
-        allocation: Allocation,
-        stands_for: u64,
-        is_growing: bool,
-    ) {
-        // Whatever tells sites apart without unwinding. Growth is part of it, so that a site which
-        // begins to keep its memory is sampled afresh.
-        let mut site = u64::from(allocation.bytes.ilog2()) << 1 | u64::from(is_growing);
-        position.visit_landmarks(queue::own_code(), |landmark| site = hash::mix(site, landmark));
-        let time = os::boot_time();
-        let candidate = thinning::Candidate { site, time, bytes: stands_for };
+    fn offer(&self, position: &Position, allocation: Allocation, stands_for: u64, balance: i64) {
+        // Whatever tells sites apart without unwinding.
+        let landmarks = position.sum_of_landmarks(queue::own_code());
+        let site = hash::combine(landmarks, allocation.bytes.ilog2().into());
+        let candidate =
+            thinning::Candidate { site, time: os::coarse_time(), bytes: stands_for, balance };
         if let Some(weight) = thinning::keep(candidate, queue::crowding(), self.next_random()) {
-            queue::note_sample(allocation, weight, time, position.copy_stack());
+            queue::note_sample(allocation, weight, position);
         }
     }
 

@@ -2,7 +2,8 @@
 //!
 //! A sample costs microseconds, and one loop can allocate gigabytes a second. With one rate for all, such
 //! a loop either slows the program down or leaves a leak beside it unseen. So each site has its own rate,
-//! which falls as its recent bytes grow.
+//! which falls as its recent bytes grow. A site that has long freed its blocks may begin to keep them, so it
+//! has further rates for the candidates at which its thread holds more memory than before.
 //!
 //! A candidate is kept with some chance, and its weight is divided by that chance, which keeps every sum
 //! right in the mean. A site's chances are added up, and a candidate is kept each time that the sum passes
@@ -10,7 +11,7 @@
 //!
 //! Threads share the state without a lock. A race can only make a sample come early or late.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
 
 /// No sample stands for fewer bytes.
 pub const LEAST_WEIGHT_BYTES: u64 = 8 << 10;
@@ -38,10 +39,20 @@ pub struct Candidate {
     pub time: u64,
     /// How many allocated bytes it stands for.
     pub bytes: u64,
+    /// The bytes that its thread has allocated and not freed.
+    pub balance: i64,
 }
 
 struct Site {
     hash: AtomicU64,
+    /// The thread's balance at the site's last candidate, and the highest at any.
+    last_balance: AtomicI64,
+    peak_balance: AtomicI64,
+    /// For a balance that is above neither of those, above the first, and above both.
+    rates: [Rate; 3],
+}
+
+struct Rate {
     last_time: AtomicU64,
     recent_bytes: AtomicF64,
     /// The sum of the chances since its last sample. It starts at random, and stays below one.
@@ -52,10 +63,32 @@ impl Site {
     const fn new() -> Self {
         Self {
             hash: AtomicU64::new(0),
-            last_time: AtomicU64::new(0),
-            recent_bytes: AtomicF64(AtomicU64::new(0)),
-            credit: AtomicF64(AtomicU64::new(0)),
+            last_balance: AtomicI64::new(0),
+            peak_balance: AtomicI64::new(0),
+            rates: [const {
+                Rate {
+                    last_time: AtomicU64::new(0),
+                    recent_bytes: AtomicF64(AtomicU64::new(0)),
+                    credit: AtomicF64(AtomicU64::new(0)),
+                }
+            }; 3],
         }
+    }
+
+    fn rate_for(&self, &Candidate { site: hash, balance, .. }: &Candidate, random: u64) -> &Rate {
+        if self.hash.load(Relaxed) != hash {
+            self.hash.store(hash, Relaxed);
+            self.last_balance.store(i64::MIN, Relaxed);
+            self.peak_balance.store(i64::MIN, Relaxed);
+            for rate in &self.rates {
+                rate.recent_bytes.set(0.0);
+                rate.credit.set(f64::from(random as u16) / 65_536.0);
+            }
+        }
+        let (last, peak) = (self.last_balance.load(Relaxed), self.peak_balance.load(Relaxed));
+        self.last_balance.store(balance, Relaxed);
+        self.peak_balance.store(peak.max(balance), Relaxed);
+        &self.rates[usize::from(balance > last) + usize::from(balance > peak)]
     }
 }
 
@@ -75,17 +108,12 @@ impl AtomicF64 {
 ///
 /// `crowding` is how many times the least that a sample stands for must double, for lack of memory.
 pub fn keep(candidate: Candidate, crowding: u32, random: u64) -> Option<u64> {
-    let Candidate { site: hash, time, bytes } = candidate;
-    let site = &SITES[hash as usize % SITES.len()];
-    if site.hash.load(Relaxed) != hash {
-        site.hash.store(hash, Relaxed);
-        site.recent_bytes.set(0.0);
-        site.credit.set(f64::from(random as u16) / 65_536.0);
-    }
-    let pause = time.saturating_sub(site.last_time.load(Relaxed)) as f64;
-    site.last_time.store(time, Relaxed);
-    let recent_bytes = site.recent_bytes.get() / (1.0 + pause / RECENT_NANOS) + bytes as f64;
-    site.recent_bytes.set(recent_bytes);
+    let Candidate { site, time, bytes, .. } = candidate;
+    let rate = SITES[site as usize % SITES.len()].rate_for(&candidate, random);
+    let pause = time.saturating_sub(rate.last_time.load(Relaxed)) as f64;
+    rate.last_time.store(time, Relaxed);
+    let recent_bytes = rate.recent_bytes.get() / (1.0 + pause / RECENT_NANOS) + bytes as f64;
+    rate.recent_bytes.set(recent_bytes);
 
     let debt = IN_DEBT_UNTIL.load(Relaxed).saturating_sub(time);
     let doublings = (debt / DEBT_PER_DOUBLING_NANOS).min(MAX_DOUBLINGS) as u32;
@@ -94,12 +122,12 @@ pub fn keep(candidate: Candidate, crowding: u32, random: u64) -> Option<u64> {
         bytes as f64 / (recent_bytes * RECENT_BYTES_PER_SAMPLE) + pause / LONGEST_PAUSE_NANOS;
     let chance = wanted.min(bytes as f64 / least_weight as f64).min(1.0);
 
-    let credit = site.credit.get() + chance;
+    let credit = rate.credit.get() + chance;
     if credit < 1.0 {
-        site.credit.set(credit);
+        rate.credit.set(credit);
         return None;
     }
-    site.credit.set(credit - 1.0);
+    rate.credit.set(credit - 1.0);
     let most_debt = (MAX_DOUBLINGS + 1) * DEBT_PER_DOUBLING_NANOS;
     IN_DEBT_UNTIL.store(time + (debt + NANOS_PER_SAMPLE).min(most_debt), Relaxed);
     Some((bytes as f64 / chance).round() as u64)
