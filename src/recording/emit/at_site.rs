@@ -38,7 +38,18 @@ pub fn scope_at_site<const N: usize>(
 
 #[inline(never)]
 pub fn begin_at_site<const N: usize>(site: &'static Site, keys: &[Text; N], values: impl Values) {
-    at_site(Opening::Begin, site, keys, &values);
+    #[inline(never)]
+    fn wide<InCallersCrate>(site: &'static Site, now: Result<SliceKey, Missed>) {
+        at_reading(Opening::Begin, site, &[], &(), now);
+    }
+    if N > 0 {
+        at_site(Opening::Begin, site, keys, &values);
+        return;
+    }
+    match clock::by_counter() {
+        Ok(now) if fast::begin_usual(site, now) => {}
+        now => wide::<()>(site, now),
+    }
 }
 
 #[inline(never)]
@@ -76,7 +87,19 @@ fn at_site<const N: usize>(
     if values.try_each(0, |_, value| value.plain().map(drop)).is_none() {
         return with_formatting(opening, site, &args_of(keys, values));
     }
-    let now = match clock::by_counter() {
+    at_reading(opening, site, keys, values, clock::by_counter())
+}
+
+/// [`at_site`] for plain values, once the counter has been read.
+#[inline(always)]
+fn at_reading<const N: usize>(
+    opening: Opening,
+    site: &'static Site,
+    keys: &[Text; N],
+    values: &impl Values,
+    reading: Result<SliceKey, Missed>,
+) -> Option<SliceKey> {
+    let now = match reading {
         Ok(now) => now,
         Err(missed) => {
             os::cold_path();

@@ -8,7 +8,7 @@ use super::lanes::{LaneRequest, LaneSlice};
 use super::opening::Opening;
 use super::prepare;
 use super::scoped::ScopedSlice;
-use crate::clock;
+use crate::clock::{self, Missed};
 use crate::encoding::event::{Content, Kind, Place};
 use crate::recording::call::{Call, CounterRef};
 use crate::recording::recipients::Recipients;
@@ -138,22 +138,28 @@ pub(super) fn skip(opening: Opening, call: &Call<'_>) {
 #[inline(always)]
 pub fn end(call: &Call<'_>) {
     #[inline(always)]
-    fn end_here(content: &Content<'_>) {
-        let now = now_for(content);
+    fn end_here(content: &Content<'_>, now: SliceKey) {
         if !fast::end(content, now) {
             general::end(content, Position::missed(now));
         }
     }
     #[inline(never)]
-    fn bare() {
-        end_here(Content::EMPTY);
+    fn bare<InCallersCrate>() {
+        #[inline(never)]
+        fn wide(now: Result<SliceKey, Missed>) {
+            end_here(Content::EMPTY, now.unwrap_or_else(clock::by_any_means));
+        }
+        match clock::by_counter() {
+            Ok(now) if fast::end_usual(now) => {}
+            now => wide(now),
+        }
     }
     #[inline(never)]
     fn with_details(content: &Content<'_>) {
-        end_here(content);
+        end_here(content, now_for(content));
     }
     let end = |content: &Content<'_>| match (call.track, call.time) {
-        (None, None) if !content.has_details() => bare(),
+        (None, None) if !content.has_details() => bare::<()>(),
         (None, None) => with_details(content),
         _ => general::end(content, position(call)),
     };

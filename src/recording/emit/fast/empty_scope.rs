@@ -49,6 +49,37 @@ pub fn open_wide(site: &'static Site, now: SliceKey) -> bool {
     )
 }
 
+/// The usual copy of a `begin!` whose site says everything. Its wide copy is that of any other opening.
+#[inline(always)]
+pub fn begin_usual(site: &'static Site, now: SliceKey) -> bool {
+    in_sole_stream(
+        #[inline(always)]
+        |SoleStream { open, stream, as_recipients, .. }| {
+            *as_recipients == site.state()
+                && open.try_begin(
+                    now,
+                    #[inline(always)]
+                    || stream.encoder.stamp_usual(Some(site.id()), now.get()),
+                )
+        },
+    )
+}
+
+/// The same for an `end!` that adds nothing.
+#[inline(always)]
+pub fn end_usual(now: SliceKey) -> bool {
+    in_sole_stream(
+        #[inline(always)]
+        |SoleStream { open, stream, .. }| {
+            open.try_end(
+                now.get(),
+                #[inline(always)]
+                || stream.encoder.stamp_usual(None, now.get()),
+            )
+        },
+    )
+}
+
 /// The usual copy of a `next!` whose site says everything. Its wide copy is that of any other opening.
 #[inline(always)]
 pub fn next_usual(site: &'static Site, now: SliceKey) -> bool {
