@@ -18,31 +18,34 @@ const MIN_PAGE_BYTES: usize = 4 << 10;
 
 /// This is private memory of the program. Only the return addresses in it may reach a trace.
 #[derive(Clone)]
-pub struct StackCopy {
+pub struct StackCopy<Bytes = Vec<u8>> {
     pub instruction: u64,
     pub stack_pointer: u64,
     pub frame_pointer: u64,
     /// The link register, on Arm.
-    #[cfg_attr(target_arch = "x86_64", expect(dead_code))]
     pub link: u64,
     /// From the stack pointer up.
-    pub bytes: Vec<u8>,
+    pub bytes: Bytes,
 }
 
-impl StackCopy {
+impl<Bytes> StackCopy<Bytes> {
+    pub fn with_bytes<Other>(&self, bytes: Other) -> StackCopy<Other> {
+        let Self { instruction, stack_pointer, frame_pointer, link, .. } = *self;
+        StackCopy { instruction, stack_pointer, frame_pointer, link, bytes }
+    }
+}
+
+impl<Bytes: AsRef<[u8]>> StackCopy<Bytes> {
     /// `None` outside the copy.
     pub fn word_at(&self, address: u64) -> Option<u64> {
         let offset = usize::try_from(address.checked_sub(self.stack_pointer)?).ok()?;
-        Some(u64::from_ne_bytes(*self.bytes.get(offset..)?.first_chunk()?))
+        Some(u64::from_ne_bytes(*self.bytes.as_ref().get(offset..)?.first_chunk()?))
     }
 }
 
 /// A point in the calling thread's stack. It exists only inside [`at_this_call`].
 pub struct Position {
-    instruction: u64,
-    stack_pointer: u64,
-    frame_pointer: u64,
-    link: u64,
+    registers: StackCopy<()>,
     /// It must stay on its thread.
     _not_sync: PhantomData<*const ()>,
 }
@@ -62,17 +65,13 @@ pub fn at_this_call<A>(argument: A, work: fn(&Position, A)) {
         asm!("adr x0, .", "mov x1, sp", "mov x2, x29", "mov x3, x30",
             out("x0") instruction, out("x1") stack_pointer, out("x2") frame_pointer, out("x3") link);
     }
-    work(
-        &Position { instruction, stack_pointer, frame_pointer, link, _not_sync: PhantomData },
-        argument,
-    );
+    let registers = StackCopy { instruction, stack_pointer, frame_pointer, link, bytes: () };
+    work(&Position { registers, _not_sync: PhantomData }, argument);
 }
 
 impl Position {
-    /// A copy that has none of the stack's bytes yet.
-    pub fn registers(&self) -> StackCopy {
-        let Self { instruction, stack_pointer, frame_pointer, link, .. } = *self;
-        StackCopy { instruction, stack_pointer, frame_pointer, link, bytes: Vec::new() }
+    pub fn registers(&self) -> StackCopy<()> {
+        self.registers.clone()
     }
 
     /// Appends the stack from here up. A coroutine's, or a very deep one, takes `process_vm_readv`, which
@@ -83,12 +82,12 @@ impl Position {
             // The bounds of the main thread's stack may take in other mappings, far below its top.
             other => {
                 let len = other.map_or(STACK_BYTES, |_| MAX_OWN_STACK_BYTES);
-                out.extend(read_memory(std::process::id(), self.stack_pointer, len)?);
+                out.extend(read_memory(std::process::id(), self.registers.stack_pointer, len)?);
                 return Ok(());
             }
         };
         out.reserve(len);
-        let (from, to) = (self.stack_pointer, out.spare_capacity_mut().as_mut_ptr());
+        let (from, to) = (self.registers.stack_pointer, out.spare_capacity_mut().as_mut_ptr());
         // SAFETY: these are whole words between the stack pointer and the top, and `out` has room
         // for them. They are read in assembly, since Rust may not read other functions' frames.
         unsafe {
@@ -106,18 +105,18 @@ impl Position {
     /// They are mostly the return addresses of the innermost calls, so the sum tells callers apart.
     #[inline]
     pub fn sum_of_landmarks(&self, code: Range<u64>) -> u64 {
-        let rest_of_page = MIN_PAGE_BYTES - self.stack_pointer as usize % MIN_PAGE_BYTES;
+        let rest_of_page = MIN_PAGE_BYTES - self.registers.stack_pointer as usize % MIN_PAGE_BYTES;
         let len = self.bytes_to_top().unwrap_or(rest_of_page).min(LANDMARK_BYTES);
         let code_bytes = code.end - code.start;
-        (0..len / 8).fold(self.stack_pointer, |sum, index| {
+        (0..len / 8).fold(self.registers.stack_pointer, |sum, index| {
             let word: u64;
             // SAFETY: the word is below the top of the thread's own stack, or in the page that the stack
             // pointer is in. It is read in assembly for the reason above.
             unsafe {
                 #[cfg(target_arch = "x86_64")]
-                asm!("mov {}, [{} + 8 * {}]", lateout(reg) word, in(reg) self.stack_pointer, in(reg) index, options(nostack, readonly, preserves_flags));
+                asm!("mov {}, [{} + 8 * {}]", lateout(reg) word, in(reg) self.registers.stack_pointer, in(reg) index, options(nostack, readonly, preserves_flags));
                 #[cfg(target_arch = "aarch64")]
-                asm!("ldr {}, [{}, {}, lsl #3]", lateout(reg) word, in(reg) self.stack_pointer, in(reg) index, options(nostack, readonly, preserves_flags));
+                asm!("ldr {}, [{}, {}, lsl #3]", lateout(reg) word, in(reg) self.registers.stack_pointer, in(reg) index, options(nostack, readonly, preserves_flags));
             }
             let offset = word.wrapping_sub(code.start);
             let landmark = std::hint::select_unpredictable(offset < code_bytes, offset, 0);
@@ -130,7 +129,9 @@ impl Position {
         thread_local!(static BOUNDS: Cell<Option<(u64, u64)>> = const { Cell::new(None) });
         let (bottom, top) = BOUNDS.get().unwrap_or_else(|| bounds_of_thread().unwrap_or_default());
         BOUNDS.set(Some((bottom, top)));
-        (bottom..top).contains(&self.stack_pointer).then(|| (top - self.stack_pointer) as usize)
+        (bottom..top)
+            .contains(&self.registers.stack_pointer)
+            .then(|| (top - self.registers.stack_pointer) as usize)
     }
 }
 

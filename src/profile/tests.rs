@@ -37,7 +37,9 @@ fn samples_of_busy_cpus(batches: u64, batches_per_write: u64) -> Vec<PerfSample>
     let (procfs, pid, start) = (Procfs::new(), os::process_id(), os::boot_time());
     let mut stack = None;
     os::stack::at_this_call(&mut stack, |position, stack| {
-        position.append_stack(&mut stack.insert(position.registers()).bytes).unwrap()
+        position
+            .append_stack(&mut stack.insert(position.registers().with_bytes(Vec::new())).bytes)
+            .unwrap()
     });
     let mut stack = stack.unwrap();
     stack.bytes.resize(stack.bytes.len().max(16 << 10), 0);

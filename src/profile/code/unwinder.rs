@@ -77,7 +77,12 @@ impl Unwinder {
     }
 
     /// The calls from the innermost out. Unless they reach the root, the last is [`marks::STACK_CUT`].
-    pub fn unwind(&mut self, pid: u32, time: u64, stack: &StackCopy) -> Vec<Frame> {
+    pub fn unwind(
+        &mut self,
+        pid: u32,
+        time: u64,
+        stack: &StackCopy<impl AsRef<[u8]>>,
+    ) -> Vec<Frame> {
         self.unwind_with(pid, None, time, stack)
     }
 
@@ -122,7 +127,7 @@ impl Unwinder {
         pid: u32,
         live_tid: Option<u32>,
         time: u64,
-        stack: &StackCopy,
+        stack: &StackCopy<impl AsRef<[u8]>>,
     ) -> Vec<Frame> {
         let cut = Frame::MadeUp(marks::STACK_CUT);
         let Some(space) = self.spaces.get_mut(&pid.into()) else { return vec![cut] };

@@ -43,7 +43,7 @@ pub struct Walk {
 
 impl Walk {
     /// Has the innermost frame. `None` if that is in no known code.
-    pub fn start(stack: &StackCopy, code: &mut Code<'_>) -> Option<Self> {
+    pub fn start<Bytes>(stack: &StackCopy<Bytes>, code: &mut Code<'_>) -> Option<Self> {
         #[cfg(target_arch = "x86_64")]
         let registers =
             UnwindRegsNative::new(stack.instruction, stack.stack_pointer, stack.frame_pointer);

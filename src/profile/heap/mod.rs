@@ -22,7 +22,7 @@ use crate::encoding::schema::{
     BuiltinClock, ClockSnapshot, ProfilePacket, TracePacket, trace_packet::Data,
 };
 use crate::encoding::{marks, profile_packets};
-use crate::os::{self, stack::StackCopy};
+use crate::os;
 use crate::outputs::tally::Tally;
 use crate::recording::outbox::{Destination, Outbox};
 use crate::vocabulary::hash::KeyMap;
@@ -122,7 +122,7 @@ impl Heap {
     fn frames_of(&self, sample: &Sample, stacks: &[u8], unwinder: &mut Unwinder) -> Vec<Frame> {
         match &sample.stack {
             Ok(place) => {
-                let stack = StackCopy { bytes: stacks[place.clone()].to_vec(), ..sample.registers };
+                let stack = sample.registers.with_bytes(&stacks[place.clone()]);
                 let mut frames = unwinder.unwind(os::process_id(), sample.time, &stack);
                 // The innermost frame is that of `os::stack::at_this_call`.
                 if frames.len() > 1 {

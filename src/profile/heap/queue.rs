@@ -31,9 +31,8 @@ pub struct Sample {
     /// How many allocated bytes it stands for.
     pub weight: u64,
     pub time: u64,
-    /// The stack, without its bytes.
-    pub registers: StackCopy,
-    /// Where those are in [`Changes::stacks`].
+    pub registers: StackCopy<()>,
+    /// Where the stack is in [`Changes::stacks`].
     pub stack: io::Result<Range<usize>>,
 }
 

@@ -20,7 +20,7 @@ const RECENT_BYTES_PER_SAMPLE: f64 = 1.0 / 64.0;
 /// The recent bytes fade in about this time.
 const RECENT_NANOS: f64 = 500e6;
 /// A site gives a sample this often, however much it has allocated before.
-const LONGEST_PAUSE_NANOS: f64 = 10e6;
+const LONGEST_PAUSE_NANOS: f64 = 50e6;
 
 /// All sites together may give a sample this often. Beyond that they run into debt.
 const NANOS_PER_SAMPLE: u64 = 1_000_000;
