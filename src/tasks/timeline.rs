@@ -99,11 +99,15 @@ impl Timeline {
         } else if self.wakes.is_none() {
             self.wakes = Some(emit::muted(|| Arc::new(Wakes::new(self.site))));
         }
-        let origin = self.origin.take().map(|flow| FlowStep::new(flow, true));
+        let origin = self.origin.take();
         self.poll = poll.and_then(|poll| self.open_slice(poll.recipients, readiness, origin));
         let began = self.poll.map_or(0, ScopedSlice::opened);
-        let polled = Polled { life: self.life, name: self.name.clone(), began, readiness };
-        self.outer = polled::replace(Some(polled));
+        polled::enter(&mut self.outer, || Polled {
+            life: self.life,
+            name: self.name.clone(),
+            began,
+            readiness,
+        });
     }
 
     #[inline(always)]
@@ -111,27 +115,24 @@ impl Timeline {
         &self,
         recipients: Recipients,
         readiness: Readiness,
-        origin: Option<FlowStep>,
+        origin: Option<Flow>,
     ) -> Option<ScopedSlice> {
-        let begin = self.poll_begin();
-        match readiness {
-            Readiness::Unknown => {
-                ScopedSlice::here(recipients, &Content { flows: origin.as_slice(), ..begin })
-            }
-            Readiness::NotWoken => {
-                let args = &[Arg::fixed(marks::READY, &0_u64)];
-                ScopedSlice::here(recipients, &Content { args, ..begin })
-            }
-            Readiness::Woken(WakeUp { time, flow }) => {
-                // The arrow must point forward, even if the wake-up was on another thread.
-                clock::wait_for_earlier_loads();
-                let now = clock::now_unordered();
-                let ready = now.get().saturating_sub(time);
-                let (args, flows) =
-                    (&[Arg::fixed(marks::READY, &ready)], &[FlowStep::new(flow, true)]);
-                ScopedSlice::since(now, recipients, &Content { args, flows, ..begin })
-            }
+        let flow = match readiness {
+            Readiness::Woken(wake_up) => Some(wake_up.flow),
+            _ => origin,
+        };
+        if flow.is_some() {
+            // The arrow must point forward, even if it comes from another thread.
+            clock::wait_for_earlier_loads();
         }
+        let now = clock::now_unordered();
+        let ready = match readiness {
+            Readiness::Unknown => None,
+            Readiness::NotWoken => Some(0),
+            Readiness::Woken(wake_up) => Some(now.get().saturating_sub(wake_up.time)),
+        };
+        let (args, flows) = (&[Arg::fixed(marks::READY, &ready)], &[FlowStep::new(flow, true)]);
+        ScopedSlice::since(now, recipients, &Content { args, flows, ..self.poll_begin() })
     }
 
     #[inline]
@@ -147,7 +148,7 @@ impl Timeline {
 
     #[inline]
     pub fn end_poll(&mut self) {
-        polled::replace(self.outer.take());
+        polled::leave(&mut self.outer);
         if let Some(slice) = self.poll.take().filter(|slice| !slice.end_at_once()) {
             slice.end_with(Recipients::ANY, Content::EMPTY, Some(&self.poll_begin()));
         }

@@ -79,8 +79,11 @@ impl Sequence {
                 if let Some(list) = content.list.filter(|list| !list.is_empty()) {
                     out.lend(|out| write_list(out, known, template, list))?;
                 }
-                if !content.args.is_empty() {
-                    out.lend(|out| write_args(out, known, template, content.args))?;
+                match content.args {
+                    [] => {}
+                    // A caller often knows the type of a lone value, which then needs no test.
+                    [arg] => write_arg(out, known, template, 0, arg)?,
+                    args => out.lend(|out| write_args(out, known, template, args))?,
                 }
                 write_flows(out, content.flows);
                 write_correlation(out, content.correlation);
@@ -164,10 +167,26 @@ fn write_args(
     args: &[Arg<'_>],
 ) -> Option<usize> {
     for (index, arg) in args.iter().enumerate() {
-        let index = arg.key.is_fixed().then_some(index);
-        write_value(&mut out, arg.value, || find_key(known, template, index, arg.key.as_str()))?;
+        write_arg(&mut out, known, template, index, arg)?;
     }
     Some(out.position())
+}
+
+#[inline(always)]
+fn write_arg(
+    out: &mut SmallCursor<'_>,
+    known: &Declarations,
+    template: &Template,
+    index: usize,
+    arg: &Arg<'_>,
+) -> Option<()> {
+    let index = arg.key.is_fixed().then_some(index);
+    write_value(
+        out,
+        arg.value,
+        #[inline(always)]
+        || find_key(known, template, index, arg.key.as_str()),
+    )
 }
 
 /// Returns where the annotations end.

@@ -153,7 +153,11 @@ impl ScopedSlice {
     /// As [`end`](Self::end), but it gives up unless that is simple.
     #[inline(always)]
     pub fn end_at_once(self) -> bool {
-        self.track.is_none() && fast::close_wide(self.opened, clock::now_unordered())
+        if self.track.is_some() {
+            return false;
+        }
+        let now = clock::now_unordered();
+        fast::close_usual(self.opened, now) || fast::close_wide(self.opened, now)
     }
 
     /// Ends it now. Given its `begin` again, a slice that ends before those inside it leaves them
