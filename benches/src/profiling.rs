@@ -15,33 +15,39 @@ const ALL_BUT_CPU_TIME: &str = "states,stacks,allocations,process";
 pub const COMPARISONS: [(Program, &str, Option<&str>); 8] = [
     (PARSING, "states,stacks", None),
     (PARSING, ALL_BUT_CPU_TIME, None),
-    (Program("parsing beside 1,000 threads", parse_beside_threads), ALL_BUT_CPU_TIME, None),
+    (
+        Program("parsing beside 1,000 threads", parse_beside_threads, SETTLING_OF_MANY_THREADS),
+        ALL_BUT_CPU_TIME,
+        None,
+    ),
     (SWITCHING, ALL_BUT_CPU_TIME, None),
     (PARSING, "states,stacks,waits", Some("states,stacks")),
     (
-        Program("parsing beside a pool", parse_beside_a_pool),
+        Program("parsing beside a pool", parse_beside_a_pool, SETTLING),
         "states,stacks,waits",
         Some("states,stacks"),
     ),
     (SWITCHING, "states,stacks,waits", Some("states,stacks")),
-    (Program("contending", contend), "states,stacks,waits", Some("states,stacks")),
+    (Program("contending", contend, SETTLING), "states,stacks,waits", Some("states,stacks")),
 ];
-const PARSING: Program = Program("parsing", || Box::new(parser::untraced()));
-const SWITCHING: Program = Program("switching threads", switch);
+const PARSING: Program = Program("parsing", || Box::new(parser::untraced()), SETTLING);
+const SWITCHING: Program = Program("switching threads", switch, SETTLING);
 
 /// The machine's speed changes by more than a profile costs, so the two sides take many short turns.
 const TURNS: usize = 15;
 /// A turn's timing leaves out this much at its start, in which a profile loads symbols.
 const SETTLING: Duration = Duration::from_millis(60);
+/// It also opens an event for each thread and CPU then, and closes them as the next turn starts.
+const SETTLING_OF_MANY_THREADS: Duration = Duration::from_millis(300);
 const TURN: Duration = Duration::from_millis(120);
 
 type Step = Box<dyn FnMut(u64)>;
 
-/// A name, and what sets the program up.
+/// A name, what sets the program up, and how long a turn takes to settle.
 #[derive(Clone, Copy)]
-pub struct Program(&'static str, fn() -> Step);
+pub struct Program(&'static str, fn() -> Step, Duration);
 
-pub fn name_of((Program(name, _), parts, base): (Program, &str, Option<&str>)) -> String {
+pub fn name_of((Program(name, ..), parts, base): (Program, &str, Option<&str>)) -> String {
     format!("profiled, {name}: {parts} over {}", base.unwrap_or("no recording"))
 }
 
@@ -87,12 +93,12 @@ pub fn cases() -> Vec<Case> {
 }
 
 /// Reports the median of the turns with `parts`, each over the mean of the two turns around it.
-fn compare(path: &Path, Program(_, set_up): Program, parts: &str, base: Option<&str>) {
+fn compare(path: &Path, Program(_, set_up, settling): Program, parts: &str, base: Option<&str>) {
     allocations::wrap();
     let mut step = set_up();
     let mut nanos_of_step = |parts: Option<&str>| {
         let recording = parts.map(|parts| begin(path, parts));
-        let [_, nanos] = [SETTLING, TURN].map(|length| {
+        let [_, nanos] = [settling, TURN].map(|length| {
             let (started, mut steps) = (Instant::now(), 0);
             while started.elapsed() < length {
                 step(steps);
@@ -104,14 +110,17 @@ fn compare(path: &Path, Program(_, set_up): Program, parts: &str, base: Option<&
         nanos
     };
     let mut before = nanos_of_step(base);
-    let peak_before = peak_mib();
+    let (peak_before, mut peak_of_one) = (peak_mib(), None);
     let mut ratios = [0.0; TURNS].map(|_| {
         let (with, after) = (nanos_of_step(Some(parts)), nanos_of_step(base));
+        peak_of_one.get_or_insert_with(peak_mib);
         with / std::mem::replace(&mut before, after).midpoint(after)
     });
     ratios.sort_by(f64::total_cmp);
     report("ratio", ratios[TURNS / 2]);
-    report("MiB", peak_mib() - peak_before);
+    if let (Some(peak), None) = (peak_of_one, base) {
+        report("MiB", peak - peak_before);
+    }
 }
 
 fn begin(path: &Path, parts: &str) -> Recording {
