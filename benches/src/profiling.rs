@@ -12,7 +12,7 @@ use trackevent::Recording;
 
 const ALL_BUT_CPU_TIME: &str = "states,stacks,allocations,process";
 /// Each is a program, the parts that it is timed with, and the parts that this is compared with.
-pub const COMPARISONS: [(Program, &str, Option<&str>); 8] = [
+pub const COMPARISONS: [(Program, &str, Option<&str>); 9] = [
     (PARSING, "states,stacks", None),
     (PARSING, ALL_BUT_CPU_TIME, None),
     (
@@ -20,6 +20,7 @@ pub const COMPARISONS: [(Program, &str, Option<&str>); 8] = [
         ALL_BUT_CPU_TIME,
         None,
     ),
+    (SWITCHING, "states,stacks", None),
     (SWITCHING, ALL_BUT_CPU_TIME, None),
     (PARSING, "states,stacks,waits", Some("states,stacks")),
     (

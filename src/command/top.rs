@@ -193,8 +193,9 @@ impl Top {
         let last_heading = if self.is_of_slices() { "slice" } else { "function" };
         let mut table = Table::new(&["self", "", "total", ""], last_heading);
         for function in &functions {
-            let place =
-                function.hottest_place.as_ref().map(|place| format!("  {}", short_place(place)));
+            let place = function.hottest_place.as_ref().map(|(place, weight)| {
+                format!("  {:.1}% at {}", percent(*weight, total), short_place(place))
+            });
             let name = short_name(&function.name) + &place.unwrap_or_default();
             table.push([cells(function.own), cells(function.total)].concat(), 0, &name);
         }
@@ -218,7 +219,7 @@ impl Top {
         let unit = if self.measure.is_time() { "ns" } else { "bytes" };
         let (own, total) = (format!("self_{unit}"), format!("total_{unit}"));
         let functions = self.functions(usize::MAX).into_iter().map(|function| {
-            let place = function.hottest_place.as_deref();
+            let place = function.hottest_place.as_ref().map(|(place, _)| &**place);
             json!({ "name": *function.name, &own: function.own, &total: function.total, "source": place })
         });
         let paths = self.paths.hottest(HOTTEST_PATHS).into_iter().map(|(path, weight)| {

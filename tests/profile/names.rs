@@ -256,6 +256,10 @@ fn record_keeps_the_hot_line_in_the_trace() {
         hottest["name"] == "count" && hottest["source"].as_str().unwrap().ends_with("/hot.c:2"),
         "{top}"
     );
+    let text = String::from_utf8(shell(&folder, "trackevent top hot.pt").stdout).unwrap();
+    let row = text.lines().find(|line| line.ends_with("/hot.c:2")).unwrap();
+    let share = row.split_whitespace().next().unwrap();
+    assert!(row.contains(&format!("count  {share} at ")), "the function has one line: {row}");
     let inlined =
         "select count(*) from stack_profile_symbol where name = 'count' and line_number = 2";
     assert!(Imported::file(&folder.join("hot.pt")).int(inlined) > 0);

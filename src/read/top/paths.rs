@@ -71,8 +71,8 @@ pub struct Function {
     pub own: u64,
     /// Of the paths that pass through it. Recursion counts once.
     pub total: u64,
-    /// The line or address with the most of its own weight.
-    pub hottest_place: Option<Arc<str>>,
+    /// The line or address with the most of its own weight, and how much that is.
+    pub hottest_place: Option<(Arc<str>, u64)>,
 }
 
 impl Paths {
@@ -144,8 +144,9 @@ impl Paths {
 
     fn new_function(&self, name: &Arc<str>) -> Function {
         let places = self.places.get(name).into_iter().flatten();
-        let hottest_place =
-            places.max_by_key(|(_, weight)| **weight).map(|(place, _)| place.clone());
+        let hottest_place = places
+            .max_by_key(|(_, weight)| **weight)
+            .map(|(place, weight)| (place.clone(), *weight));
         Function { name: name.clone(), own: 0, total: 0, hottest_place }
     }
 
