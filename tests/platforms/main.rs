@@ -22,18 +22,27 @@ fn build(target: &str, has_features: bool) -> std::path::PathBuf {
     project::workshop().join(target).join("debug/portable")
 }
 
+/// The status that `timeout` ends with when it has stopped its program.
+const TIMED_OUT: i32 = 124;
+
 fn check_each_ending(program: impl Fn() -> Command, outputs: &[&str]) {
     for (output, ending) in outputs.iter().flat_map(|it| [(it, "finish"), (it, "exit")]) {
         let attempt = |_| {
             let scratch = Scratch::new();
             let mut command = program();
             command.arg(ending).current_dir(scratch.dir.path());
-            let said = run(command.env("TRACKEVENT", "trace").env("TRACKEVENT_OUTPUT", output));
+            command.env("TRACKEVENT", "trace").env("TRACKEVENT_OUTPUT", output);
+            let said = command.output().unwrap();
             // An exit on Windows may kill the recording's thread in the middle of a write, and then says so.
+            // Under Wine it can also hang, and `timeout` ends that.
             let was_cut = String::from_utf8_lossy(&said.stderr).contains("before the last events");
-            (!was_cut).then_some((scratch, said.stdout))
+            if was_cut || ending == "exit" && said.status.code() == Some(TIMED_OUT) {
+                return None;
+            }
+            assert!(said.status.success(), "{output}, {ending}: {said:?}");
+            Some((scratch, said.stdout))
         };
-        let (scratch, said) = (0..10).find_map(attempt).expect("each exit lost events");
+        let (scratch, said) = (0..10).find_map(attempt).expect("each exit lost events or hung");
         let trace = Imported::file(&scratch.files()[0]);
         assert_eq!(trace.count("name = 'work' and dur >= 0"), 8_000, "{output}, {ending}");
         assert_eq!(trace.count("name = 'span' and dur >= 0"), 4);
@@ -76,8 +85,8 @@ fn musl_with_64_and_32_bits() {
 fn windows() {
     let program = build("x86_64-pc-windows-gnu", true).with_extension("exe");
     let emulated = || {
-        let mut wine = Command::new("wine");
-        wine.arg(&program);
+        let mut wine = Command::new("timeout");
+        wine.args(["30", "wine"]).arg(&program);
         wine
     };
     check_each_ending(emulated, &OUTPUTS[..3]);
